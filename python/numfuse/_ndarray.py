@@ -1,0 +1,181 @@
+"""The parts of `numfuse.ndarray` that need not be fast. The type itself is defined in C++."""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from . import _core
+from ._core import ndarray, to_numpy
+from ._flags import Flags
+from ._functions import wrap
+
+__all__ = ["ndarray"]
+
+
+class _ArrayType(type):
+    """Lets `numfuse.ndarray` do all that programs do with the class `numpy.ndarray`."""
+
+    def __new__(cls, name: str, bases: tuple[type, ...], namespace: Any, **kwargs: Any) -> Any:
+        bases = tuple(numpy.ndarray if base is ndarray else base for base in bases)
+        return type(name, bases, namespace, **kwargs)
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return _core.function(numpy.ndarray)(*args, **kwargs)
+
+    def __instancecheck__(cls, instance: Any) -> bool:
+        return isinstance(instance, numpy.ndarray)
+
+    def __subclasscheck__(cls, subclass: type) -> bool:
+        return subclass is ndarray or issubclass(subclass, numpy.ndarray)
+
+
+def _on_numpy_view(name: str) -> Callable[..., Any]:
+    """A method whose result is Python's or NumPy's own, so that it is no fallback."""
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return getattr(to_numpy(self), name)(*args, **kwargs)
+
+    return method
+
+
+def _change_in_place(self: Any, change: Callable[[Any], object]) -> None:
+    """Let NumPy change how an array views its memory."""
+
+    def changed(view: Any) -> Any:
+        view = view.view()
+        change(view)
+        return view
+
+    other = _core.function(changed)(self)
+    if type(other) is not ndarray:
+        raise TypeError("a numfuse array cannot change to this dtype or rank; use a view instead")
+    _core.become(self, other)
+
+
+def _settable(name: str) -> property:
+    def set_value(self: Any, value: Any) -> None:
+        _change_in_place(self, lambda view: setattr(view, name, value))
+
+    return property(vars(ndarray)[name].__get__, set_value)
+
+
+def _in_numpy(name: str) -> property:
+    return property(
+        _core.function(operator.attrgetter(name)),
+        _core.function(lambda view, value: setattr(view, name, value)),
+    )
+
+
+def _raw_address(name: str) -> property:
+    return property(lambda self: getattr(_core.share_forever(self), name))
+
+
+def _part(name: str) -> property:
+    of_complex = _core.function(operator.attrgetter(name), f".{name}")
+
+    def get(self: Any) -> Any:
+        if self.dtype.kind == "c":
+            return of_complex(self)
+        if name == "real":
+            return self
+        zeros = wrap(numpy.zeros_like)(self, order="A")
+        _core.set_writable(zeros, False)
+        return zeros
+
+    return property(get, _in_numpy(name).fset)
+
+
+def _resize(self: Any, *shape: Any, refcheck: bool = True) -> None:
+    resized = to_numpy(self).copy("A")
+    resized.resize(*shape, refcheck=False)
+    if resized.size == self.size:
+        order = "F" if resized.flags.fnc else "C"
+        if not any(_core.contiguity(self)):
+            raise ValueError("resize only works on single-segment arrays")
+        _core.become(self, self.reshape(resized.shape, order=order))
+    elif self.base is not None:
+        raise ValueError("cannot resize this array: it does not own its data")
+    elif refcheck and _core.count_views(self) > 0:
+        raise ValueError("cannot resize an array that is referenced by another array")
+    else:
+        _core.become(self, wrap(numpy.asarray)(resized))
+
+
+def _setflags(self: Any, write: Any = None, align: Any = None, uic: Any = None) -> None:
+    if align is not None or uic is not None:
+        to_numpy(self).setflags(align=align, uic=uic)
+    if write is not None:
+        self.flags.writeable = write
+
+
+def _to_device(self: Any, device: Any, /, *, stream: Any = None) -> Any:
+    numpy.empty(0).to_device(device, stream=stream)
+    return self
+
+
+def _array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    if method == "__call__":
+        return wrap(ufunc)(*inputs, **kwargs)
+    return _core.function(getattr(ufunc, method))(*inputs, **kwargs)
+
+
+def _array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """Libraries that call NumPy itself get NumPy's arrays back, which their C code accepts."""
+    if not all(issubclass(other, ndarray) for other in types):
+        return NotImplemented
+    return _core.call_for_numpy(getattr(function, "__wrapped__", function), args, kwargs)
+
+
+def _array_namespace(self: Any, *, api_version: Any = None) -> Any:
+    import numfuse
+
+    numpy.empty(0).__array_namespace__(api_version=api_version)
+    return numfuse
+
+
+def _define_members() -> None:
+    members: dict[str, Any] = {
+        # It is not a subclass in C, whose memory could be read while work on it is pending.
+        "__class__": property(lambda self: numpy.ndarray),
+        "__hash__": None,
+        "__array_priority__": 0.0,
+        "__array_ufunc__": _array_ufunc,
+        "__array_function__": _array_function,
+        "__array_namespace__": _array_namespace,
+        "__class_getitem__": numpy.ndarray.__class_getitem__,
+        "__copy__": lambda self: self.copy("K"),
+        "__deepcopy__": lambda self, memo: self.copy("K"),
+        # Pickles hold a NumPy array, and load without numfuse.
+        "__reduce__": lambda self: to_numpy(self).__reduce__(),
+        "__reduce_ex__": lambda self, protocol: self.__reduce__(),
+        "device": "cpu",
+        "flags": property(Flags),
+        "nbytes": property(lambda self: self.size * self.itemsize),
+        "real": _part("real"),
+        "imag": _part("imag"),
+        "resize": _resize,
+        "setflags": _setflags,
+        "to_device": _to_device,
+    }
+    for name in ("shape", "strides", "dtype"):
+        members[name] = _settable(name)
+    for name in ("ctypes", "__array_interface__", "__array_struct__"):
+        members[name] = _raw_address(name)
+    for name in ("item", "tolist", "tobytes", "tofile", "dump", "dumps"):
+        members[name] = _on_numpy_view(name)
+    for name in "array bool complex float index int format repr str dlpack dlpack_device".split():
+        members[f"__{name}__"] = _on_numpy_view(f"__{name}__")
+    for name in ("contains", "divmod", "rdivmod", "imatmul", "array_wrap"):
+        members[f"__{name}__"] = _core.method(getattr(numpy.ndarray, f"__{name}__"))
+
+    for name, member in vars(numpy.ndarray).items():
+        if not (name.startswith("_") or name in members or name in vars(ndarray)):
+            members[name] = _core.method(member, f".{name}") if callable(member) else _in_numpy(name)
+    for name, member in members.items():
+        _core.set_member(ndarray, name, member)
+    _core.set_array_metaclass(_ArrayType)
+
+
+_define_members()

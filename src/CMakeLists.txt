@@ -1,0 +1,61 @@
+# One target for each folder. Each depends only on those above it.
+
+add_library(nf_options INTERFACE)
+target_include_directories(nf_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(nf_options SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_options(nf_options INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-parentheses $<$<BOOL:${NUMFUSE_DEVELOP}>:-Werror>)
+
+function(nf_folder name)
+  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  add_library(nf_${name} STATIC ${sources})
+  target_link_libraries(nf_${name} PUBLIC nf_options ${ARGN})
+endfunction()
+
+nf_folder(support)
+nf_folder(runtime nf_support Threads::Threads)
+nf_folder(array nf_runtime)
+
+nf_folder(dialect nf_support MLIRIR MLIRArithDialect MLIRFuncDialect MLIRSCFDialect)
+target_include_directories(nf_dialect SYSTEM PUBLIC ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
+function(nf_tablegen output generator)
+  set(path ${CMAKE_CURRENT_BINARY_DIR}/dialect/${output})
+  file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/dialect)
+  add_custom_command(
+    OUTPUT ${path}
+    COMMAND ${NUMFUSE_MLIR_PREFIX}/bin/mlir-tblgen ${generator} -I ${NUMFUSE_MLIR_PREFIX}/include
+            ${CMAKE_CURRENT_SOURCE_DIR}/dialect/ops.td -o ${path}
+    DEPENDS dialect/ops.td)
+  target_sources(nf_dialect PRIVATE ${path})
+endfunction()
+nf_tablegen(dialect.h.inc -gen-dialect-decls)
+nf_tablegen(dialect.cpp.inc -gen-dialect-defs)
+nf_tablegen(types.h.inc -gen-typedef-decls)
+nf_tablegen(types.cpp.inc -gen-typedef-defs)
+nf_tablegen(ops.h.inc -gen-op-decls)
+nf_tablegen(ops.cpp.inc -gen-op-defs)
+
+nf_folder(transforms nf_dialect)
+nf_folder(codegen nf_dialect nf_runtime MLIRLLVMDialect)
+nf_folder(engine nf_array nf_transforms nf_codegen MLIRParser MLIRPass MLIRTargetLLVMIRExport
+          MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation ${NUMFUSE_LLVM_ARCHIVES})
+
+target_precompile_headers(nf_dialect PRIVATE
+  <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h> <mlir/IR/BuiltinOps.h>)
+foreach(target nf_transforms nf_codegen nf_engine)
+  target_precompile_headers(${target} REUSE_FROM nf_dialect)
+endforeach()
+
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *)
+set(source_hash ${CMAKE_CURRENT_BINARY_DIR}/engine/source_hash.h)
+add_custom_command(
+  OUTPUT ${source_hash}
+  COMMAND ${CMAKE_COMMAND} -DSOURCES=${CMAKE_CURRENT_SOURCE_DIR} -DOUTPUT=${source_hash}
+          -P ${PROJECT_SOURCE_DIR}/cmake/SourceHash.cmake
+  DEPENDS ${all_sources})
+target_sources(nf_engine PRIVATE ${source_hash})
+
+file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(_core PRIVATE nf_engine Python::NumPy)
+install(TARGETS _core LIBRARY DESTINATION numfuse)

@@ -1,0 +1,79 @@
+#include "array/products.h"
+
+#include "array/axis_order.h"
+#include "array/elementwise.h"
+#include "array/promotion.h"
+#include "array/reductions.h"
+#include "array/trace.h"
+#include "array/views.h"
+
+namespace nf {
+namespace {
+
+Shape batchShape(const Array& stack) {
+  Shape shape;
+  for (int axis = 0; axis < stack.rank() - 2; ++axis) shape.push_back(stack.shape()[axis]);
+  return shape;
+}
+
+/// The first element of each matrix.
+Array corners(const Array& stack) { return rearrange(stack, cOrder(stack.rank() - 2)); }
+
+/// `stack` as BLAS can read it: of type `dtype`, and with rows or columns that are contiguous.
+Array prepared(const Array& stack, DType dtype, const Shape& batch) {
+  const Shape strides = stack.view().strides();
+  const auto isContiguousAlong = [&](int inner, int outer) {
+    return strides[inner] == bytesOf(dtype) &&
+           less(strides[outer], strides[inner] * stack.shape()[inner]) != 1;
+  };
+  const int rows = stack.rank() - 2;
+  const int columns = rows + 1;
+  const bool isVector = stack.shape()[rows] == 1 || stack.shape()[columns] == 1;
+  const bool fits = isVector || isContiguousAlong(columns, rows) || isContiguousAlong(rows, columns);
+  Shape shape = batch;
+  shape.push_back(stack.shape()[rows]);
+  shape.push_back(stack.shape()[columns]);
+  return broadcastTo(fits && stack.dtype() == dtype ? stack : convert(stack, dtype, 'C'), shape);
+}
+
+Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
+  Shape batch = batchShape(a);
+  broadcastInto(batch, batchShape(b));
+  const std::array<Array, 2> firsts = {corners(a), corners(b)};
+  Axes order = iterationOrder(batch, std::array<Input, 2>{firsts[0], firsts[1]});
+  Shape shape = batch;
+  for (const Extent extent : {a.shape()[a.rank() - 2], b.shape().back()}) {
+    order.push_back(shape.size());
+    shape.push_back(extent);
+  }
+  Array result = Array::empty(dtype, shape, order);
+  if (a.shape().back() == 0) {
+    assign(result, Scalar::python(int64_t{0}));
+  } else {
+    trace().record({.kind = Action::Kind::Matmul, .dtype = dtype}, result,
+                   {prepared(a, dtype, batch), prepared(b, dtype, batch)});
+  }
+  return result;
+}
+
+}  // namespace
+
+Array matmul(const Array& a, const Array& b) {
+  if (a.rank() == 0 || b.rank() == 0) {
+    throw Error(ErrorKind::Value, "matmul: an operand does not have enough dimensions");
+  }
+  require(equal(a.shape().back(), b.shape()[std::max(b.rank() - 2, 0)]), ErrorKind::Value,
+          "matmul: the operands' core dimensions do not match");
+  const DType dtype = promote(a.dtype(), b.dtype());
+  if (a.rank() == 1 && b.rank() == 1 && dtype != DType::Float16) {
+    // As a sum of products, it shares a pass with whatever computes its operands.
+    return reduce(Reduction::Sum, elementwise(Elementwise::Multiply, {a, b}), {.axes = 1}, dtype);
+  }
+  Array result = multiplyStacks(a.rank() == 1 ? insertAxis(a, 0) : a,
+                                b.rank() == 1 ? insertAxis(b, 1) : b, dtype);
+  if (a.rank() == 1) result = removeAxis(result, result.rank() - 2);
+  if (b.rank() == 1) result = removeAxis(result, result.rank() - 1);
+  return result;
+}
+
+}  // namespace nf

@@ -1,0 +1,174 @@
+#include "array/reductions.h"
+
+#include <algorithm>
+
+#include "array/axis_order.h"
+#include "array/elementwise.h"
+#include "array/trace.h"
+#include "array/views.h"
+
+namespace nf {
+namespace {
+
+/// An array's axes, other than those of extent 1, in the order of the loops that reduce it.
+struct Loops {
+  Axes order;  ///< All the axes, as they lie in memory.
+  Axes kept;
+  Axes reduced;
+  Extent reducedCount = 1;
+  Nest nest = Nest::Rows;
+};
+
+Loops loopsOf(const Array& array, const ReduceOver& over, const Axes& order) {
+  Loops loops{.order = order};
+  Extent keptInside = 1;
+  for (const int axis : order) {
+    const Extent extent = array.shape()[axis];
+    if (extent == 1) continue;
+    if (over.axes[axis]) {
+      loops.reduced.push_back(axis);
+      loops.reducedCount = loops.reducedCount * extent;
+      keptInside = 1;
+    } else {
+      loops.kept.push_back(axis);
+      keptInside = keptInside * extent;
+    }
+  }
+  // Vectors run along memory, unless that leaves most of their lanes empty.
+  if (!keptInside.isConstant() || keptInside.constant() > kShortAxis) loops.nest = Nest::Columns;
+  return loops;
+}
+
+Loops loopsOf(const Array& array, const ReduceOver& over) {
+  const Input input = array;
+  return loopsOf(array, over, iterationOrder(array.shape(), {&input, 1}));
+}
+
+/// The result, with an axis of extent 1 for each reduced one.
+Array emptyResult(DType dtype, const Array& array, const ReduceOver& over, const Axes& order) {
+  Shape shape = array.shape();
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (over.axes[axis]) shape[axis] = 1;
+  }
+  return Array::empty(dtype, shape, order);
+}
+
+Array dropReducedAxes(const Array& result, const ReduceOver& over) {
+  if (over.keepAxes) return result;
+  Axes kept;
+  for (int axis = 0; axis < result.rank(); ++axis) {
+    if (!over.axes[axis]) kept.push_back(axis);
+  }
+  return rearrange(result, kept);
+}
+
+void recordReduction(Reduction kind, DType dtype, const Array& array, const Loops& loops,
+                     const Array& result) {
+  const bool byRows = loops.nest == Nest::Rows;
+  Axes nest = byRows ? loops.kept : loops.reduced;
+  for (const int axis : byRows ? loops.reduced : loops.kept) nest.push_back(axis);
+  const Action action{.kind = Action::Kind::Reduce,
+                      .dtype = dtype,
+                      .reduction = kind,
+                      .nest = loops.nest,
+                      .reducedAxes = static_cast<uint8_t>(loops.reduced.size())};
+  trace().record(action, rearrange(result, loops.kept), {rearrange(array, nest)});
+}
+
+/// A few terms become elementwise operations, which fuse with whatever uses the result.
+void recordUnrolled(Reduction kind, const Array& array, const Loops& loops, const Array& result) {
+  const Action combine{.dtype = result.dtype(), .op = infoOf(kind).combine};
+  for (int64_t index = 0; index < loops.reducedCount.constant(); ++index) {
+    Array term = array;
+    int64_t rest = index;
+    for (int i = loops.reduced.size() - 1; i >= 0; --i) {
+      const int64_t extent = array.shape()[loops.reduced[i]].constant();
+      term = window(term, loops.reduced[i], rest % extent, 1);
+      rest /= extent;
+    }
+    if (index > 0) {
+      trace().record(combine, result, {result, term});
+    } else if (kind == Reduction::Sum && isInexact(result.dtype())) {
+      trace().record(combine, result, {Scalar::python(0.0), term});  // No sum is -0.0.
+    } else {
+      assign(result, term);
+    }
+  }
+}
+
+void requireOrdered(const Array& array, const Loops& loops) {
+  if (isComplex(array.dtype())) unsupported("an ordering of complex numbers");
+  require(less(0, loops.reducedCount), ErrorKind::Value, "a reduction of nothing has no value");
+}
+
+/// `total / count` in the type that NumPy's division by an `intp` has, stored back in `total`.
+Array divideInPlace(const Array& total, Extent count) {
+  require(less(0, count), ErrorKind::Unsupported, "a mean of nothing");  // NumPy warns.
+  return elementwise(Elementwise::Divide, {total, Scalar::count(count)}, &total);
+}
+
+}  // namespace
+
+Array reduce(Reduction kind, const Array& array, const ReduceOver& over,
+             std::optional<DType> dtype) {
+  const Loops loops = loopsOf(array, over);
+  const bool hasIdentity = kind == Reduction::Sum || kind == Reduction::Product;
+  if (!hasIdentity) requireOrdered(array, loops);
+  if (!dtype && hasIdentity && !isInexact(array.dtype())) {
+    dtype = kindOf(array.dtype()) == Kind::Unsigned ? DType::UInt64 : DType::Int64;
+  }
+  const DType type = dtype.value_or(array.dtype());
+  if (isComplex(array.dtype()) && !isComplex(type) && type != DType::Bool) {
+    unsupported("a conversion that discards imaginary parts");
+  }
+  const Array result = emptyResult(type, array, over, loops.order);
+  const Extent count = loops.reducedCount;
+  if (count == 0) {
+    assign(result, Scalar::python(int64_t{kind == Reduction::Product ? 1 : 0}));
+  } else if (count == 1 || (count.isConstant() && count.constant() <= kShortAxis &&
+                            !loops.kept.empty() && type != DType::Float16)) {
+    recordUnrolled(kind, array, loops, result);
+  } else {
+    recordReduction(kind, type, array, loops, result);
+  }
+  return dropReducedAxes(result, over);
+}
+
+Array findPosition(Reduction kind, const Array& array, const ReduceOver& over) {
+  const Loops loops =
+      over.axes.count() == 1 ? loopsOf(array, over) : loopsOf(array, over, cOrder(array.rank()));
+  requireOrdered(array, loops);
+  const Array result = emptyResult(DType::Int64, array, over, loops.order);
+  if (loops.reducedCount == 1) {
+    assign(result, Scalar::python(int64_t{0}));
+  } else {
+    recordReduction(kind, array.dtype(), array, loops, result);
+  }
+  // Unlike other reductions, NumPy lays these out in C order.
+  return dropReducedAxes(result.view().isContiguous() ? result : copy(result, 'C'), over);
+}
+
+Array mean(const Array& array, const ReduceOver& over, std::optional<DType> dtype) {
+  if (dtype && !isInexact(*dtype)) unsupported("a mean in an integer type");
+  const bool viaFloat32 = !dtype && array.dtype() == DType::Float16;
+  if (viaFloat32) dtype = DType::Float32;
+  if (!dtype && !isInexact(array.dtype())) dtype = DType::Float64;
+  const Array result = divideInPlace(reduce(Reduction::Sum, array, over, dtype),
+                                     loopsOf(array, over).reducedCount);
+  return viaFloat32 ? convert(result, DType::Float16, 'K') : result;
+}
+
+Array variance(const Array& array, const ReduceOver& over, Extent ddof) {
+  const DType dtype = isInexact(array.dtype()) ? array.dtype() : DType::Float64;
+  const Array deviations =
+      elementwise(Elementwise::Subtract, {array, mean(array, {over.axes, true}, dtype)});
+  const auto square = [](const Array& x) { return elementwise(Elementwise::Square, {x}); };
+  const Array squares = isComplex(dtype)
+                            ? elementwise(Elementwise::Add, {square(complexPart(deviations, false)),
+                                                             square(complexPart(deviations, true))})
+                            : square(deviations);
+  return divideInPlace(reduce(Reduction::Sum, squares, over),
+                       loopsOf(array, over).reducedCount - ddof);
+}
+
+}  // namespace nf

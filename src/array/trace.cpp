@@ -1,0 +1,235 @@
+#include "array/trace.h"
+
+#include <algorithm>
+#include <cstring>
+#include <new>
+#include <ranges>
+
+#include "support/settings.h"
+
+namespace nf {
+namespace {
+
+/// Copying this much of someone else's memory costs less than giving up fusion.
+constexpr size_t kSnapshotBytes = size_t{64} << 10;
+
+static_assert(sizeof(Statement) <= 1536, "recording copies one of these for each operation");
+
+bool intersect(const Storage& a, const Storage& b) {
+  return a && b && a.data() < b.data() + b.bytes() && b.data() < a.data() + a.bytes();
+}
+
+/// Tells places in a program apart, and stays the same from one iteration of a loop to the next.
+uint64_t signatureOf(const Statement& statement) {
+  uint64_t signature = statement.action.code();
+  for (const Operand& operand : statement.operands()) {
+    signature = (signature * 31) + operand.view.rank();
+    for (const Term& term : operand.view.terms) {
+      const bool isShift = term.axis != Term::kFixed && term.start.constant() <= 2;
+      signature = (signature * 5) + (isShift ? term.start.constant() : 3);
+    }
+  }
+  return signature;
+}
+
+}  // namespace
+
+void Trace::beginOperation() {
+  waitUntilIdle();
+  if (!statements_.empty() && cuts_.shouldCut(Array::reachableBuffers())) sync();
+  operationStart_ = statements_.size();
+  urgent_ = false;
+}
+
+void Trace::finishUrgently() {
+  try {
+    flush(nullptr, true);
+  } catch (...) {
+    keepOnly([&](size_t index) { return index < operationStart_; });
+    throw;
+  }
+}
+
+void Trace::waitForRunner() {
+  hooks.unlocked([&] { const std::scoped_lock wait(runner_); });
+}
+
+void Trace::record(const Action& action, const Array& destination, std::span<const Input> inputs) {
+  const int64_t points = destination.size().constant();
+  if (points == 0) return;
+  waitUntilIdle();
+  Buffer& target = destination.buffer();
+  Statement& statement = statements_.emplace_back(action, destination.view(), inputs);
+  try {
+    for (Operand& operand : statement.operands()) {
+      if (!operand.isScalar() && operand.view.buffer->isShared()) {
+        protectFromSharing(operand, target);
+      }
+    }
+  } catch (...) {
+    statements_.pop_back();
+    throw;
+  }
+  urgent_ |= settings.eager || target.isShared();
+  const bool reduces = action.kind == Action::Kind::Reduce;
+  cuts_.noteStatement(signatureOf(statement),
+                      reduces ? statement.slots[0].view.size().constant() : points,
+                      static_cast<bool>(target.storage));
+  notePending(statement);
+}
+
+/// Other code may change a shared operand at any time after this operation, so the statement
+/// either reads a copy or runs at once. The compiler takes different buffers to be disjoint, and
+/// two that wrap the same memory are not.
+void Trace::protectFromSharing(Operand& operand, const Buffer& destination) {
+  const Buffer& source = *operand.view.buffer;
+  const bool isSmall = source.storage.bytes() <= kSnapshotBytes && !destination.isShared();
+  const bool aliases = &source != &destination && intersect(source.storage, destination.storage);
+  if (!isSmall && !aliases) {
+    urgent_ = true;
+    return;
+  }
+  BufferRef copy = BufferRef::make();
+  copy->layout = source.layout;
+  copy->storage = Storage(source.storage.bytes());
+  std::memcpy(copy->storage.data(), source.storage.data(), source.storage.bytes());
+  operand.view.buffer = std::move(copy);
+}
+
+void Trace::notePending(const Statement& statement) {
+  Buffer& target = *statement.destination.buffer;
+  if (!target.hasPendingWrite && target.handles > 0) ++awaited_;
+  target.hasPendingWrite = true;
+  statement.forEachBuffer([](Buffer& buffer) { buffer.hasPendingUse = true; });
+}
+
+void Trace::noteUnreachable(Buffer& buffer) noexcept {
+  cuts_.noteRetained(buffer.storage.bytes());
+  if (buffer.hasPendingWrite && --awaited_ == 0 && !running_) {
+    keepOnly([](size_t) { return false; });
+  }
+}
+
+void Trace::sync() {
+  waitUntilIdle();
+  if (statements_.empty()) return;
+  select(Defer::Nothing, nullptr, false);
+  run();
+}
+
+char* Trace::dataForReading(const Array& array) {
+  waitUntilIdle();
+  Buffer& buffer = array.buffer();
+  if (buffer.hasPendingWrite) flush(&buffer, false);
+  if (!buffer.storage) {
+    const Layout& layout = buffer.layout;
+    buffer.storage = Storage((product(layout.extents) * bytesOf(layout.dtype)).constant());
+  }
+  return buffer.storage.data() + array.view().offset().constant();
+}
+
+char* Trace::dataForWriting(const Array& array) {
+  waitUntilIdle();
+  if (array.buffer().hasPendingUse) flush(&array.buffer(), true);
+  return dataForReading(array);
+}
+
+void Trace::flush(const Buffer* wanted, bool forWriting) {
+  if (!select(Defer::Transient, wanted, forWriting)) select(Defer::Nothing, wanted, forWriting);
+  try {
+    run();
+  } catch (const std::bad_alloc&) {
+    // An array that will never fit must not keep the others from being computed.
+    if (wanted == nullptr || !select(Defer::AllButWanted, wanted, forWriting)) throw;
+    run();
+  }
+}
+
+/// Decides which statements run now and which stay as the recipes of deferred arrays. Fails if a
+/// recipe would read something that is about to change.
+bool Trace::select(Defer defer, const Buffer* wanted, bool forWriting) {
+  for (const Statement& statement : statements_) {
+    statement.forEachBuffer([&](Buffer& buffer) {
+      const bool mayWait = defer == Defer::AllButWanted ||
+                           (defer == Defer::Transient && buffer.transient && !settings.eager);
+      const bool deferred = mayWait && buffer.handles > 0 && !buffer.storage && &buffer != wanted;
+      buffer.marks = {.survives = buffer.handles > 0 && !deferred, .deferred = deferred};
+    });
+  }
+  selected_.clear();
+  deferred_.assign(statements_.size(), false);
+  bool isSafe = true;
+  for (size_t index = statements_.size(); index-- > 0;) {
+    const Statement& statement = statements_[index];
+    Buffer::Marks& target = statement.destination.buffer->marks;
+    if (target.deferred) {
+      deferred_[index] = true;
+      statement.forEachSource([&](Buffer& source) {
+        if (!source.storage && !source.marks.survives) {
+          source.marks.deferred = true;
+          return;
+        }
+        source.marks.survives = true;
+        isSafe &= !source.marks.writtenLater && !source.isShared() &&
+                  !(forWriting && &source == wanted);
+      });
+    }
+    if (target.survives || target.needed) {
+      selected_.push_back(&statement);
+      target.writtenLater = true;
+      statement.forEachSource([](Buffer& source) { source.marks.needed = true; });
+    }
+  }
+  std::ranges::reverse(selected_);
+  return isSafe;
+}
+
+void Trace::run() {
+  if (!selected_.empty()) {
+    batch_.assign(selected_);
+    arguments_.clear();
+    results_.clear();
+    for (const Batch::BufferUse& use : batch_.buffers()) {
+      if (use.stored) arguments_.push_back(&use.buffer->storage);
+      if (use.survives && !use.pinned) results_.push_back(&use.buffer->storage);
+    }
+    std::unique_lock lock(runner_, std::defer_lock);
+    try {
+      plans_.prepare(hooks.plan(batch_), batch_.arguments(), arguments_);
+      if (plans_.isSlow()) {
+        lock.lock();
+        running_ = true;
+        hooks.unlocked([&] { plans_.execute(); });
+      } else {
+        plans_.execute();
+      }
+    } catch (...) {
+      running_ = false;
+      plans_.abandon();
+      throw;
+    }
+    running_ = false;
+    plans_.deliver(results_);
+  }
+  keepOnly([&](size_t index) { return deferred_[index]; });
+}
+
+template <class Predicate>
+void Trace::keepOnly(Predicate keep) noexcept {
+  size_t kept = 0;
+  for (size_t index = 0; index < statements_.size(); ++index) {
+    statements_[index].forEachBuffer([](Buffer& buffer) {
+      buffer.hasPendingUse = buffer.hasPendingWrite = buffer.transient = false;
+    });
+    if (!keep(index)) continue;
+    if (kept != index) std::swap(statements_[kept], statements_[index]);
+    ++kept;
+  }
+  statements_.erase(statements_.begin() + static_cast<ptrdiff_t>(kept), statements_.end());
+  awaited_ = 0;
+  for (const Statement& statement : statements_) notePending(statement);
+  operationStart_ = kept;
+  cuts_.reset(kept);
+}
+
+}  // namespace nf

@@ -1,0 +1,100 @@
+// The statements that have been recorded and have not run yet.
+#pragma once
+
+#include <functional>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "array/batch.h"
+#include "array/cut_policy.h"
+#include "array/statement.h"
+#include "runtime/plan.h"
+
+namespace nf {
+
+/// What the trace needs from the layers above it.
+struct TraceHooks {
+  /// The plan's buffer arguments are the stored buffers, and its results are those that survive
+  /// and are not pinned. It stays valid until the next call.
+  const Plan& (*plan)(Batch& batch);
+  /// Calls `work` while other threads may use the interpreter.
+  void (*unlocked)(const std::function<void()>& work);
+};
+
+class Trace {
+ public:
+  TraceHooks hooks{};
+
+  /// Runs `body`, which may record, as one operation of the user's. If it involves memory that
+  /// other code can see, its work is done on return. If that fails, it leaves nothing behind.
+  template <class Body>
+  auto operation(Body body) {
+    beginOperation();
+    auto result = body();
+    if (urgent_) finishUrgently();
+    return result;
+  }
+
+  /// The destination's elements must be distinct.
+  void record(const Action& action, const Array& destination, std::span<const Input> inputs);
+  void record(const Action& action, const Array& destination,
+              std::initializer_list<Input> inputs) {
+    record(action, destination, std::span(inputs.begin(), inputs.size()));
+  }
+
+  /// Runs all recorded work whose results are reachable.
+  void sync();
+  /// The first element of `array`, in memory that is up to date.
+  char* dataForReading(const Array& array);
+  /// The same, and no recorded work will read or write that memory later.
+  char* dataForWriting(const Array& array);
+
+  /// Returns once no other thread is running a plan.
+  void waitUntilIdle() {
+    while (running_) waitForRunner();
+  }
+  void noteUnreachable(Buffer& buffer) noexcept;
+
+ private:
+  /// Which reachable arrays a flush may leave as recipes.
+  enum class Defer : uint8_t { Nothing, Transient, AllButWanted };
+
+  void beginOperation();
+  void finishUrgently();
+  void waitForRunner();
+  void protectFromSharing(Operand& operand, const Buffer& destination);
+  void flush(const Buffer* wanted, bool forWriting);
+  bool select(Defer defer, const Buffer* wanted, bool forWriting);
+  void run();
+  template <class Predicate>
+  void keepOnly(Predicate keep) noexcept;
+  void notePending(const Statement& statement);
+
+  std::vector<Statement> statements_;
+  /// Reachable buffers with pending writes. With none, nothing in the trace matters.
+  int64_t awaited_ = 0;
+  size_t operationStart_ = 0;
+  bool urgent_ = false;
+  CutPolicy cuts_;
+
+  /// While a plan runs without the interpreter's lock, its thread holds `runner_`.
+  bool running_ = false;
+  std::mutex runner_;
+
+  // These only save allocations from one flush to the next.
+  std::vector<const Statement*> selected_;
+  std::vector<bool> deferred_;
+  std::vector<Storage*> arguments_;
+  std::vector<Storage*> results_;
+  Batch batch_;
+  PlanRunner plans_;
+};
+
+/// Never destroyed: arrays may outlive static destructors.
+inline Trace& trace() {
+  static Trace& instance = *new Trace;
+  return instance;
+}
+
+}  // namespace nf

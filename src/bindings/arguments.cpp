@@ -1,0 +1,123 @@
+#include "bindings/arguments.h"
+
+#include "array/views.h"
+#include "bindings/array_object.h"
+#include "bindings/exchange.h"
+
+namespace nf::bindings {
+namespace {
+
+/// An array that only the interpreter's stack refers to will be gone when the call returns.
+const Array& noteIfTemporary(ArrayObject& object) {
+  Buffer& buffer = object.array.buffer();
+  const bool hasTemporaryBase = object.base != nullptr && Py_REFCNT(object.base) == 1;
+  if (buffer.hasPendingWrite && Py_REFCNT(&object.header) == 1 &&
+      buffer.handles == (hasTemporaryBase ? 2 : 1)) {
+    buffer.transient = true;
+  }
+  return object.array;
+}
+
+}  // namespace
+
+bool Argument::take(nb::handle object) {
+  if (ArrayObject* own = asArrayObject(object)) {
+    input_ = noteIfTemporary(*own);
+  } else if (const std::optional<Scalar> scalar = scalarOf(object)) {
+    input_ = *scalar;
+  } else if (wrapped_ = fromNumpy(object); wrapped_) {
+    input_ = *wrapped_;
+  } else {
+    return false;
+  }
+  return true;
+}
+
+bool isArray(nb::handle object) {
+  return asArrayObject(object) != nullptr || PyArray_CheckExact(object.ptr());
+}
+
+Array arrayArgument(nb::handle object) {
+  if (ArrayObject* own = asArrayObject(object)) return noteIfTemporary(*own);
+  std::optional<Array> array = fromNumpy(object);
+  if (!array) unsupported("an argument that is not an array of numbers");
+  return std::move(*array);
+}
+
+std::optional<int64_t> integerOf(nb::handle object) {
+  PyObject* value = object.ptr();
+  const bool isInteger = PyLong_CheckExact(value) ||
+                         (PyArray_IsScalar(value, Integer) && !PyArray_IsScalar(value, Timedelta));
+  if (!isInteger) return std::nullopt;
+  int overflow = 0;
+  const int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
+  if (overflow != 0 || number >= Extent::kLimit || number <= -Extent::kLimit) return std::nullopt;
+  return number;
+}
+
+int64_t integerArgument(nb::handle object) {
+  const std::optional<int64_t> number = integerOf(object);
+  if (!number) unsupported("an argument that is not an integer");
+  return *number;
+}
+
+std::span<PyObject* const> itemsArgument(nb::handle object) {
+  if (!PyTuple_CheckExact(object.ptr()) && !PyList_CheckExact(object.ptr())) {
+    unsupported("an argument that is not a tuple or a list");
+  }
+  return {PySequence_Fast_ITEMS(object.ptr()),
+          static_cast<size_t>(PySequence_Fast_GET_SIZE(object.ptr()))};
+}
+
+Shape integersArgument(nb::handle object) {
+  if (const std::optional<int64_t> number = integerOf(object)) return {*number};
+  Shape numbers;
+  for (PyObject* item : itemsArgument(object)) numbers.push_back(integerArgument(item));
+  return numbers;
+}
+
+bool flagArgument(nb::handle object, bool absent) {
+  if (!object.is_valid()) return absent;
+  if (!PyBool_Check(object.ptr())) unsupported("a flag that is not a bool");
+  return object.ptr() == Py_True;
+}
+
+std::optional<DType> dtypeArgument(nb::handle object) {
+  if (isAbsent(object)) return std::nullopt;
+  PyArray_Descr* descriptor = nullptr;
+  if (PyArray_DescrConverter(object.ptr(), &descriptor) == NPY_FAIL) {
+    PyErr_Clear();
+    unsupported("an argument that is not a dtype");
+  }
+  const std::optional<DType> dtype = dtypeOf(descriptor);
+  Py_DECREF(descriptor);
+  if (!dtype) unsupported("a dtype that is not compiled");
+  return dtype;
+}
+
+char orderArgument(nb::handle object, std::string_view allowed) {
+  if (isAbsent(object)) return allowed.front();
+  if (PyUnicode_CheckExact(object.ptr()) && PyUnicode_GET_LENGTH(object.ptr()) == 1) {
+    for (const char letter : allowed) {
+      if (PyUnicode_READ_CHAR(object.ptr(), 0) == static_cast<Py_UCS4>(letter)) return letter;
+    }
+  }
+  unsupported("this order");
+}
+
+ReduceOver axesArgument(nb::handle axes, nb::handle keepAxes, int rank) {
+  ReduceOver over{.keepAxes = flagArgument(keepAxes)};
+  if (isAbsent(axes)) {
+    over.axes = (1U << rank) - 1;
+    return over;
+  }
+  if (PyList_Check(axes.ptr())) unsupported("a list of axes");
+  for (const Extent given : integersArgument(axes)) {
+    const int axis = normalizeAxis(given.constant(), rank);
+    if (over.axes[axis]) throw Error(ErrorKind::Value, "duplicate value in 'axis'");
+    over.axes.set(axis);
+  }
+  return over;
+}
+
+}  // namespace nf::bindings

@@ -1,0 +1,202 @@
+#include "bindings/exchange.h"
+
+#include <algorithm>
+
+#include "array/trace.h"
+
+namespace nf::bindings {
+namespace {
+
+std::array<PyArray_Descr*, kDTypeCount> descriptors;
+
+class NumpyOwner final : public ForeignOwner {
+ public:
+  explicit NumpyOwner(nb::handle array) : array_(nb::borrow(array)) {}
+
+  bool isShared() override {
+    // With no other reference left, nothing can get one again.
+    isAlone_ = isAlone_ || isOnlyReference(array_.ptr());
+    return !isAlone_;
+  }
+
+ private:
+  static bool isOnlyReference(PyObject* object) {
+    while (object != nullptr && Py_REFCNT(object) == 1 && PyArray_CheckExact(object)) {
+      const auto* fields = reinterpret_cast<PyArrayObject_fields*>(object);
+      if (fields->weakreflist != nullptr) return false;
+      if ((fields->flags & NPY_ARRAY_OWNDATA) != 0) return true;
+      object = fields->base;
+    }
+    return false;
+  }
+
+  nb::object array_;
+  bool isAlone_ = false;
+};
+
+struct NumpyLayout {
+  DType dtype;
+  Shape shape;
+  Shape strides;
+  char* first;
+  char* lowest;
+  char* end;
+  bool writable;
+};
+
+std::optional<NumpyLayout> layoutOf(nb::handle object) {
+  if (!PyArray_CheckExact(object.ptr())) return std::nullopt;
+  auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  const std::optional<DType> dtype = dtypeOf(PyArray_DESCR(array));
+  if (!dtype || PyArray_NDIM(array) > kMaxRank || !PyArray_ISALIGNED(array) ||
+      PyArray_NBYTES(array) >= Extent::kLimit) {
+    return std::nullopt;
+  }
+  char* first = PyArray_BYTES(array);
+  NumpyLayout layout{*dtype, {}, {}, first, first, first + bytesOf(*dtype), PyArray_ISWRITEABLE(array) != 0};
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    const int64_t extent = PyArray_DIM(array, axis);
+    const int64_t stride = PyArray_STRIDE(array, axis);
+    if (extent >= Extent::kLimit || stride >= Extent::kLimit || stride <= -Extent::kLimit) {
+      return std::nullopt;
+    }
+    layout.shape.push_back(extent);
+    layout.strides.push_back(stride);
+    (stride < 0 ? layout.lowest : layout.end) += (extent - 1) * stride;
+  }
+  if (PyArray_SIZE(array) == 0) layout.lowest = layout.end = first;
+  return layout;
+}
+
+void endLease(PyObject* capsule) {
+  auto* array = static_cast<Array*>(PyCapsule_GetPointer(capsule, nullptr));
+  --array->buffer().leases;
+  delete array;
+}
+
+}  // namespace
+
+void loadNumpyDTypes() {
+  constexpr std::array<int, kDTypeCount> kNumbers = {
+      NPY_BOOL,  NPY_INT8,   NPY_UINT8,   NPY_INT16,   NPY_UINT16,  NPY_INT32,     NPY_UINT32,
+      NPY_INT64, NPY_UINT64, NPY_FLOAT16, NPY_FLOAT32, NPY_FLOAT64, NPY_COMPLEX64, NPY_COMPLEX128};
+  std::ranges::transform(kNumbers, descriptors.begin(), PyArray_DescrFromType);
+}
+
+PyArray_Descr* descriptorOf(DType dtype) { return descriptors[static_cast<size_t>(dtype)]; }
+
+std::optional<DType> dtypeOf(const PyArray_Descr* descriptor) {
+  if (!PyDataType_ISNUMBER(descriptor) || !PyDataType_ISNOTSWAPPED(descriptor) ||
+      PyDataType_METADATA(descriptor) != nullptr) {
+    return std::nullopt;
+  }
+  // Not by identity: `long long` is int64 too.
+  for (size_t i = kDTypeCount; i-- > 0;) {
+    if (descriptors[i]->kind == descriptor->kind && descriptors[i]->elsize == descriptor->elsize) {
+      return static_cast<DType>(i);
+    }
+  }
+  return std::nullopt;
+}
+
+nb::object toNumpy(const Array& array) {
+  char* data = trace().dataForWriting(array);
+  std::array<npy_intp, kMaxRank> shape{};
+  std::array<npy_intp, kMaxRank> strides{};
+  std::ranges::transform(array.shape(), shape.begin(), &Extent::constant);
+  std::ranges::transform(array.view().strides(), strides.begin(), &Extent::constant);
+
+  auto leased = std::make_unique<Array>(array);
+  nb::object lease = checked(PyCapsule_New(leased.get(), nullptr, endLease));
+  ++leased.release()->buffer().leases;
+  PyArray_Descr* descriptor = descriptorOf(array.dtype());
+  Py_INCREF(descriptor);
+  nb::object view = checked(PyArray_NewFromDescr(&PyArray_Type, descriptor, array.rank(), shape.data(),
+                                                 strides.data(), data,
+                                                 array.isWritable() ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(view.ptr()), lease.release().ptr()) < 0) {
+    throw nb::python_error();
+  }
+  return view;
+}
+
+nb::object toNumpyScalar(const Array& array) {
+  return checked(PyArray_Scalar(trace().dataForReading(array), descriptorOf(array.dtype()), nullptr));
+}
+
+std::optional<Array> fromNumpy(nb::handle object) {
+  const std::optional<NumpyLayout> layout = layoutOf(object);
+  if (!layout) return std::nullopt;
+  Storage storage(layout->lowest, layout->end - layout->lowest, std::make_unique<NumpyOwner>(object));
+  Array array = Array::adopt(std::move(storage), layout->dtype, layout->first - layout->lowest,
+                             layout->shape, layout->strides);
+  array.setWritable(layout->writable);
+  array.buffer().readOnly = !layout->writable;
+  return array;
+}
+
+std::optional<Array> fromNumpyWithin(nb::handle object, const Array& owner) {
+  const std::optional<NumpyLayout> layout = layoutOf(object);
+  const Storage& storage = owner.buffer().storage;
+  if (!layout || layout->lowest < storage.data() || layout->end > storage.data() + storage.bytes()) {
+    return std::nullopt;
+  }
+  Array array =
+      owner.restrided(layout->dtype, layout->first - storage.data(), layout->shape, layout->strides);
+  array.setWritable(layout->writable);
+  return array;
+}
+
+std::optional<Scalar> scalarOf(nb::handle object) {
+  PyObject* value = object.ptr();
+  if (PyFloat_CheckExact(value)) return Scalar::python(PyFloat_AS_DOUBLE(value));
+  if (PyLong_CheckExact(value)) {
+    int overflow = 0;
+    const int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
+    return overflow == 0 ? std::optional(Scalar::python(number)) : std::nullopt;
+  }
+  if (PyBool_Check(value)) return Scalar::of(DType::Bool, false, value == Py_True);
+  if (PyComplex_CheckExact(value)) {
+    return Scalar::of(DType::Complex128, true, PyComplex_AsCComplex(value));
+  }
+  for (size_t i = kDTypeCount; i-- > 0;) {
+    if (!Py_IS_TYPE(value, descriptors[i]->typeobj)) continue;
+    Scalar scalar{static_cast<DType>(i)};
+    PyArray_ScalarAsCtype(value, scalar.words.data());
+    return scalar;
+  }
+  return std::nullopt;
+}
+
+Scalar storedAs(nb::handle object, DType dtype) {
+  const std::optional<Scalar> given = scalarOf(object);
+  if (!given) unsupported("a value that is not a number");
+  if (given->dtype == dtype) return {dtype, false, given->words};
+  Scalar stored{dtype};
+  if (PyArray_Pack(descriptorOf(dtype), stored.words.data(), object.ptr()) < 0) {
+    PyErr_Clear();
+    unsupported("a number that does not fit the array's type");
+  }
+  return stored;
+}
+
+bool floatErrorsAreHarmless() {
+  // NumPy replaces the value of this variable whenever the state changes.
+  static PyObject* variable =
+      nb::object(nb::module_::import_("numpy._core.umath").attr("_extobj_contextvar")).release().ptr();
+  static PyObject* known = nullptr;
+  static bool harmless = true;
+  PyObject* value = nullptr;
+  if (PyContextVar_Get(variable, nullptr, &value) < 0) throw nb::python_error();
+  nb::object state = nb::steal(value);
+  if (value == known) return harmless;
+  bool all = true;
+  for (const nb::handle mode : nb::module_::import_("numpy").attr("geterr")().attr("values")()) {
+    all &= mode.equal(nb::str("ignore")) || mode.equal(nb::str("warn"));
+  }
+  harmless = all;
+  Py_XDECREF(std::exchange(known, state.release().ptr()));
+  return all;
+}
+
+}  // namespace nf::bindings

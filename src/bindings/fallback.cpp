@@ -1,0 +1,133 @@
+#include "bindings/fallback.h"
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "bindings/array_object.h"
+#include "bindings/exchange.h"
+#include "bindings/function_object.h"
+#include "support/settings.h"
+
+namespace nf::bindings {
+namespace {
+
+/// Arrays nested deeper than this in lists reach NumPy through the buffer protocol.
+constexpr int kMaxDepth = 4;
+
+bool isPlainSequence(nb::handle object) {
+  return PyTuple_CheckExact(object.ptr()) || PyList_CheckExact(object.ptr());
+}
+
+/// `sequence` itself if `convert` changes none of its items, and otherwise one like it.
+template <class Convert>
+nb::object convertItems(nb::handle sequence, Convert convert) {
+  nb::object items;
+  for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(sequence.ptr()); ++i) {
+    const nb::object item = nb::borrow(PySequence_Fast_GET_ITEM(sequence.ptr(), i));
+    const nb::object converted = convert(item);
+    if (converted.is(item)) continue;
+    if (!items.is_valid()) items = checked(PySequence_List(sequence.ptr()));
+    items[i] = converted;
+  }
+  if (!items.is_valid()) return nb::borrow(sequence);
+  if (PyList_Check(sequence.ptr())) return items;
+  if (PyTuple_CheckExact(sequence.ptr())) return checked(PyList_AsTuple(items.ptr()));
+  return sequence.type().attr("_make")(items);
+}
+
+class Translator {
+ public:
+  bool sawArrays() const { return sawArrays_; }
+
+  nb::object argument(nb::handle value, int depth = 0) {
+    if (const ArrayObject* object = asArrayObject(value)) {
+      sawArrays_ = true;
+      // NumPy may test whether two arguments are the same object.
+      for (const Given& given : recent()) {
+        if (given.original.is(value)) return given.view;
+      }
+      return given_.emplace_back(Given{nb::borrow(value), toNumpy(object->array)}).view;
+    }
+    if (PyArray_CheckExact(value.ptr())) given_.push_back({nb::borrow(value), nb::borrow(value)});
+    if (value.ptr() == reinterpret_cast<PyObject*>(arrayType)) {
+      return nb::borrow(reinterpret_cast<PyObject*>(&PyArray_Type));
+    }
+    if (const nb::handle original = numpyOriginalOf(value); original.is_valid()) {
+      return nb::borrow(original);
+    }
+    if (depth == kMaxDepth || !isPlainSequence(value)) return nb::borrow(value);
+    return convertItems(value, [&](nb::handle item) { return argument(item, depth + 1); });
+  }
+
+  nb::object result(nb::handle value, bool staysNumpy) {
+    PyObject* object = value.ptr();
+    if (PyArray_CheckExact(object)) return arrayResult(value, staysNumpy);
+    const bool holdsArrays = PyList_CheckExact(object) && PyList_GET_SIZE(object) > 0 &&
+                             PyArray_CheckExact(PyList_GET_ITEM(object, 0));
+    if (holdsArrays || PyTuple_CheckExact(object) ||
+        (PyTuple_Check(object) && nb::hasattr(value, "_make"))) {
+      return convertItems(value, [&](nb::handle item) { return result(item, staysNumpy); });
+    }
+    return nb::borrow(value);
+  }
+
+ private:
+  struct Given {
+    nb::object original;
+    nb::object view;
+  };
+
+  /// Keeps a call with a long list of arrays from taking quadratic time.
+  std::span<const Given> recent() const {
+    return std::span(given_).last(std::min<size_t>(given_.size(), 8));
+  }
+
+  nb::object arrayResult(nb::handle value, bool staysNumpy) {
+    for (const Given& given : given_) {
+      if (given.view.is(value)) return given.original;
+    }
+    if (staysNumpy) return nb::borrow(value);
+    sawArrays_ = true;
+    if (!PyArray_CHKFLAGS(reinterpret_cast<PyArrayObject*>(value.ptr()), NPY_ARRAY_OWNDATA)) {
+      for (const Given& given : given_) {
+        const ArrayObject* owner = asArrayObject(given.original);
+        if (owner == nullptr) continue;
+        if (std::optional<Array> view = fromNumpyWithin(value, owner->array)) {
+          return wrap(std::move(*view), given.original);
+        }
+      }
+    }
+    std::optional<Array> array = fromNumpy(value);
+    return array ? wrap(std::move(*array)) : nb::borrow(value);
+  }
+
+  std::vector<Given> given_;
+  bool sawArrays_ = false;
+};
+
+}  // namespace
+
+nb::object callNumpy(nb::handle function, const CallArguments& arguments, Fallback kind) {
+  Translator translator;
+  std::vector<nb::object> owned;
+  std::vector<PyObject*> values;
+  owned.reserve(arguments.size());
+  values.reserve(arguments.size());
+  for (PyObject* value : std::span(arguments.values, arguments.size())) {
+    values.push_back(owned.emplace_back(translator.argument(value)).ptr());
+  }
+  nb::object result = translator.result(
+      checked(PyObject_Vectorcall(function.ptr(), values.data(), arguments.positional,
+                                  arguments.keywords)),
+      kind == Fallback::ForNumpy);
+  if (kind != Fallback::Uncounted && translator.sawArrays()) ++stats.numpyFallbacks;
+  return result;
+}
+
+nb::object callNumpyMethod(const char* name, std::initializer_list<PyObject*> arguments) {
+  const nb::object method = nb::handle(reinterpret_cast<PyObject*>(&PyArray_Type)).attr(name);
+  return callNumpy(method, {arguments.begin(), arguments.size(), nullptr});
+}
+
+}  // namespace nf::bindings

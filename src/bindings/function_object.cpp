@@ -1,0 +1,195 @@
+#include "bindings/function_object.h"
+
+#include <nanobind/stl/string_view.h>
+#include <structmember.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "bindings/compiled_forms.h"
+#include "bindings/fallback.h"
+#include "bindings/operators.h"
+
+namespace nf::bindings {
+namespace {
+
+/// Sorts a call's arguments into the parameters of a `CompiledForm`.
+class Parameters {
+ public:
+  explicit Parameters(std::string_view text) {
+    bool keywordOnly = false;
+    while (!text.empty()) {
+      std::string_view word = text.substr(0, text.find(' '));
+      text.remove_prefix(std::min(word.size() + 1, text.size()));
+      if (word == "*") {
+        keywordOnly = true;
+        continue;
+      }
+      gathersRest_ |= word.starts_with('*');
+      if (word.ends_with('=')) {
+        word.remove_suffix(1);
+      } else {
+        ++required_;
+      }
+      names_.emplace_back(word);
+      if (!keywordOnly) ++positional_;
+    }
+  }
+
+  /// Gives false for a call that does not fit. `rest` keeps a gathered tuple alive.
+  bool bind(const CallArguments& call, Arguments& bound, nb::object& rest) const {
+    std::copy_n(call.values, std::min(call.positional, positional_), bound.begin());
+    if (call.positional > positional_) {
+      if (!gathersRest_) return false;
+      nb::list items;
+      for (size_t i = positional_ - 1; i < call.positional; ++i) items.append(nb::handle(call.values[i]));
+      bound[positional_ - 1] = rest = std::move(items);
+    }
+    for (size_t i = call.positional; i < call.size(); ++i) {
+      PyObject* keyword = PyTuple_GET_ITEM(call.keywords, i - call.positional);
+      const auto name = std::ranges::find_if(names_, [&](const std::string& candidate) {
+        return PyUnicode_CompareWithASCIIString(keyword, candidate.c_str()) == 0;
+      });
+      if (name == names_.end() || bound[name - names_.begin()].is_valid()) return false;
+      bound[name - names_.begin()] = call.values[i];
+    }
+    return std::all_of(bound.begin(), bound.begin() + required_,
+                       [](nb::handle value) { return value.is_valid(); });
+  }
+
+ private:
+  std::vector<std::string> names_;
+  size_t positional_ = 0;
+  int required_ = 0;
+  bool gathersRest_ = false;
+};
+
+/// At most one of the three is set.
+struct Compiled {
+  const CompiledForm* form = nullptr;
+  std::optional<Elementwise> ufunc;
+  PyObject* composition = nullptr;  ///< Returns `NotImplemented` to leave a call to NumPy.
+  Parameters parameters{""};
+};
+
+struct FunctionObject {
+  PyObject header;
+  vectorcallfunc call;
+  PyObject* original;
+  Compiled* compiled;  ///< Null if there is no compiled form.
+  Fallback fallback;
+};
+
+PyTypeObject* functionType = nullptr;
+PyTypeObject* methodType = nullptr;
+
+nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
+  if (compiled.composition != nullptr) {
+    nb::object result = checked(
+        PyObject_Vectorcall(compiled.composition, call.values, call.positional, call.keywords));
+    return result.ptr() == Py_NotImplemented ? nb::object() : result;
+  }
+  Arguments bound;
+  nb::object rest;
+  if (!compiled.parameters.bind(call, bound, rest)) return {};
+  if (!compiled.ufunc) return compiled.form->call(bound);
+  const size_t arity = infoOf(*compiled.ufunc).arity;
+  nb::handle out = bound[arity];
+  if (call.positional == arity && out.is_valid() && PyTuple_CheckExact(out.ptr()) && nb::len(out) == 1) {
+    out = PyTuple_GET_ITEM(out.ptr(), 0);
+  }
+  return call.positional < arity ? nb::object() : callElementwise(*compiled.ufunc, {call.values, arity}, out);
+}
+
+PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* keywords) {
+  const auto& function = *reinterpret_cast<FunctionObject*>(self);
+  const CallArguments arguments{values, static_cast<size_t>(PyVectorcall_NARGS(flags)), keywords};
+  return compiledOr(
+      [&] {
+        return function.compiled != nullptr ? callCompiled(*function.compiled, arguments) : nb::object();
+      },
+      [&] { return callNumpy(function.original, arguments, function.fallback); });
+}
+
+void deallocate(PyObject* self) {
+  auto* function = reinterpret_cast<FunctionObject*>(self);
+  PyTypeObject* type = Py_TYPE(self);
+  Py_DECREF(function->original);
+  if (function->compiled != nullptr) Py_XDECREF(function->compiled->composition);
+  delete function->compiled;
+  PyObject_Free(self);
+  Py_DECREF(type);
+}
+
+PyObject* bindMethod(PyObject* self, PyObject* instance, PyObject*) {
+  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
+}
+
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+PyMemberDef members[] = {
+    {"__vectorcalloffset__", T_PYSSIZET, offsetof(FunctionObject, call), READONLY, nullptr},
+    {"__wrapped__", T_OBJECT, offsetof(FunctionObject, original), READONLY, nullptr},
+    {},
+};
+
+PyTypeObject* createType(const char* name, bool isMethod) {
+  std::vector slots = {slot(Py_tp_dealloc, deallocate), slot(Py_tp_call, PyVectorcall_Call),
+                       slot(Py_tp_members, members)};
+  if (isMethod) slots.push_back(slot(Py_tp_descr_get, bindMethod));
+  slots.push_back({});
+  const unsigned flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_HAVE_VECTORCALL |
+                         Py_TPFLAGS_DISALLOW_INSTANTIATION |
+                         (isMethod ? Py_TPFLAGS_METHOD_DESCRIPTOR : 0);
+  PyType_Spec spec{name, sizeof(FunctionObject), 0, flags, slots.data()};
+  return reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)).release().ptr());
+}
+
+std::unique_ptr<Compiled> findCompiled(nb::handle compiled) {
+  if (compiled.is_none()) return nullptr;
+  if (!nb::isinstance<nb::str>(compiled)) {
+    return std::make_unique<Compiled>(Compiled{.composition = compiled.inc_ref().ptr()});
+  }
+  const auto name = nb::cast<std::string_view>(compiled);
+  if (const CompiledForm* form = findCompiledForm(name)) {
+    return std::make_unique<Compiled>(Compiled{.form = form, .parameters = Parameters(form->parameters)});
+  }
+  const std::optional<Elementwise> op = findByName<Elementwise>(kElementwise, name);
+  if (!op) return nullptr;
+  const char* parameters = infoOf(*op).arity == 1 ? "x out=" : "x1 x2 out=";
+  return std::make_unique<Compiled>(Compiled{.ufunc = op, .parameters = Parameters(parameters)});
+}
+
+nb::object create(PyTypeObject* type, nb::handle original, nb::handle compiled, bool counted) {
+  std::unique_ptr<Compiled> found = findCompiled(compiled);
+  FunctionObject* function = PyObject_New(FunctionObject, type);
+  if (function == nullptr) throw nb::python_error();
+  function->call = call;
+  function->original = original.inc_ref().ptr();
+  function->compiled = found.release();
+  function->fallback = counted ? Fallback::Counted : Fallback::Uncounted;
+  return nb::steal(&function->header);
+}
+
+}  // namespace
+
+nb::handle numpyOriginalOf(nb::handle object) {
+  if (!Py_IS_TYPE(object.ptr(), functionType)) return {};
+  return reinterpret_cast<FunctionObject*>(object.ptr())->original;
+}
+
+void addFunctionTypes(nb::module_& module) {
+  functionType = createType("numfuse._core.Function", false);
+  methodType = createType("numfuse._core.Method", true);
+  module.attr("Function") = nb::handle(reinterpret_cast<PyObject*>(functionType));
+  module.attr("Method") = nb::handle(reinterpret_cast<PyObject*>(methodType));
+  for (const auto& [name, type] : {std::pair("function", functionType), std::pair("method", methodType)}) {
+    module.def(
+        name,
+        [type](nb::handle original, nb::handle compiled, bool counted) {
+          return create(type, original, compiled, counted);
+        },
+        nb::arg("original"), nb::arg("compiled").none() = nb::none(), nb::arg("counted") = true);
+  }
+}
+
+}  // namespace nf::bindings

@@ -1,0 +1,145 @@
+// `numfuse._core`. python/numfuse/_core.pyi describes what it has.
+
+#define NF_DEFINE_NUMPY_API
+#include "bindings/python.h"
+
+#define NO_IMPORT_UFUNC
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <numpy/ufuncobject.h>
+#include <unistd.h>
+
+#include "array/elementwise.h"
+#include "array/trace.h"
+#include "bindings/arguments.h"
+#include "bindings/array_object.h"
+#include "bindings/exchange.h"
+#include "bindings/fallback.h"
+#include "bindings/function_object.h"
+#include "engine/engine.h"
+#include "runtime/matmul.h"
+#include "support/settings.h"
+
+namespace nf::bindings {
+namespace {
+
+void borrowMatmulLoops() {
+  const nb::object matmul = nb::module_::import_("numpy").attr("matmul");
+  const auto* ufunc = reinterpret_cast<PyUFuncObject*>(matmul.ptr());
+  for (size_t dtype = 0; dtype < kDTypeCount; ++dtype) {
+    for (ptrdiff_t loop = 0; loop < ufunc->ntypes; ++loop) {
+      if (ufunc->types[3 * loop] != descriptorOf(static_cast<DType>(dtype))->type_num) continue;
+      matmulLoops[dtype] = {ufunc->functions[loop], ufunc->data[loop]};
+    }
+    if (matmulLoops[dtype].run == nullptr) throw nb::import_error("numpy.matmul lacks a loop");
+  }
+}
+
+void withoutInterpreterLock(const std::function<void()>& work) {
+  std::exception_ptr failure;
+  PyThreadState* thread = PyEval_SaveThread();
+  try {
+    work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  try {
+    PyEval_RestoreThread(thread);
+  } catch (...) {
+    // At exit Python ends a daemon thread here, by unwinding. Nothing above may run without the
+    // lock, so the thread waits for the process to end instead.
+    for (;;) pause();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+Array& ownArray(nb::handle object) {
+  ArrayObject* own = asArrayObject(object);
+  if (own == nullptr) throw nb::type_error("expected a numfuse array");
+  return own->array;
+}
+
+nb::dict currentStats() {
+  nb::dict totals;
+  totals["kernels_launched"] = stats.kernelsLaunched.load();
+  totals["kernels_compiled"] = stats.kernelsCompiled.load();
+  totals["compile_seconds"] = static_cast<double>(stats.compileNanoseconds.load()) / 1e9;
+  totals["cache_hits"] = stats.cacheHits.load();
+  totals["numpy_fallbacks"] = stats.numpyFallbacks.load();
+  totals["peak_bytes"] = stats.peakBytes.load();
+  return totals;
+}
+
+void configure(int threads, bool eager, const nb::bytes& cacheDirectory,
+               const nb::bytes& dumpDirectory, const std::string& passes,
+               std::optional<int> optLevel, bool verify) {
+  settings = {threads, eager, cacheDirectory.c_str(), dumpDirectory.c_str(), passes, optLevel, verify};
+}
+
+void setMember(const nb::type_object& owner, const nb::str& name, nb::handle member) {
+  // Only `setattr` updates the type's slots, but for these two it would change the type itself.
+  if (!name.equal(nb::str("__class__")) && !name.equal(nb::str("__doc__"))) {
+    return nb::setattr(owner, name, member);
+  }
+  auto* type = reinterpret_cast<PyTypeObject*>(owner.ptr());
+  nb::handle(type->tp_dict)[name] = member;
+  PyType_Modified(type);
+}
+
+nb::object callForNumpy(nb::handle function, const nb::tuple& positional, const nb::dict& keywords) {
+  std::vector<PyObject*> values;
+  for (const nb::handle value : positional) values.push_back(value.ptr());
+  for (const auto [name, value] : keywords) values.push_back(value.ptr());
+  const nb::tuple names(keywords);
+  return callNumpy(function, {values.data(), positional.size(), names.empty() ? nullptr : names.ptr()},
+                   Fallback::ForNumpy);
+}
+
+void defineModule(nb::module_& module) {
+  if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
+  loadNumpyDTypes();
+  borrowMatmulLoops();
+  floatErrorsAreHarmless();  // Its first call imports, which must not race with another thread.
+  trace().hooks = {engine::planFor, withoutInterpreterLock};
+
+  module.attr("ndarray") = createArrayType();
+  addFunctionTypes(module);
+  module.def("set_member", setMember, nb::arg(), nb::arg(), nb::arg().none());
+  module.def("set_array_metaclass", [](const nb::type_object& metaclass) {
+    Py_SET_TYPE(arrayType, reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
+  });
+
+  module.def("configure", configure, nb::arg("threads"), nb::arg("eager"), nb::arg("cache_directory"),
+             nb::arg("dump_directory"), nb::arg("passes"), nb::arg("opt_level").none(),
+             nb::arg("verify"));
+  module.def("sync", [] { trace().sync(); },
+             "Finish all recorded work whose results are still reachable. Only timing needs this.");
+  module.def("stats", currentStats, "Return the running totals of this process.");
+  module.def("wait_until_idle", [] { trace().waitUntilIdle(); });
+
+  module.def("call_for_numpy", callForNumpy);
+  module.def("to_numpy", [](nb::handle array) { return toNumpy(ownArray(array)); });
+  module.def("share_forever", [](nb::handle array) {
+    nb::object view = toNumpy(ownArray(array));
+    ownArray(array).buffer().addressGivenOut = true;
+    return view;
+  });
+  module.def("iota", [](int64_t count) { return wrap(trace().operation([&] { return iota(count); })); });
+  module.def("contiguity", [](nb::handle array) {
+    const View& view = ownArray(array).view();
+    return nb::make_tuple(view.isContiguous(), view.isContiguous(true));
+  });
+  module.def("is_writable", [](nb::handle array) { return ownArray(array).isWritable(); });
+  module.def("memory_is_writable", [](nb::handle array) { return !ownArray(array).buffer().readOnly; });
+  module.def("set_writable", [](nb::handle array, bool on) { ownArray(array).setWritable(on); });
+  module.def("become", [](nb::handle array, nb::handle other) { ownArray(array) = ownArray(other); });
+  module.def("count_views", [](nb::handle array) {
+    const Buffer& buffer = ownArray(array).buffer();
+    return buffer.handles - 1 + (buffer.isShared() ? 1 : 0);
+  });
+}
+
+}  // namespace
+}  // namespace nf::bindings
+
+NB_MODULE(_core, module) { nf::bindings::defineModule(module); }  // NOLINT

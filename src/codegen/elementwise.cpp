@@ -1,0 +1,110 @@
+#include "codegen/elementwise.h"
+
+#include "codegen/control_flow.h"
+#include "codegen/math.h"
+
+namespace nf::codegen {
+namespace {
+
+Num absolute(const Num& a) {
+  if (isComplex(a.dtype())) return hypot(a.re(), a.im());
+  if (isFloat(a.dtype())) return fabs(a);
+  return isSigned(a.dtype()) ? select(a < 0, -a, a) : a;
+}
+
+Num sign(const Num& a) {
+  const Num rest = select(a < 0, a.constant(-1), select(a == 0, a.constant(0), a));
+  return select(a > 0, a.constant(1), rest);
+}
+
+Num conjugate(const Num& a) { return isComplex(a.dtype()) ? Num::complex(a.re(), -a.im()) : a; }
+
+/// Rounds toward zero. As in NumPy, dividing by zero gives 0, and the one overflow wraps.
+Num integerQuotient(const Num& a, const Num& b) {
+  const Num isMinusOne = isSigned(a.dtype()) ? b == -1 : b.constant(0) != 0;
+  const Num divisor = select(b == 0 | isMinusOne, b.constant(1), b);
+  // Processors divide vectors only of floats, and these hold narrow integers exactly.
+  const DType exact = bytesOf(a.dtype()) <= 2 ? DType::Float32 : DType::Float64;
+  const Num quotient =
+      bytesOf(a.dtype()) == 8 ? a / divisor : (a.to(exact) / divisor.to(exact)).to(a.dtype());
+  return select(b == 0, a.constant(0), select(isMinusOne, -quotient, quotient));
+}
+
+/// The remainder with the sign of `a`, which is always exact.
+Num fmod(const Num& a, const Num& b) {
+  if (isInteger(a.dtype())) return select(b == 0, b, a - integerQuotient(a, b) * b);
+  const Num dividend = fabs(a);
+  const Num divisor = fabs(b);
+  const Num quotient = trunc(dividend / divisor);  // Rounding may make it one too large.
+  const Num rest = fma(-quotient, divisor, dividend);
+  const Num usual = copysign(select(rest < 0, rest + divisor, rest), a);
+  const Num isUnusual = quotient >= byPrecision(a, 0x1p52, 0x1p23) | isInf(b);
+  return withLibraryFor(isUnusual, usual, "fmod", {a, b});
+}
+
+/// Whether rounding the quotient down differs from rounding it toward zero.
+Num roundsDown(const Num& rest, const Num& b) { return rest != 0 & (rest < 0 ^ b < 0); }
+
+Num remainder(const Num& a, const Num& b) {
+  const Num rest = fmod(a, b);
+  const Num result = select(roundsDown(rest, b), rest + b, rest);
+  return isFloat(a.dtype()) ? select(rest == 0, copysign(rest, b), result) : result;
+}
+
+Num floorDivide(const Num& a, const Num& b) {
+  const Num rest = fmod(a, b);
+  Num quotient = isInteger(a.dtype()) ? integerQuotient(a, b) : (a - rest) / b;
+  quotient = select(roundsDown(rest, b), quotient - 1, quotient);
+  if (isInteger(a.dtype())) return quotient;
+  // It is a whole number but for rounding.
+  const Num below = floor(quotient);
+  const Num whole = select(quotient - below > 0.5, below + 1, below);
+  const Num ratio = a / b;
+  return select(b == 0, ratio, select(quotient == 0, copysign(quotient, ratio), whole));
+}
+
+/// An integer exponent must not be negative.
+Num power(const Num& a, const Num& b) {
+  if (isFloat(a.dtype())) return pow(a, b);
+  const Num base = a.broadcast(std::max(a.lanes(), b.lanes()));
+  const Num bits = b.as(nf::dtypeOf(Kind::Unsigned, bytesOf(b.dtype())));
+  return whileLoop(
+      {base.constant(1), base, bits}, [](const Nums& state) { return any(state[2] != 0); },
+      [](const Nums& state) -> Nums {
+        return {select((state[2] & 1) != 0, state[0] * state[1], state[0]), state[1] * state[1],
+                state[2] >> 1};
+      })[0];
+}
+
+Num isValidShift(const Num& count) {
+  const int bytes = bytesOf(count.dtype());
+  return count.as(nf::dtypeOf(Kind::Unsigned, bytes)) < 8 * bytes;
+}
+
+Num leftShift(const Num& a, const Num& b) { return select(isValidShift(b), a << b, a.constant(0)); }
+
+Num rightShift(const Num& a, const Num& b) {
+  return select(isValidShift(b), a >> b, select(a < 0, a.constant(-1), a.constant(0)));
+}
+
+Num emitRow(Elementwise op, const Num& a, const Num& b, const Num& c) {
+  switch (op) {
+#define NF_OP(id, name, arity, typing, kinds, cost, ...) \
+  case Elementwise::id: return __VA_ARGS__;
+#include "support/elementwise.def"  // NOLINT(bugprone-branch-clone)
+  }
+  llvm_unreachable("every operation has a row");
+}
+
+}  // namespace
+
+Num emitElementwise(Elementwise op, Nums operands, DType result) {
+  // As in NumPy, float16 is computed in float32 and rounded after each operation.
+  for (Num& operand : operands) {
+    if (operand.dtype() == DType::Float16) operand = operand.to(DType::Float32);
+  }
+  operands.resize(3);
+  return emitRow(op, operands[0], operands[1], operands[2]).to(result);
+}
+
+}  // namespace nf::codegen

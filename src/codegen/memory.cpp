@@ -1,0 +1,160 @@
+#include "codegen/memory.h"
+
+#include <cstdlib>
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "support/operations.h"
+
+namespace nf::codegen {
+
+using namespace mlir;
+
+namespace {
+
+/// Elements that are close together, as a run of real parts with gaps.
+class Window {
+ public:
+  static std::optional<Window> of(DType dtype, int lanes, const Step& step) {
+    const int partBytes = bytesOf(realOf(dtype));
+    const int64_t bytes = std::abs(step.known.value_or(0));
+    if (bytes < bytesOf(dtype) || bytes > int64_t{kShortAxis} * bytesOf(dtype) ||
+        bytes % partBytes != 0) {
+      return std::nullopt;
+    }
+    return Window(lanes, isComplex(dtype) ? 2 : 1, static_cast<int>(bytes / partBytes),
+                  step.known < 0);
+  }
+
+  int width() const { return lanes_ * pitch_; }
+  bool isPlain() const { return pitch_ == 1 && !backward_; }
+  /// In steps from lane 0 to the start of the run.
+  int firstLane() const { return backward_ ? lanes_ - 1 : 0; }
+
+  /// Where each lane's `part` lies in the run.
+  SmallVector<int32_t> placesOf(int part) const {
+    SmallVector<int32_t> places;
+    for (int lane = 0; lane < lanes_; ++lane) {
+      places.push_back(((backward_ ? lanes_ - 1 - lane : lane) * pitch_) + part);
+    }
+    return places;
+  }
+  /// The inverse: which lane each place has, counting on by `perPart` for the second part.
+  SmallVector<int32_t> lanesAt(int perPart, int gap) const {
+    SmallVector<int32_t> picks(width(), gap);
+    for (int part = 0; part < parts_; ++part) {
+      for (auto [lane, place] : llvm::enumerate(placesOf(part))) {
+        picks[place] = static_cast<int32_t>(lane) + (part * perPart);
+      }
+    }
+    return picks;
+  }
+  /// Gaps may belong to other threads or lie outside the buffer.
+  Num widen(OpBuilder& builder, const Num& mask) const {
+    if (isPlain() || (!mask && pitch_ == parts_)) return mask;
+    const Num on = mask ? mask : Num::integer(builder, 1, DType::Bool, lanes_);
+    return on.shuffle(lanesAt(0, lanes_), on.constant(0));
+  }
+
+ private:
+  Window(int lanes, int parts, int pitch, bool backward)
+      : lanes_(lanes), parts_(parts), pitch_(pitch), backward_(backward) {}
+
+  int lanes_;
+  int parts_;
+  int pitch_;
+  bool backward_;
+};
+
+Num orAllLanes(OpBuilder& builder, const Num& mask, int lanes) {
+  return mask ? mask : Num::integer(builder, 1, DType::Bool, lanes);
+}
+
+}  // namespace
+
+Pointer Pointer::operator+(const Num& bytes) const {
+  Type type = value_.getType();
+  if (bytes.lanes() > 1) type = VectorType::get({bytes.lanes()}, type);
+  return {*builder_, LLVM::GEPOp::create(*builder_, value_.getLoc(), type, builder_->getI8Type(),
+                                         value_, ValueRange{bytes.value()})};
+}
+
+Num Pointer::address() const {
+  return {*builder_, DType::Int64,
+          LLVM::PtrToIntOp::create(*builder_, value_.getLoc(), builder_->getI64Type(), value_)};
+}
+
+Pointer Pointer::loadPointer() const {
+  return {*builder_, LLVM::LoadOp::create(*builder_, value_.getLoc(), value_.getType(), value_)};
+}
+
+Num Pointer::loadAdjacent(DType dtype, int lanes, const Num& mask) const {
+  const Type type = llvmType(builder_->getContext(), dtype, lanes);
+  const Location location = value_.getLoc();
+  if (!mask) {
+    return {*builder_, dtype, LLVM::LoadOp::create(*builder_, location, type, value_, bytesOf(dtype))};
+  }
+  const Value zeros = Num::integer(*builder_, 0, dtype, lanes).value();
+  return {*builder_, dtype,
+          LLVM::MaskedLoadOp::create(*builder_, location, type, value_, mask.value(), zeros,
+                                     bytesOf(dtype))};
+}
+
+void Pointer::storeAdjacent(const Num& value, const Num& mask) const {
+  const int alignment = bytesOf(value.dtype());
+  if (mask) {
+    LLVM::MaskedStoreOp::create(*builder_, value_.getLoc(), value.value(), value_, mask.value(),
+                                alignment);
+  } else {
+    LLVM::StoreOp::create(*builder_, value_.getLoc(), value.value(), value_, alignment);
+  }
+}
+
+Num Pointer::load(DType dtype, int lanes, const Step& step, const Num& mask) const {
+  if (dtype == DType::Bool) return load(DType::UInt8, lanes, step, mask) != 0;
+  // Moving float16 as integers needs no support for it from the processor.
+  if (dtype == DType::Float16) return load(DType::Int16, lanes, step, mask).as(dtype);
+  const DType part = realOf(dtype);
+  if (const std::optional<Window> window = Window::of(dtype, lanes, step); window && lanes > 1) {
+    const Num run = (*this + (window->firstLane() * step.known.value_or(0)))
+                        .loadAdjacent(part, window->width(), window->widen(*builder_, mask));
+    if (window->isPlain()) return run;
+    const Num first = run.shuffle(window->placesOf(0));
+    return isComplex(dtype) ? Num::complex(first, run.shuffle(window->placesOf(1))) : first;
+  }
+  if (isComplex(dtype)) {
+    const Num first = load(part, lanes, step, mask);
+    return Num::complex(first, (*this + bytesOf(part)).load(part, lanes, step, mask));
+  }
+  if (lanes == 1) return loadAdjacent(dtype, 1, {});
+  const Pointer each = *this + Num::laneNumbers(*builder_, lanes) * step.value;
+  const Value zeros = Num::integer(*builder_, 0, dtype, lanes).value();
+  return {*builder_, dtype,
+          LLVM::masked_gather::create(*builder_, value_.getLoc(), zeros.getType(), each.value_,
+                                      orAllLanes(*builder_, mask, lanes).value(), zeros,
+                                      bytesOf(dtype))};
+}
+
+void Pointer::store(const Num& value, const Step& step, const Num& mask) const {
+  const DType dtype = value.dtype();
+  if (dtype == DType::Bool) return store(value.to(DType::UInt8), step, mask);
+  if (dtype == DType::Float16) return store(value.bits(), step, mask);
+  const int lanes = value.lanes();
+  if (const std::optional<Window> window = Window::of(dtype, lanes, step); window && lanes > 1) {
+    const Num run = window->isPlain() ? value
+                                      : value.re().shuffle(window->lanesAt(lanes, -1),
+                                                           isComplex(dtype) ? value.im() : value);
+    (*this + (window->firstLane() * step.known.value_or(0)))
+        .storeAdjacent(run, window->widen(*builder_, mask));
+  } else if (isComplex(dtype)) {
+    store(value.re(), step, mask);
+    (*this + bytesOf(realOf(dtype))).store(value.im(), step, mask);
+  } else if (lanes == 1) {
+    storeAdjacent(value, {});
+  } else {
+    const Pointer each = *this + Num::laneNumbers(*builder_, lanes) * step.value;
+    LLVM::masked_scatter::create(*builder_, value_.getLoc(), value.value(), each.value_,
+                                 orAllLanes(*builder_, mask, lanes).value(), bytesOf(dtype));
+  }
+}
+
+}  // namespace nf::codegen

@@ -1,0 +1,51 @@
+// Loads and stores of vectors at any stride.
+#pragma once
+
+#include <optional>
+
+#include "codegen/num.h"
+
+namespace nf::codegen {
+
+/// How much an index or an address grows from one lane to the next.
+struct Step {
+  Num value;
+  std::optional<int64_t> known;
+
+  static Step of(mlir::OpBuilder& builder, int64_t constant) {
+    return {Num::integer(builder, constant), constant};
+  }
+};
+
+class Pointer {
+ public:
+  Pointer() = default;
+  Pointer(mlir::OpBuilder& builder, mlir::Value value) : builder_(&builder), value_(value) {}
+
+  Pointer operator+(const Num& bytes) const;
+  Pointer operator+(int64_t bytes) const { return *this + Num::integer(*builder_, bytes); }
+  Num address() const;
+
+  Pointer loadPointer() const;
+  Num load(DType dtype) const { return load(dtype, 1, {}, {}); }
+  /// Lanes that `mask`, if given, leaves out are zero, and their memory is not touched.
+  Num load(DType dtype, int lanes, const Step& step, const Num& mask) const;
+  void store(const Num& value, const Step& step = {}, const Num& mask = {}) const;
+
+  /// The same for elements that lie next to each other.
+  Num loadRun(DType dtype, int lanes) const {
+    return load(dtype, lanes, Step::of(*builder_, bytesOf(dtype)), {});
+  }
+  void storeRun(const Num& value, const Num& mask = {}) const {
+    store(value, Step::of(*builder_, bytesOf(value.dtype())), mask);
+  }
+
+ private:
+  Num loadAdjacent(DType dtype, int lanes, const Num& mask) const;
+  void storeAdjacent(const Num& value, const Num& mask) const;
+
+  mlir::OpBuilder* builder_ = nullptr;
+  mlir::Value value_;
+};
+
+}  // namespace nf::codegen

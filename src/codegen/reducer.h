@@ -1,0 +1,44 @@
+// What each reduction does with its running state.
+#pragma once
+
+#include "codegen/num.h"
+#include "support/operations.h"
+
+namespace nf::codegen {
+
+/// A state is the value so far and, for `argmin` and `argmax`, its position.
+class Reducer {
+ public:
+  Reducer(Reduction kind, DType dtype);
+
+  /// The dtype of each number in a state.
+  llvm::SmallVector<DType, 2> stateTypes() const;
+  /// Whether another order of the terms could give other bits.
+  bool dependsOnOrder() const { return isInexact(dtype_) && !infoOf(kind_).givesPosition; }
+  bool isRoundedSum() const { return isInexact(dtype_) && kind_ == Reduction::Sum; }
+
+  Nums identity(mlir::OpBuilder& builder, int lanes) const;
+  /// `position` must be later than those of the terms that `state` has.
+  Nums add(const Nums& state, const Num& term, const Num& position) const;
+  Nums merge(const Nums& a, const Nums& b) const;
+  Nums mergeLanes(Nums state) const;
+  Num result(const Nums& state) const;
+
+ private:
+  Num isBetter(const Num& candidate, const Num& best) const;
+
+  Reduction kind_;
+  DType dtype_;
+  DType accumulated_;
+};
+
+/// A sum that keeps its rounding errors beside it, so that they do not grow with its length.
+struct CompensatedSum {
+  Num sum;
+  Num error;
+
+  CompensatedSum plus(const Num& term) const;
+  Num value() const;
+};
+
+}  // namespace nf::codegen

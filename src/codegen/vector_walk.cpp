@@ -1,0 +1,282 @@
+#include "codegen/vector_walk.h"
+
+#include <cstddef>
+#include <functional>
+
+#include "codegen/control_flow.h"
+#include "codegen/elementwise.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "runtime/abi.h"
+
+namespace nf::codegen {
+
+using namespace mlir;
+using namespace ir;
+
+namespace {
+
+/// A shorter segment does not repay the extra partial vector that aligning its stores takes.
+constexpr int kVectorsWorthAligning = 16;
+
+template <class Combine>
+Step combineSteps(const Step& a, const Step& b, Combine combine) {
+  if (a.known && b.known) return Step::of(a.value.builder(), combine(*a.known, *b.known));
+  return {combine(a.value, b.value), std::nullopt};
+}
+
+/// `length`, or fewer points if `difference` changes sign sooner.
+Num untilSignChanges(const Num& difference, const Step& step, const Num& length) {
+  const Num isNegative = difference < 0;
+  const Num distance = select(isNegative, ~difference, difference);
+  if (step.known == 1) return select(isNegative, minimum(distance + 1, length), length);
+  const Num speed = select(isNegative, step.value, -step.value);
+  const Num points = distance / maximum(speed, speed.constant(1)) + 1;
+  return select(speed > 0, minimum(points, length), length);
+}
+
+Nums joined(Nums front, const Nums& back) {
+  front.append(back);
+  return front;
+}
+
+}  // namespace
+
+VectorWalk::VectorWalk(OpBuilder& builder, KernelOp kernel, const Pointer& dispatch, int lanes,
+                       bool compact)
+    : builder_(builder), body_(*kernel.getBody()), lanes_(lanes), compact_(compact) {
+  const Pointer constants = (dispatch + offsetof(abi::Dispatch, constants)).loadPointer();
+  const Pointer bindings = (dispatch + offsetof(abi::Dispatch, buffers)).loadPointer();
+  int64_t nextByte = 0;
+  for (const BlockArgument argument : body_.getArguments()) {
+    if (isa<BufferType>(argument.getType())) {
+      const Pointer binding = bindings + (int64_t{sizeof(abi::Binding)} * buffers_.size());
+      const Pointer data = (binding + offsetof(abi::Binding, data)).loadPointer();
+      buffers_[argument] = data + (binding + offsetof(abi::Binding, offset)).load(DType::Int64);
+      continue;
+    }
+    // In place of each loop's index, the constants have its extent.
+    const DType dtype = dtypeOf(argument.getType());
+    const Num constant = (constants + nextByte).load(dtype);
+    nextByte += std::max(bytesOf(dtype), 8);
+    if (argument.getArgNumber() < kernel.getRank()) {
+      extents_.push_back(constant);
+    } else if (argument.getType().isIndex()) {
+      indexes_[argument] = fixed(constant);
+    } else {
+      values_[argument] = constant;
+    }
+  }
+}
+
+Num VectorWalk::pointsIn(Loops loops) const {
+  Num points = Num::integer(builder_, 1);
+  for (const Num& extent : ArrayRef(extents_).slice(loops.first, loops.count)) {
+    points = points * extent;
+  }
+  return points;
+}
+
+Cursor VectorWalk::cursorAt(Loops loops, const Num& position) const {
+  Cursor cursor{position, Nums(loops.count)};
+  Num rest = position;
+  for (size_t loop = loops.count; loop-- > 1;) {
+    const Num& extent = extents_[loops.first + loop];
+    const Num outer = rest / extent;
+    cursor.indexes[loop] = rest - outer * extent;
+    rest = outer;
+  }
+  if (loops.count > 0) cursor.indexes.front() = rest;
+  return cursor;
+}
+
+void VectorWalk::stayAt(Loops loops, const Num& position) {
+  for (auto [loop, index] : llvm::enumerate(cursorAt(loops, position).indexes)) {
+    indexes_[body_.getArgument(loops.first + loop)] = fixed(index);
+  }
+}
+
+Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& origin,
+                      const Nums& carried, Accumulate accumulate) {
+  if (loops.count == 0) {  // A kernel of one point, which has nothing to reduce.
+    prepareSegment(end);
+    emitBlock(body_, {}, {});
+    return carried;
+  }
+  const ArrayRef<Num> extents = ArrayRef(extents_).slice(loops.first, loops.count);
+  const auto segment = [&](const Nums& state) {
+    const Num& position = state.front();
+    Nums indexes(ArrayRef(state).slice(1, loops.count));
+    for (size_t loop = 0; loop < loops.count; ++loop) {
+      indexes_[body_.getArgument(loops.first + loop)] = {
+          indexes[loop], Step::of(builder_, loop + 1 == loops.count ? 1 : 0)};
+    }
+    const Num length = prepareSegment(minimum(end - position, extents.back() - indexes.back()));
+    const Num lead = origin ? (position - origin) & (lanes_ - 1) : lanesBeforeAlignment(length);
+    const Nums results = runSegment(position, length, lead,
+                                    Nums(ArrayRef(state).drop_front(1 + loops.count)), accumulate);
+    Num carry = length;
+    for (size_t loop = loops.count; loop-- > 1;) {
+      const Num next = indexes[loop] + carry;
+      const Num isPastEnd = next == extents[loop];
+      indexes[loop] = select(isPastEnd, next.constant(0), next);
+      carry = isPastEnd.to(DType::Int64);
+    }
+    indexes.front() = indexes.front() + carry;
+    return joined(joined({position + length}, indexes), results);
+  };
+  const Nums state = whileLoop(
+      joined(joined({cursor.position}, cursor.indexes), carried),
+      [&](const Nums& now) { return now.front() < end; }, segment);
+  cursor = {state.front(), Nums(ArrayRef(state).slice(1, loops.count))};
+  return Nums(ArrayRef(state).drop_front(1 + loops.count));
+}
+
+/// Computes what does not change from lane to lane, and gives the segment's length.
+Num VectorWalk::prepareSegment(Num length) {
+  prepared_.clear();
+  for (Operation& op : body_) {
+    if (isa<arith::ArithDialect>(op.getDialect())) {
+      prepareIndex(op, length);
+    } else if (isUniform(op)) {
+      emit(op, {}, {});
+    } else {
+      continue;
+    }
+    prepared_.insert(&op);
+  }
+  return length;
+}
+
+void VectorWalk::prepareIndex(Operation& op, Num& length) {
+  const Value result = op.getResult(0);
+  if (auto constant = dyn_cast<arith::ConstantIndexOp>(op)) {
+    indexes_[result] = fixed(Num::integer(builder_, constant.value()));
+    return;
+  }
+  if (isa<arith::AndIOp>(op)) {
+    const Num both = values_[op.getOperand(0)] & values_[op.getOperand(1)];
+    values_[result] = both;
+    return;
+  }
+  const Linear a = indexes_.lookup(op.getOperands().end()[-2]);
+  const Linear b = indexes_.lookup(op.getOperands().back());
+  if (isa<arith::AddIOp>(op)) {
+    indexes_[result] = {a.start + b.start, combineSteps(a.step, b.step, std::plus<>())};
+  } else if (isa<arith::SubIOp>(op)) {
+    indexes_[result] = {a.start - b.start, combineSteps(a.step, b.step, std::minus<>())};
+  } else if (isa<arith::MulIOp>(op)) {  // Of an index and a stride.
+    auto known = op.getOperand(1).getDefiningOp<arith::ConstantIndexOp>();
+    const Step factor{b.start, known ? std::optional(known.value()) : std::nullopt};
+    indexes_[result] = {a.start * b.start, a.step.known == 0
+                                               ? a.step
+                                               : combineSteps(a.step, factor, std::multiplies<>())};
+  } else if (isa<arith::SelectOp>(op)) {  // Of two indexes with the same step.
+    indexes_[result] = {select(values_[op.getOperand(0)], a.start, b.start), a.step};
+  } else {  // A test that an index is less than a bound.
+    values_[result] = a.start < b.start;
+    if (a.step.known != 0) length = untilSignChanges(a.start - b.start, a.step, length);
+  }
+}
+
+bool VectorWalk::isUniform(Operation& op) const {
+  if (isa<LoadOp, PositionOp>(op)) return indexes_.lookup(op.getOperands().back()).step.known == 0;
+  return isa<MapOp, UndefinedOp>(op) && llvm::all_of(op.getOperands(), [&](Value input) {
+           return isa<BlockArgument>(input) || prepared_.contains(input.getDefiningOp());
+         });
+}
+
+/// How many lanes to leave empty at first, so that the first store does not straddle cache lines.
+Num VectorWalk::lanesBeforeAlignment(const Num& length) const {
+  for (StoreOp store : body_.getOps<StoreOp>()) {
+    const int bytes = bytesOf(dtypeOf(store.getValue().getType()));
+    const Linear address = indexes_.lookup(store.getAddress());
+    if (compact_ || address.step.known != bytes) continue;
+    const Num element = (buffer(store.getBuffer()) + address.start).address() >> llvm::Log2_32(bytes);
+    return select(length >= kVectorsWorthAligning * lanes_, element & (lanes_ - 1),
+                  length.constant(0));
+  }
+  return length.constant(0);
+}
+
+Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& lead,
+                            const Nums& carried, Accumulate accumulate) {
+  const auto run = [&](const Num& offset, const Nums& state, const Num& mask) {
+    const Nums terms = emitBlock(body_, offset, mask);
+    return accumulate ? accumulate(state, {terms, position + offset, mask}) : state;
+  };
+  const auto whole = [&](const Num& offset, const Nums& state) { return run(offset, state, {}); };
+  const auto partial = [&](const Num& offset, const Nums& state) {
+    const Num first = maximum(-offset, offset.constant(0));
+    return run(offset, state,
+               laneMask(first, minimum(length - offset, offset.constant(lanes_)), lanes_));
+  };
+  if (compact_) {
+    Nums results = forLoop(-lead, length, lanes_, carried, partial);
+    results.pop_back();
+    return results;
+  }
+  // The one masked copy of the body serves both ends.
+  const auto round = [&](Nums state) {
+    const Num first = state.pop_back_val();
+    state = forLoop(first, select(first < 0, first, length - (lanes_ - 1)), lanes_, state, whole);
+    const Num offset = state.pop_back_val();
+    state = branch(offset < length, [&] { return partial(offset, state); }, [&] { return state; });
+    state.push_back(offset + lanes_);
+    return state;
+  };
+  Nums results = whileLoop(
+      joined(carried, {-lead}), [&](const Nums& state) { return state.back() < length; }, round);
+  results.pop_back();
+  return results;
+}
+
+/// Gives the block's terms for reductions, or what it yields.
+Nums VectorWalk::emitBlock(Block& block, const Num& offset, const Num& mask) {
+  Nums results;
+  for (Operation& op : block) {
+    if (isa<AccumulateOp, scf::YieldOp>(op)) {
+      results.push_back(values_[op.getOperand(0)].broadcast(lanes_));
+    } else if (!prepared_.contains(&op)) {
+      emit(op, offset, mask);
+    }
+  }
+  return results;
+}
+
+void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {
+  const auto laneZero = [&](const Linear& index) {
+    return index.step.known == 0 ? index.start : index.start + offset * index.step.value;
+  };
+  if (auto store = dyn_cast<StoreOp>(op)) {
+    const Linear address = indexes_[store.getAddress()];
+    (buffer(store.getBuffer()) + laneZero(address))
+        .store(values_[store.getValue()].broadcast(lanes_), address.step, mask);
+    return;
+  }
+  const DType dtype = dtypeOf(op.getResult(0).getType());
+  Num result;
+  if (auto load = dyn_cast<LoadOp>(op)) {
+    const Linear address = indexes_[load.getAddress()];
+    result = (buffer(load.getBuffer()) + laneZero(address))
+                 .load(dtype, address.step.known == 0 ? 1 : lanes_, address.step, mask);
+  } else if (auto map = dyn_cast<MapOp>(op)) {
+    Nums inputs;
+    for (const Value input : map.getInputs()) inputs.push_back(values_[input]);
+    result = emitElementwise(map.getOp(), inputs, dtype);
+  } else if (auto position = dyn_cast<PositionOp>(op)) {
+    const Linear index = indexes_[position.getIndex()];
+    result = laneZero(index);
+    if (index.step.known != 0) result = result + Num::laneNumbers(builder_, lanes_) * index.step.value;
+  } else if (auto choice = dyn_cast<scf::IfOp>(op)) {
+    result = branch(
+        values_.lookup(choice.getCondition()),
+        [&] { return emitBlock(*choice.thenBlock(), offset, mask); },
+        [&] { return emitBlock(*choice.elseBlock(), offset, mask); })[0];
+  } else {
+    result = Num::integer(builder_, 0, dtype);
+  }
+  values_[op.getResult(0)] = result;
+}
+
+}  // namespace nf::codegen

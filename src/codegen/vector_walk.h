@@ -1,0 +1,79 @@
+// Runs a kernel's body over a range of points, a vector at a time.
+#pragma once
+
+#include "codegen/memory.h"
+#include "dialect/ops.h"
+
+namespace nf::codegen {
+
+/// Consecutive loops of a nest, taken together as one flat range.
+struct Loops {
+  size_t first;
+  size_t count;
+};
+
+struct Cursor {
+  Num position;  ///< In the flat range.
+  Nums indexes;  ///< The same place, in each loop.
+};
+
+/// What the body gave a kernel's reductions for one vector of points.
+struct Terms {
+  Nums values;
+  Num position;  ///< Of lane 0.
+  Num mask;      ///< Absent if every lane is a point.
+};
+
+/// A range is cut into segments at the end of each row and wherever a comparison of indexes
+/// changes its answer. Within one, every address is linear and every branch goes one way, so the
+/// borders of `roll` and `concatenate` cost the inner loop no index arithmetic.
+class VectorWalk {
+ public:
+  /// `compact` makes less code, and slower: it masks every vector rather than the partial ones.
+  VectorWalk(mlir::OpBuilder& builder, ir::KernelOp kernel, const Pointer& dispatch, int lanes,
+             bool compact);
+
+  /// The start of a buffer argument.
+  Pointer buffer(mlir::Value argument) const { return buffers_.lookup(argument); }
+  Num pointsIn(Loops loops) const;
+  Cursor cursorAt(Loops loops, const Num& position) const;
+  /// Sets the indexes of loops that the next walks stay within.
+  void stayAt(Loops loops, const Num& position);
+
+  using Accumulate = llvm::function_ref<Nums(const Nums& carried, const Terms& terms)>;
+  /// Moves `cursor` on to `end`. If `origin` is given, the point at that position, and every
+  /// vector's length from it, is in lane 0, wherever the segments end.
+  Nums walk(Loops loops, Cursor& cursor, const Num& end, const Num& origin, const Nums& carried,
+            Accumulate accumulate);
+
+ private:
+  /// An index at the start of the segment.
+  struct Linear {
+    Num start;
+    Step step;
+  };
+
+  Linear fixed(const Num& value) const { return {value, Step::of(builder_, 0)}; }
+  Num prepareSegment(Num length);
+  void prepareIndex(mlir::Operation& op, Num& length);
+  bool isUniform(mlir::Operation& op) const;
+  Num lanesBeforeAlignment(const Num& length) const;
+  Nums runSegment(const Num& position, const Num& length, const Num& lead, const Nums& carried,
+                  Accumulate accumulate);
+  /// `offset` is lane 0's distance from the start of the segment, or absent for the start itself.
+  Nums emitBlock(mlir::Block& block, const Num& offset, const Num& mask);
+  void emit(mlir::Operation& op, const Num& offset, const Num& mask);
+
+  mlir::OpBuilder& builder_;
+  mlir::Block& body_;
+  int lanes_;
+  bool compact_;
+  Nums extents_;
+  llvm::DenseMap<mlir::Value, Pointer> buffers_;
+  llvm::DenseMap<mlir::Value, Linear> indexes_;
+  llvm::DenseMap<mlir::Value, Num> values_;
+  /// The operations whose results hold for the whole segment.
+  llvm::DenseSet<mlir::Operation*> prepared_;
+};
+
+}  // namespace nf::codegen

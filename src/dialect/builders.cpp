@@ -1,0 +1,95 @@
+#include "dialect/builders.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+
+namespace nf::ir {
+
+using namespace mlir;
+
+Value indexConstant(OpBuilder& builder, int64_t value) {
+  return arith::ConstantIndexOp::create(builder, builder.getUnknownLoc(), value);
+}
+
+DenseLayout denseLayout(OpBuilder& builder, ValueRange extents, DType dtype) {
+  DenseLayout layout{SmallVector<Value>(extents.size()), indexConstant(builder, bytesOf(dtype))};
+  for (size_t dim = extents.size(); dim-- > 0;) {
+    layout.strides[dim] = layout.bytes;
+    layout.bytes =
+        arith::MulIOp::create(builder, builder.getUnknownLoc(), layout.bytes, extents[dim]);
+  }
+  return layout;
+}
+
+ViewOp allocateArray(OpBuilder& builder, ValueRange extents, Type element) {
+  const Location location = builder.getUnknownLoc();
+  const DenseLayout layout = denseLayout(builder, extents, dtypeOf(element));
+  const Value buffer =
+      AllocOp::create(builder, location, builder.getType<BufferType>(), layout.bytes);
+  return ViewOp::create(builder, location, builder.getType<ViewType>(std::ssize(extents), element),
+                        buffer, indexConstant(builder, 0), extents, layout.strides, true);
+}
+
+void storeInTemporary(IndexAnalysis& analysis, Value value) {
+  OpBuilder builder(value.getContext());
+  builder.setInsertionPointAfterValue(value);
+  const Value view =
+      allocateArray(builder, analysis.extentValuesOf(value), elementTypeOf(value.getType()));
+  auto write = WriteOp::create(builder, value.getLoc(), value, view);
+  value.replaceAllUsesExcept(ReadOp::create(builder, value.getLoc(), value.getType(), view), write);
+}
+
+ViewOp rootOf(Value view) {
+  while (auto reindex = view.getDefiningOp<ReindexOp>()) view = reindex.getSource();
+  return view.getDefiningOp<ViewOp>();
+}
+
+bool isOwned(Value buffer) { return isa_and_present<AllocOp, TakeOp>(buffer.getDefiningOp()); }
+
+Coverage coverageOf(IndexAnalysis& analysis, Value view) {
+  auto reindex = view.getDefiningOp<ReindexOp>();
+  if (!reindex) return Coverage::All;
+  if (!reindex.getSource().getDefiningOp<ViewOp>()) return Coverage::Other;
+  const Index inner = analysis.extentsOf(view);
+  const Index outer = analysis.extentsOf(reindex.getSource());
+  size_t next = 0;
+  bool isInterior = true;
+  for (auto [axis, step, extent] : llvm::zip(reindex.getAxes(), reindex.getSteps(), outer)) {
+    if (axis < 0) {
+      isInterior = false;
+      continue;
+    }
+    if (std::cmp_not_equal(axis, next) || analysis.polynomialOf(step) != 1) return Coverage::Other;
+    const std::optional<int64_t> border = (extent - inner[next++]).asConstant();
+    isInterior &= border == 0 || (border && !extent.asConstant());
+  }
+  if (next != inner.size()) return Coverage::Other;
+  return isInterior ? Coverage::Interior : Coverage::Box;
+}
+
+Value contentsAfter(OpBuilder& builder, WriteOp write, Value before) {
+  Value piece = write.getValue();
+  auto box = write.getView().getDefiningOp<ReindexOp>();
+  if (!box) return piece;
+  if (piece.getType() != before.getType()) {
+    const Value zero = indexConstant(builder, 0);
+    const Value one = indexConstant(builder, 1);
+    SmallVector<Value> extents;
+    SmallVector<int32_t> dims;
+    for (const int32_t axis : box.getAxes()) {
+      if (axis >= 0) dims.push_back(static_cast<int32_t>(extents.size()));
+      extents.push_back(axis >= 0 ? box.getExtents()[axis] : one);
+    }
+    piece = ReindexOp::create(builder, write.getLoc(), before.getType(), piece, extents,
+                              SmallVector<Value>(dims.size(), zero),
+                              SmallVector<Value>(dims.size(), one), dims);
+  }
+  return InsertOp::create(builder, write.getLoc(), before.getType(), piece, before, box.getStarts());
+}
+
+void eraseDeadOperations(Block& block) {
+  for (Operation& op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (isOpTriviallyDead(&op)) op.erase();
+  }
+}
+
+}  // namespace nf::ir

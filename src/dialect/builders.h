@@ -1,0 +1,45 @@
+// Pieces of IR that several passes make or look for.
+#pragma once
+
+#include <optional>
+
+#include "dialect/index_analysis.h"
+
+namespace nf::ir {
+
+mlir::Value indexConstant(mlir::OpBuilder& builder, int64_t value);
+
+struct DenseLayout {
+  llvm::SmallVector<mlir::Value> strides;
+  mlir::Value bytes;
+};
+/// The layout of a C array.
+DenseLayout denseLayout(mlir::OpBuilder& builder, mlir::ValueRange extents, DType dtype);
+
+/// The whole view of a new buffer.
+ViewOp allocateArray(mlir::OpBuilder& builder, mlir::ValueRange extents, mlir::Type element);
+
+/// Computes `value` into a new buffer where it is defined, and makes its users read that.
+void storeInTemporary(IndexAnalysis& analysis, mlir::Value value);
+
+/// The `nf.view` that `view` is part of.
+ViewOp rootOf(mlir::Value view);
+/// Whether the program may replace or reuse the buffer's memory.
+bool isOwned(mlir::Value buffer);
+
+/// How much of its root a view covers.
+enum class Coverage : uint8_t {
+  All,
+  Interior,  ///< A box that leaves out a border of constant width.
+  Box,       ///< Any other box, with the axes in order.
+  Other,
+};
+Coverage coverageOf(IndexAnalysis& analysis, mlir::Value view);
+
+/// What the root of `write`'s view, which must be a box, holds afterwards if it held `before`.
+mlir::Value contentsAfter(mlir::OpBuilder& builder, WriteOp write, mlir::Value before);
+
+/// Erases the operations of `block` that have no effect and no users.
+void eraseDeadOperations(mlir::Block& block);
+
+}  // namespace nf::ir

@@ -1,0 +1,39 @@
+// The `nf` dialect. ops.td describes it.
+#pragma once
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/Builders.h"
+#include "mlir/IR/BuiltinTypes.h"
+#include "mlir/IR/Dialect.h"
+#include "mlir/IR/OpDefinition.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "support/dtype.h"
+#include "support/operations.h"
+
+namespace nf::ir {
+
+/// On an `index` argument of a function: the least value that it may have.
+inline constexpr llvm::StringLiteral kLeastAttribute = "nf.least";
+
+mlir::Type typeOf(mlir::MLIRContext* context, DType dtype);
+/// These three take a view's type, a value's or an element's.
+DType dtypeOf(mlir::Type type);
+mlir::Type elementTypeOf(mlir::Type type);
+int64_t rankOf(mlir::Type type);
+
+mlir::RankedTensorType valueType(int64_t rank, mlir::Type element);
+mlir::RankedTensorType valueTypeOf(mlir::Type view);
+
+/// Makes everything that programs in this dialect use available.
+void registerDialects(mlir::DialectRegistry& registry);
+
+}  // namespace nf::ir
+
+#include "dialect/dialect.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "dialect/types.h.inc"
+#define GET_OP_CLASSES
+#include "dialect/ops.h.inc"

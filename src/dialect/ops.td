@@ -1,0 +1,239 @@
+include "mlir/IR/AttrTypeBase.td"
+include "mlir/IR/OpBase.td"
+include "mlir/IR/SymbolInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def NfDialect : Dialect {
+  let name = "nf";
+  let cppNamespace = "::nf::ir";
+  let summary = "NumPy programs: pure array values, and buffers with explicit reads and writes";
+  let description = [{
+    A temporary is a `tensor` value. What the user mutates is a `!nf.buffer`, read and written
+    through views. Every extent, offset and stride is an `index` operand, constant or not.
+    Elements are `i1`, signed and unsigned integers, floats and `complex`.
+  }];
+  let useDefaultTypePrinterParser = 1;
+}
+
+def BufferType : TypeDef<NfDialect, "Buffer"> {
+  let mnemonic = "buffer";
+  let summary = "bytes in memory; different buffers do not overlap";
+}
+
+def ViewType : TypeDef<NfDialect, "View"> {
+  let mnemonic = "view";
+  let summary = "the places of an array's elements in a buffer";
+  let parameters = (ins "int64_t":$rank, "::mlir::Type":$elementType);
+  let assemblyFormat = "`<` $rank `,` $elementType `>`";
+}
+
+class NfOp<string mnemonic, list<Trait> traits = []> : Op<NfDialect, mnemonic, traits>;
+defvar ViewOrValue = AnyTypeOf<[ViewType, AnyRankedTensor]>;
+defvar Indexes = Variadic<Index>;
+
+// Buffers and views
+
+def AllocOp : NfOp<"alloc"> {
+  let summary = "a new buffer without values, which the program owns";
+  let arguments = (ins Index:$bytes);
+  let results = (outs Res<BufferType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "$bytes attr-dict";
+}
+
+def TakeOp : NfOp<"take"> {
+  let summary = "ownership of a buffer argument, whose memory is free for reuse unless returned";
+  let arguments = (ins BufferType:$buffer, Index:$bytes);
+  let results = (outs Res<BufferType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "$buffer `,` $bytes attr-dict";
+}
+
+def SwapOp : NfOp<"swap", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "exchanges the contents of two owned buffers of one size, without copying";
+  let arguments = (ins BufferType:$first, BufferType:$second);
+  let assemblyFormat = "$first `,` $second attr-dict";
+}
+
+def ViewOp : NfOp<"view", [Pure, SameVariadicOperandSize]> {
+  let summary = "a strided grid of elements, with the offset and strides in bytes";
+  let description = [{
+    `whole` says that it is a C array that fills the buffer. Only a view whose indexes all name
+    different memory may be written.
+  }];
+  let arguments = (ins BufferType:$buffer, Index:$offset, Indexes:$extents, Indexes:$strides,
+                       UnitAttr:$whole);
+  let results = (outs ViewType:$result);
+  let assemblyFormat = [{
+    (`whole` $whole^)? $buffer `[` $offset `]` `extents` `(` $extents `)` `strides` `(` $strides `)`
+    attr-dict `:` qualified(type($result))
+  }];
+  let hasVerifier = 1;
+}
+
+def ReindexOp : NfOp<"reindex", [Pure, AttrSizedOperandSegments]> {
+  let summary = "slices, transposes and broadcasts a view or a value";
+  let description = [{
+    Index `d` into the source is `starts[d] + steps[d] * i[axes[d]]`, or just `starts[d]` where
+    `axes[d]` is -1. It must be in range.
+  }];
+  let arguments = (ins ViewOrValue:$source, Indexes:$extents, Indexes:$starts, Indexes:$steps,
+                       DenseI32ArrayAttr:$axes);
+  let results = (outs ViewOrValue:$result);
+  let assemblyFormat = [{
+    $source `extents` `(` $extents `)` `starts` `(` $starts `)` `steps` `(` $steps `)` `axes` $axes
+    attr-dict `:` type($source) `->` type($result)
+  }];
+  let hasVerifier = 1;
+}
+
+class ValueOfView<string value>
+    : TypesMatchWith<"the value has the view's rank and element type", "view", value,
+                     "::nf::ir::valueTypeOf($_self)">;
+
+def ReadOp : NfOp<"read", [ValueOfView<"result">]> {
+  let summary = "the values that a view holds at this point";
+  let arguments = (ins Arg<ViewType, "", [MemRead]>:$view);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$view attr-dict `:` qualified(type($view))";
+}
+
+def WriteOp : NfOp<"write", [ValueOfView<"value">]> {
+  let summary = "stores a value with the view's extents";
+  let arguments = (ins AnyRankedTensor:$value, Arg<ViewType, "", [MemWrite]>:$view);
+  let assemblyFormat = "$value `to` $view attr-dict `:` qualified(type($view))";
+}
+
+def MatmulOp : NfOp<"matmul", [AllTypesMatch<["a", "b", "out"]>]> {
+  let summary = "a product of stacks of matrices by a library; `out` overlaps neither operand";
+  let arguments = (ins Arg<ViewType, "", [MemRead]>:$a, Arg<ViewType, "", [MemRead]>:$b,
+                       Arg<ViewType, "", [MemWrite]>:$out);
+  let assemblyFormat = "$a `,` $b `to` $out attr-dict `:` qualified(type($out))";
+}
+
+// Values
+
+def MapOp : NfOp<"map", [Pure]> {
+  let summary = "a row of support/elementwise.def, on scalars or on values of equal extents";
+  let arguments = (ins StrAttr:$function, Variadic<AnyType>:$inputs);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$function `(` $inputs `)` attr-dict `:` functional-type($inputs, $result)";
+  let extraClassDeclaration = "::nf::Elementwise getOp();";
+  let hasVerifier = 1;
+}
+
+def SplatOp : NfOp<"splat", [Pure, TypesMatchWith<"the scalar is an element", "result", "scalar",
+                                                  "::nf::ir::elementTypeOf($_self)">]> {
+  let summary = "one scalar everywhere";
+  let arguments = (ins AnyType:$scalar, Indexes:$extents);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$scalar `extents` `(` $extents `)` attr-dict `:` type($result)";
+}
+
+def UndefinedOp : NfOp<"undefined", [Pure]> {
+  let summary = "the contents of memory that was never written; also a scalar, inside a kernel";
+  let arguments = (ins Indexes:$extents);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "`extents` `(` $extents `)` attr-dict `:` type($result)";
+}
+
+def IotaOp : NfOp<"iota", [Pure]> {
+  let summary = "0, 1, 2, ...";
+  let arguments = (ins Index:$extent);
+  let results = (outs 1DTensorOf<[SI64]>:$result);
+  let assemblyFormat = "$extent attr-dict `:` type($result)";
+}
+
+def RollOp : NfOp<"roll", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "the source from index `first` along `axis`, which must be in range, wrapping round";
+  let arguments = (ins AnyRankedTensor:$source, Index:$first, I32Attr:$axis);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$source `from` $first `axis` $axis attr-dict `:` type($result)";
+}
+
+def InsertOp : NfOp<"insert", [Pure, AllTypesMatch<["piece", "base", "result"]>]> {
+  let summary = "`base` with the box at `starts` replaced by `piece`";
+  let arguments = (ins AnyRankedTensor:$piece, AnyRankedTensor:$base, Indexes:$starts);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = "$piece `into` $base `[` $starts `]` attr-dict `:` type($result)";
+}
+
+def ReduceOp : NfOp<"reduce", [Pure]> {
+  let summary = "reduces the last `loops` axes of a value, or with `leading` the first ones";
+  let arguments = (ins StrAttr:$function, AnyRankedTensor:$source, I32Attr:$loops,
+                       UnitAttr:$leading);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $function $source `over` (`leading` $leading^)? $loops attr-dict `:` type($source) `->`
+    type($result)
+  }];
+  let extraClassDeclaration = "::nf::Reduction getKind();";
+  let hasVerifier = 1;
+}
+
+// Kernels
+
+def KernelOp : NfOp<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTerminator]> {
+  let summary = "what happens at one point of a nest of `rank` loops";
+  let description = [{
+    The body's arguments are the loops' indexes, then the constants, then the buffers. Points are
+    independent, and all of a point's loads come before its stores. The last `loops` loops are
+    reduced, or with `leading` the first ones. The name is a hash of the contents.
+  }];
+  let arguments = (ins SymbolNameAttr:$sym_name, I32Attr:$rank, I32Attr:$loops, UnitAttr:$leading);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = [{
+    $sym_name `rank` $rank `over` (`leading` $leading^)? $loops attr-dict-with-keyword $bodyRegion
+  }];
+  let extraClassDeclaration = "::nf::Nest getNest();";
+}
+
+def PositionOp : NfOp<"position", [Pure]> {
+  let summary = "an index as an int64 element";
+  let arguments = (ins Index:$index);
+  let results = (outs SI64:$result);
+  let assemblyFormat = "$index attr-dict";
+}
+
+def LoadOp : NfOp<"load"> {
+  let summary = "the element at an address in bytes";
+  let arguments = (ins Arg<BufferType, "", [MemRead]>:$buffer, Index:$address);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$buffer `[` $address `]` attr-dict `:` type($result)";
+}
+
+def StoreOp : NfOp<"store"> {
+  let summary = "sets the element at an address in bytes";
+  let arguments = (ins AnyType:$value, Arg<BufferType, "", [MemWrite]>:$buffer, Index:$address);
+  let assemblyFormat = "$value `to` $buffer `[` $address `]` attr-dict `:` type($value)";
+}
+
+def AccumulateOp : NfOp<"accumulate", [HasParent<"KernelOp">]> {
+  let summary = "adds a term to a reduction; the buffer is a C array over the kept loops";
+  let arguments = (ins StrAttr:$function, AnyType:$value, Arg<BufferType, "", [MemWrite]>:$buffer);
+  let assemblyFormat = "$function $value `to` $buffer attr-dict `:` type($value)";
+  let extraClassDeclaration = "::nf::Reduction getKind();";
+}
+
+def DispatchOp : NfOp<"dispatch", [AttrSizedOperandSegments, MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "runs a kernel at every point of `extents`";
+  let description = [{
+    Buffers with the same non-negative entry in `footprints` are touched at one address for each
+    point, the same for all of them.
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$kernel, Indexes:$extents, Variadic<AnyType>:$constants,
+                       Variadic<BufferType>:$buffers, DenseI32ArrayAttr:$footprints);
+  let assemblyFormat = [{
+    $kernel `extents` `(` $extents `)` (`constants` `(` $constants^ `:` type($constants) `)`)?
+    `buffers` `(` $buffers `)` `footprints` $footprints attr-dict
+  }];
+}
+
+def CallMatmulOp : NfOp<"call_matmul", [AttrSizedOperandSegments,
+                                        MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "`nf.matmul` with the flat arguments that runtime/matmul.h describes";
+  let arguments = (ins TypeAttr:$elementType, I32Attr:$batchRank, Indexes:$constants,
+                       Variadic<BufferType>:$buffers);
+  let assemblyFormat = [{
+    $elementType `batch` $batchRank `constants` `(` $constants `)` `buffers` `(` $buffers `)`
+    attr-dict
+  }];
+}

@@ -1,0 +1,50 @@
+// The one overlap analysis: what memory a statement touches, and whether two accesses can meet.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "dialect/index_analysis.h"
+
+namespace nf::ir {
+
+/// The memory that a loop nest reads or writes through one index function.
+struct Access {
+  mlir::Value buffer;
+  /// As `IndexAnalysis::locate` gives it. Its value is null for the whole buffer.
+  Element element;
+  Index space;
+  bool writes = false;
+  /// It happens point by point, in a kernel over `space`.
+  bool pointwise = false;
+};
+
+enum class Overlap : uint8_t {
+  None,
+  /// Each point touches the same element in both, and no other point touches that element.
+  SamePoint,
+  Possible,
+};
+
+/// All of `view`.
+Access accessTo(IndexAnalysis& analysis, mlir::Value view, bool writes);
+/// At least one of the two must be a write.
+Overlap overlapOf(const IndexAnalysis& analysis, const Access& a, const Access& b);
+
+/// What a statement does once its value is computed in place, from its reads onward.
+struct Footprint {
+  Index space;  ///< The loop nest of an `nf.write`.
+  /// The reduction that it writes, if any.
+  ReduceOp reduce;
+  std::vector<Access> accesses;  ///< The first is a write.
+  int operations = 0;            ///< At each point.
+};
+
+/// Whether `op` is an `nf.write`, `nf.matmul` or `nf.swap`.
+bool isStatement(mlir::Operation* op);
+Footprint footprintOf(IndexAnalysis& analysis, mlir::Operation* statement);
+
+/// The element that a write computes at each point of its loop nest, and that nest.
+std::pair<Element, Index> loopNestOf(IndexAnalysis& analysis, mlir::Value written);
+
+}  // namespace nf::ir

@@ -1,0 +1,83 @@
+#include "engine/compiler.h"
+
+#include <mutex>
+
+#include "engine/import_batch.h"
+#include "engine/pipeline.h"
+#include "engine/source_hash.h"
+#include "llvm/Config/llvm-config.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "support/settings.h"
+
+namespace nf::engine {
+namespace {
+
+std::string keyOf(const KernelSource& kernel, int level) {
+  return kernel.name + " " + std::to_string(level);
+}
+
+}  // namespace
+
+// A dump is of what gets compiled, so it goes without the disk cache.
+Compiler::Compiler()
+    : cache_(settings.dumpDirectory.empty() ? settings.cacheDirectory : "",
+             NF_SOURCE_HASH " " LLVM_VERSION_STRING " " + describeHost() + " " + arrayPipeline()) {}
+
+mlir::MLIRContext& Compiler::context() {
+  if (!context_) {
+    static std::once_flag once;
+    std::call_once(once, registerPasses);
+    mlir::DialectRegistry registry;
+    ir::registerDialects(registry);
+    mlir::registerBuiltinDialectTranslation(registry);
+    mlir::registerLLVMDialectTranslation(registry);
+    context_ = std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
+    context_->loadAllAvailableDialects();
+  }
+  return *context_;
+}
+
+StoredPlan Compiler::plan(Batch& batch) {
+  const auto fingerprint = std::as_bytes(batch.fingerprint());
+  const std::string key =
+      "plan " + std::string(reinterpret_cast<const char*>(fingerprint.data()), fingerprint.size());
+  if (const std::optional<std::string> bytes = cache_.load(key)) return StoredPlan::deserialize(*bytes);
+
+  Dump dump("plan");
+  mlir::OwningOpRef<mlir::ModuleOp> module = importBatch(context(), batch);
+  dump.stage("import", "mlir", [&](llvm::raw_ostream& out) { module->print(out); });
+  runPipeline(*module, arrayPipeline(), dump);
+  StoredPlan stored = StoredPlan::fromModule(*module);
+  cache_.store(key, stored.serialize());
+  return stored;
+}
+
+std::optional<KernelCode> Compiler::load(const KernelSource& kernel, int level) {
+  const std::optional<std::string> object = cache_.load(keyOf(kernel, level));
+  if (!object) return std::nullopt;
+  return link(kernel, level, *object);
+}
+
+KernelCode Compiler::compile(const KernelSource& kernel, int level) {
+  Dump dump("kernel-O" + std::to_string(level));
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(
+      kernel.text, mlir::ParserConfig(&context(), settings.verify));
+  if (!module) throw std::runtime_error("a kernel could not be parsed");
+  dump.stage("parse", "mlir", [&](llvm::raw_ostream& out) { module->print(out); });
+  runPipeline(*module, kernelPipeline({hostVectorBytes(), level == 0}), dump);
+  const std::string object = objects_.compile(*module, level, dump);
+  cache_.store(keyOf(kernel, level), object);
+  return link(kernel, level, object);
+}
+
+KernelCode Compiler::link(const KernelSource& kernel, int level, llvm::StringRef object) {
+  linker_.add(object, level);
+  const auto entry = [&](llvm::StringRef suffix) {
+    return reinterpret_cast<abi::Entry>(linker_.find(kernel.name + suffix.str(), level));
+  };
+  return {entry(""), kernel.shape.nest == Nest::Map ? nullptr : entry(codegen::kFinishSuffix)};
+}
+
+}  // namespace nf::engine

@@ -1,0 +1,34 @@
+// Makes plans and the code of their kernels, or finds them on disk.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "array/batch.h"
+#include "engine/disk_cache.h"
+#include "engine/native_code.h"
+#include "engine/stored_plan.h"
+
+namespace nf::engine {
+
+class Compiler {
+ public:
+  Compiler();
+
+  StoredPlan plan(Batch& batch);
+  /// The kernel's code at an optimisation level, if the disk cache has it.
+  std::optional<KernelCode> load(const KernelSource& kernel, int level);
+  KernelCode compile(const KernelSource& kernel, int level);
+
+ private:
+  /// Made on first use: a process that finds everything on disk never starts MLIR.
+  mlir::MLIRContext& context();
+  KernelCode link(const KernelSource& kernel, int level, llvm::StringRef object);
+
+  DiskCache cache_;
+  std::unique_ptr<mlir::MLIRContext> context_;
+  ObjectCompiler objects_;
+  Linker linker_;
+};
+
+}  // namespace nf::engine

@@ -1,0 +1,86 @@
+#include "engine/engine.h"
+
+#include <limits>
+
+#include "engine/compiler.h"
+#include "llvm/ADT/StringMap.h"
+#include "support/settings.h"
+
+namespace nf::engine {
+namespace {
+
+constexpr int kQuickLevel = 0;
+constexpr int kOptimizedLevel = 2;
+/// The work after which a kernel is worth optimising.
+constexpr double kHotWork = 4e6;
+/// Past either of these the engine starts afresh, which keeps a long run's memory flat.
+constexpr size_t kMaxPlans = 8192;
+constexpr size_t kMaxKernels = 4096;
+
+/// Starts on quick code unless it has much to do at once, and moves to optimised code when hot.
+class TieredKernel final : public Kernel {
+ public:
+  TieredKernel(Compiler& compiler, KernelSource source)
+      : compiler_(compiler), source_(std::move(source)) {
+    shape = source_.shape;
+  }
+
+  void improve() override {
+    const bool isFirst = code.run == nullptr;
+    const int best = settings.optLevel.value_or(kOptimizedLevel);
+    const bool isHot = !isFirst || -workUntilImproved >= kHotWork || settings.optLevel;
+    std::optional<KernelCode> cached = compiler_.load(source_, best);
+    const bool isFinal = cached || isHot;
+    if (!isFinal) cached = compiler_.load(source_, kQuickLevel);
+    code = cached ? *cached : compiler_.compile(source_, isFinal ? best : kQuickLevel);
+    if (isFirst) ++(cached ? stats.cacheHits : stats.kernelsCompiled);
+    workUntilImproved += isFinal ? std::numeric_limits<double>::infinity() : kHotWork;
+  }
+
+ private:
+  Compiler& compiler_;
+  KernelSource source_;
+};
+
+class Engine {
+ public:
+  bool isFull() const { return plans_.size() >= kMaxPlans || kernels_.size() >= kMaxKernels; }
+
+  const Plan& planFor(Batch& batch) {
+    const auto bytes = std::as_bytes(batch.fingerprint());
+    const llvm::StringRef key(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    if (auto found = plans_.find(key); found != plans_.end()) {
+      ++stats.cacheHits;
+      return found->second;
+    }
+    StoredPlan stored = compiler_.plan(batch);
+    for (KernelSource& source : stored.kernels) {
+      std::shared_ptr<Kernel>& kernel = kernels_[source.name];
+      if (kernel) {
+        ++stats.cacheHits;
+      } else {
+        kernel = std::make_shared<TieredKernel>(compiler_, std::move(source));
+      }
+      stored.plan.kernels.push_back(kernel);
+    }
+    return plans_.try_emplace(key, std::move(stored.plan)).first->second;
+  }
+
+ private:
+  Compiler compiler_;
+  llvm::StringMap<std::shared_ptr<Kernel>> kernels_;
+  llvm::StringMap<Plan> plans_;
+};
+
+}  // namespace
+
+const Plan& planFor(Batch& batch) {
+  static std::unique_ptr<Engine>& engine = *new std::unique_ptr<Engine>;  // Outlives LLVM's statics.
+  if (!engine || engine->isFull()) {
+    engine.reset();
+    engine = std::make_unique<Engine>();
+  }
+  return engine->planFor(batch);
+}
+
+}  // namespace nf::engine

@@ -1,0 +1,126 @@
+#include "engine/native_code.h"
+
+#include "llvm/ExecutionEngine/Orc/CompileUtils.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/Verifier.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "support/settings.h"
+
+namespace nf::engine {
+namespace {
+
+using namespace llvm;
+
+void check(Error error) {
+  if (error) throw std::runtime_error("LLVM: " + toString(std::move(error)));
+}
+
+template <class T>
+T checked(Expected<T> result) {
+  check(result.takeError());
+  return static_cast<T>(std::move(*result));
+}
+
+const orc::JITTargetMachineBuilder& host() {
+  static const orc::JITTargetMachineBuilder builder = [] {
+    InitializeNativeTarget();
+    InitializeNativeTargetAsmPrinter();
+    auto detected = checked(orc::JITTargetMachineBuilder::detectHost());
+    detected.setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
+    detected.getOptions().AllowFPOpFusion = FPOpFusion::Strict;
+    return detected;
+  }();
+  return builder;
+}
+
+/// Kernels arrive vectorised and inlined, so below level 3 a few clean-ups are all they need.
+void optimize(Module& module, TargetMachine& machine, int level) {
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  ModulePassManager passes;
+  check(builder.parsePassPipeline(
+      passes, level == 3 ? "default<O3>"
+                         : "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                           "loop-mssa(loop-rotate,licm),early-cse,adce)"));
+  passes.run(module, modules);
+}
+
+std::string libraryFor(int level) { return "level" + std::to_string(level); }
+
+}  // namespace
+
+std::string describeHost() {
+  std::vector<std::string> features = host().getFeatures().getFeatures();
+  llvm::sort(features);
+  return host().getCPU() + " " + join(features, "");
+}
+
+int hostVectorBytes() {
+  const auto has = [](StringRef name) { return is_contained(host().getFeatures().getFeatures(), name); };
+  if (has("+avx512bw")) return 64;
+  return has("+avx") ? 32 : 16;
+}
+
+ObjectCompiler::ObjectCompiler() = default;
+ObjectCompiler::~ObjectCompiler() = default;
+
+std::string ObjectCompiler::compile(mlir::ModuleOp module, int level, Dump& dump) {
+  std::unique_ptr<TargetMachine>& machine = machines_.at(level);
+  if (!machine) {
+    machine = checked(orc::JITTargetMachineBuilder(host())
+                          .setCodeGenOptLevel(static_cast<CodeGenOptLevel>(level))
+                          .createTargetMachine());
+  }
+  LLVMContext context;
+  context.setDiscardValueNames(true);
+  const std::unique_ptr<Module> code =
+      mlir::translateModuleToLLVMIR(module, context, "kernel", !settings.verify);
+  if (!code) throw std::runtime_error("a kernel could not be translated to LLVM IR");
+  code->setDataLayout(machine->createDataLayout());
+  code->setTargetTriple(machine->getTargetTriple());
+  const auto print = [&](raw_ostream& out) { code->print(out, nullptr); };
+  dump.stage("translate", "ll", print);
+  if (level > 0) {
+    optimize(*code, *machine, level);
+    dump.stage("optimize", "ll", print);
+  }
+  std::string object = checked(orc::SimpleCompiler(*machine)(*code))->getBuffer().str();
+  dump.stage("generate-code", "o", [&](raw_ostream& out) { out << object; });
+  return object;
+}
+
+Linker::Linker()
+    : jit_(checked(orc::LLJITBuilder()
+                       .setJITTargetMachineBuilder(host())
+                       .setPlatformSetUp(orc::setUpInactivePlatform)
+                       .create())) {}
+
+Linker::~Linker() = default;
+
+void Linker::add(StringRef object, int level) {
+  orc::JITDylib* library = jit_->getJITDylibByName(libraryFor(level));
+  if (library == nullptr) {
+    Expected<orc::JITDylib&> created = jit_->createJITDylib(libraryFor(level));
+    check(created.takeError());
+    library = &*created;
+  }
+  check(jit_->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)));
+}
+
+void* Linker::find(StringRef symbol, int level) {
+  return checked(jit_->lookup(*jit_->getJITDylibByName(libraryFor(level)), symbol)).toPtr<void*>();
+}
+
+}  // namespace nf::engine

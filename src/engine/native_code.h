@@ -1,0 +1,49 @@
+// From the LLVM dialect to code that runs in this process.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "engine/dump.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace llvm {
+class TargetMachine;
+namespace orc {
+class LLJIT;
+}
+}  // namespace llvm
+
+namespace nf::engine {
+
+/// The processor's name and features.
+std::string describeHost();
+int hostVectorBytes();
+
+class ObjectCompiler {
+ public:
+  ObjectCompiler();
+  ~ObjectCompiler();
+
+  /// An object file for this processor. `level` is from 0 to 3.
+  std::string compile(mlir::ModuleOp module, int level, Dump& dump);
+
+ private:
+  std::array<std::unique_ptr<llvm::TargetMachine>, 4> machines_;
+};
+
+/// Owns the one LLJIT. Its code lives as long as it does.
+class Linker {
+ public:
+  Linker();
+  ~Linker();
+
+  /// Each level has its own names, so a kernel can be added once for each.
+  void add(llvm::StringRef object, int level);
+  void* find(llvm::StringRef symbol, int level);
+
+ private:
+  std::unique_ptr<llvm::orc::LLJIT> jit_;
+};
+
+}  // namespace nf::engine

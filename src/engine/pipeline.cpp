@@ -1,0 +1,134 @@
+#include "engine/pipeline.h"
+
+#include <array>
+
+#include "engine/dump.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Pass/Pass.h"
+#include "mlir/Pass/PassInstrumentation.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "support/settings.h"
+#include "transforms/passes.h"
+
+namespace nf::engine {
+namespace {
+
+using namespace mlir;
+
+struct ArrayPass {
+  StringLiteral name;
+  void (*run)(func::FuncOp);
+};
+
+constexpr std::array kArrayPasses = {
+    // Start from as few stores as possible. Each of the next two passes adds some back.
+    ArrayPass{"promote-temporaries", transforms::promoteTemporaries},
+    // Before overlaps, because a value that is stored anyway no longer cares what is overwritten.
+    ArrayPass{"store-costly-values", transforms::storeCostlyValues},
+    ArrayPass{"resolve-overlaps", transforms::resolveOverlaps},
+    // Every statement now stands alone, so those over one range can be put together.
+    ArrayPass{"group-statements", transforms::groupStatements},
+    // A value that was stored only for the rest of its own group stays in registers after all.
+    ArrayPass{"outline-kernels", transforms::outlineKernels},
+    // Last, when the order of the kernels and the buffers that they really touch are known.
+    ArrayPass{"reuse-memory", transforms::reuseMemory},
+};
+
+/// Runs on the module, because outlining adds to it.
+class OnEachFunction : public Pass {
+ public:
+  OnEachFunction(TypeID id, const ArrayPass& pass) : Pass(id, "builtin.module"), pass_(pass) {}
+
+  StringRef getName() const override { return pass_.name; }
+  StringRef getArgument() const override { return pass_.name; }
+  void getDependentDialects(DialectRegistry& registry) const override {
+    ir::registerDialects(registry);
+  }
+
+ protected:
+  bool canScheduleOn(RegisteredOperationName name) const override {
+    return name.getStringRef() == getOpName();
+  }
+  std::unique_ptr<Pass> clonePass() const override {
+    return std::make_unique<OnEachFunction>(*this);
+  }
+  void runOnOperation() override {
+    for (const func::FuncOp function :
+         llvm::to_vector(cast<ModuleOp>(getOperation()).getOps<func::FuncOp>())) {
+      pass_.run(function);
+    }
+  }
+
+ private:
+  ArrayPass pass_;
+};
+
+class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
+ public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerForCpu)
+  LowerForCpu() = default;
+  LowerForCpu(const LowerForCpu& other) : PassWrapper(other) {}
+
+  StringRef getArgument() const override { return "lower-for-cpu"; }
+  void getDependentDialects(DialectRegistry& registry) const override {
+    registry.insert<LLVM::LLVMDialect>();
+  }
+
+ protected:
+  void runOnOperation() override {
+    for (const ir::KernelOp kernel : llvm::to_vector(getOperation().getOps<ir::KernelOp>())) {
+      codegen::lowerForCpu(kernel, {vectorBytes_, compact_});
+    }
+  }
+
+ private:
+  Option<int> vectorBytes_{*this, "vector-bytes", llvm::cl::init(64)};
+  Option<bool> compact_{*this, "compact"};
+};
+
+class DumpAfterEachPass : public PassInstrumentation {
+ public:
+  explicit DumpAfterEachPass(Dump& dump) : dump_(dump) {}
+  void runAfterPass(Pass* pass, Operation* module) override {
+    dump_.stage(pass->getArgument(), "mlir", [&](raw_ostream& out) { module->print(out); });
+  }
+
+ private:
+  Dump& dump_;
+};
+
+}  // namespace
+
+void registerPasses() {
+  static TypeIDAllocator ids;
+  for (const ArrayPass& pass : kArrayPasses) {
+    registerPass([&pass, id = ids.allocate()] { return std::make_unique<OnEachFunction>(id, pass); });
+  }
+  PassRegistration<LowerForCpu>();
+}
+
+std::string arrayPipeline() {
+  if (!settings.passes.empty()) return settings.passes;
+  return llvm::join(llvm::map_range(kArrayPasses, [](const ArrayPass& pass) { return pass.name; }), ",");
+}
+
+std::string kernelPipeline(const codegen::CpuOptions& options) {
+  return "lower-for-cpu{vector-bytes=" + std::to_string(options.vectorBytes) +
+         (options.compact ? " compact}" : "}");
+}
+
+void runPipeline(ModuleOp module, const std::string& pipeline, Dump& dump) {
+  std::string errors;
+  llvm::raw_string_ostream stream(errors);
+  const ScopedDiagnosticHandler handler(module.getContext(),
+                                        [&](Diagnostic& diagnostic) { stream << diagnostic << "\n"; });
+  auto manager = PassManager::on<ModuleOp>(module.getContext());
+  manager.enableVerifier(settings.verify);
+  manager.addInstrumentation(std::make_unique<DumpAfterEachPass>(dump));
+  if (failed(parsePassPipeline(pipeline, manager, stream)) || failed(manager.run(module))) {
+    throw std::runtime_error("the passes \"" + pipeline + "\" failed: " + errors);
+  }
+}
+
+}  // namespace nf::engine

@@ -1,0 +1,153 @@
+#include "engine/stored_plan.h"
+
+#include <cstring>
+
+#include "codegen/cpu_kernel.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace nf::engine {
+namespace {
+
+using namespace mlir;
+using namespace ir;
+
+class PlanWriter {
+ public:
+  explicit PlanWriter(ModuleOp module) {
+    for (KernelOp kernel : module.getOps<KernelOp>()) {
+      kernels_[kernel.getSymName()] = {static_cast<int32_t>(result_.kernels.size()), kernel};
+      KernelSource& source = result_.kernels.emplace_back(
+          KernelSource{kernel.getSymName().str(), codegen::shapeOf(kernel), {}});
+      llvm::raw_string_ostream stream(source.text);
+      kernel->print(stream, OpPrintingFlags().assumeVerified().useLocalScope());
+    }
+  }
+
+  StoredPlan write(Block& block) && {
+    for (const Value argument : block.getArguments()) {
+      if (isa<BufferType>(argument.getType())) {
+        places_[argument] = slots_++;
+      } else {
+        places_[argument] = registers_;
+        registers_ += argument.getType().isIndex() ? 1 : 2;
+      }
+    }
+    for (arith::ConstantIndexOp constant : block.getOps<arith::ConstantIndexOp>()) {
+      places_[constant] = registers_++;
+      plan().literals.push_back(constant.value());
+    }
+    for (Operation& op : block) add(op);
+    return std::move(result_);
+  }
+
+ private:
+  Plan& plan() { return result_.plan; }
+
+  void add(Operation& op) {
+    const auto operand = [&](unsigned i) { return places_.lookup(op.getOperand(i)); };
+    if (isa<arith::AddIOp, arith::MulIOp>(op)) {
+      using Op = Plan::Instruction::Op;
+      plan().instructions.push_back(
+          {isa<arith::AddIOp>(op) ? Op::Add : Op::Multiply, operand(0), operand(1)});
+      places_[op.getResult(0)] = registers_++;
+    } else if (isa<AllocOp>(op)) {
+      plan().allocations.push_back(operand(0));
+      places_[op.getResult(0)] = slots_++;
+    } else if (isa<TakeOp>(op)) {
+      const int32_t slot = operand(0);
+      places_[op.getResult(0)] = slot;
+    } else if (auto dispatch = dyn_cast<DispatchOp>(op)) {
+      auto [index, kernel] = kernels_.lookup(dispatch.getKernel());
+      addStep(op, {.kernel = index,
+                   .rank = static_cast<int32_t>(kernel.getRank()),
+                   .reducedLoops = static_cast<int32_t>(kernel.getLoops())});
+    } else if (auto matmul = dyn_cast<CallMatmulOp>(op)) {
+      addStep(op, {.kernel = Plan::kMatmul,
+                   .rank = static_cast<int32_t>(matmul.getBatchRank()),
+                   .matmulDType = static_cast<int32_t>(dtypeOf(matmul.getElementType()))});
+    } else if (isa<func::ReturnOp>(op)) {
+      for (const Value result : op.getOperands()) plan().results.push_back(places_.lookup(result));
+    } else if (!isa<arith::ConstantOp>(op)) {
+      throw std::runtime_error("the passes left " + op.getName().getStringRef().str() +
+                               " in the host program");
+    }
+  }
+
+  void addStep(Operation& op, Plan::Step step) {
+    for (const Value operand : op.getOperands()) {
+      if (isa<BufferType>(operand.getType())) {
+        plan().buffers.push_back(places_.lookup(operand));
+        ++step.bufferCount;
+        continue;
+      }
+      for (int word = 0; 8 * word < bytesOf(dtypeOf(operand.getType())); ++word) {
+        plan().constants.push_back(places_.lookup(operand) + word);
+        ++step.constantCount;
+      }
+    }
+    plan().steps.push_back(step);
+  }
+
+  StoredPlan result_;
+  llvm::StringMap<std::pair<int32_t, KernelOp>> kernels_;
+  /// The register or slot of each value.
+  llvm::DenseMap<Value, int32_t> places_;
+  int32_t registers_ = 0;
+  int32_t slots_ = 0;
+};
+
+/// Visits everything that is stored, for reading or for writing: `one` takes a piece of plain data,
+/// and `length` a sequence whose items follow.
+void visitFields(auto& stored, auto one, auto length) {
+  const auto items = [&](auto& sequence) {
+    length(sequence);
+    for (auto& item : sequence) one(item);
+  };
+  items(stored.plan.literals);
+  items(stored.plan.instructions);
+  items(stored.plan.allocations);
+  items(stored.plan.steps);
+  items(stored.plan.constants);
+  items(stored.plan.buffers);
+  items(stored.plan.results);
+  length(stored.kernels);
+  for (auto& kernel : stored.kernels) {
+    items(kernel.name);
+    one(kernel.shape.nest);
+    one(kernel.shape.stateParts);
+    one(kernel.shape.cost);
+    items(kernel.text);
+  }
+}
+
+}  // namespace
+
+StoredPlan StoredPlan::fromModule(ModuleOp module) {
+  return PlanWriter(module).write((*module.getOps<func::FuncOp>().begin()).front());
+}
+
+std::string StoredPlan::serialize() const {
+  std::string bytes;
+  const auto write = [&](const auto& item) {
+    bytes.append(reinterpret_cast<const char*>(&item), sizeof item);
+  };
+  visitFields(*this, write, [&](const auto& sequence) { write(sequence.size()); });
+  return bytes;
+}
+
+StoredPlan StoredPlan::deserialize(StringRef bytes) {
+  const auto read = [&](auto& item) {
+    std::memcpy(&item, bytes.data(), sizeof item);
+    bytes = bytes.drop_front(sizeof item);
+  };
+  StoredPlan stored;
+  visitFields(stored, read, [&](auto& sequence) {
+    size_t size = 0;
+    read(size);
+    sequence.resize(size);
+  });
+  return stored;
+}
+
+}  // namespace nf::engine

@@ -1,0 +1,45 @@
+// Running one array kernel on the CPU.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "runtime/abi.h"
+#include "support/operations.h"
+
+namespace nf {
+
+/// What the launcher needs to know about a kernel, whatever the tier of its code.
+struct KernelShape {
+  Nest nest = Nest::Map;
+  int32_t stateParts = 0;  ///< Tiles of local memory for each workgroup.
+  int32_t cost = 1;        ///< Work for each point, as in the table of elementwise operations.
+};
+
+struct KernelCode {
+  abi::Entry run = nullptr;
+  abi::Entry finish = nullptr;  ///< Only if it reduces.
+};
+
+/// How one launch is cut into workgroups.
+class Grid {
+ public:
+  /// `kept` and `reduced` are the numbers of points in those loops. The cuts along the reduced
+  /// loops decide the order of a reduction, so they depend on these two numbers alone.
+  Grid(const KernelShape& shape, int64_t kept, int64_t reduced);
+
+  double work() const { return work_; }
+  int64_t scratchBytes() const;
+  /// `scratch` has `scratchBytes()`, aligned to a cache line.
+  void launch(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,
+              char* scratch) const noexcept;
+
+ private:
+  std::array<int64_t, 3> size_{1, 1, 1};
+  std::array<int64_t, 3> count_{1, 1, 1};
+  int64_t localBytes_ = 0;
+  double work_;
+  bool parallel_;
+};
+
+}  // namespace nf

@@ -1,0 +1,86 @@
+// A host program without control flow, as data: what to allocate and what to launch.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/abi.h"
+#include "runtime/launch.h"
+#include "runtime/storage.h"
+#include "support/dtype.h"
+
+namespace nf {
+
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+
+  KernelShape shape;
+  KernelCode code;
+  /// The work still to be launched before `improve` is due.
+  double workUntilImproved = 0;
+
+  /// Loads or compiles better code than `code`, and sets `workUntilImproved` anew.
+  virtual void improve() = 0;
+};
+
+/// Integers live in registers: first the arguments, then `literals`, then the result of each
+/// instruction. Buffers live in slots: first the arguments, then one for each allocation.
+struct Plan {
+  struct Instruction {
+    enum class Op : int32_t { Add, Multiply };
+    Op op;
+    int32_t a;
+    int32_t b;
+  };
+  struct Step {
+    int32_t kernel;  ///< An index into `kernels`, or `kMatmul`.
+    /// For a kernel, the first `rank` constants are the extents of its loops.
+    int32_t rank;
+    int32_t reducedLoops;
+    int32_t matmulDType;
+    int32_t constantCount;
+    int32_t bufferCount;
+  };
+  static constexpr int32_t kMatmul = -1;
+
+  std::vector<int64_t> literals;
+  std::vector<Instruction> instructions;
+  std::vector<int32_t> allocations;  ///< The register with each one's bytes.
+  std::vector<Step> steps;
+  std::vector<int32_t> constants;  ///< The registers of each step in turn.
+  std::vector<int32_t> buffers;    ///< The slots of each step in turn.
+  std::vector<int32_t> results;    ///< The slots that hold the program's results.
+  std::vector<std::shared_ptr<Kernel>> kernels;
+};
+
+/// Runs plans in stages, so that whatever can fail does so before any array has changed.
+class PlanRunner {
+ public:
+  /// Allocates all the memory that the plan needs. Throws `std::bad_alloc`.
+  void prepare(const Plan& plan, std::span<const int64_t> arguments,
+               std::span<Storage* const> buffers);
+  /// Whether `execute` will take long enough to let other threads in meanwhile.
+  bool isSlow() const { return slow_; }
+  /// Compiles what is due, which may throw, and then launches every step, which cannot.
+  void execute();
+  /// Moves each result's memory into its `destinations` entry, and frees the rest.
+  void deliver(std::span<Storage* const> destinations) noexcept;
+  void abandon() noexcept { allocated_.clear(); }
+
+ private:
+  const Plan* plan_ = nullptr;
+  bool slow_ = false;
+  std::vector<int64_t> registers_;
+  std::vector<int64_t> constants_;
+  std::vector<Storage> allocated_;
+  std::vector<Storage> results_;
+  std::vector<Storage*> slots_;
+  std::vector<abi::Binding> bindings_;
+  std::vector<Grid> grids_;
+  Storage scratch_;
+};
+
+}  // namespace nf

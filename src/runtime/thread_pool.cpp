@@ -1,0 +1,118 @@
+#include "runtime/thread_pool.h"
+
+#include <pthread.h>
+
+#include <atomic>
+#include <chrono>
+#include <exception>
+#include <thread>
+#include <vector>
+
+#include "support/settings.h"
+
+namespace nf {
+namespace {
+
+/// Long enough to span the Python between two kernels of a time step, and short enough to leave
+/// the cores to BLAS soon after the last one.
+constexpr auto kSpinTime = std::chrono::microseconds(200);
+
+template <class Condition>
+bool spinUntil(Condition done) {
+  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  do {
+    for (int i = 0; i < 16; ++i) {
+      if (done()) return true;
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+  } while (std::chrono::steady_clock::now() < deadline);
+  return false;
+}
+
+/// Each thread starts on the same share of every job, so that data stays in its cache, and then
+/// helps with the other shares. A job never waits for a worker that has not woken up yet.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads) : shares_(threads) {}
+
+  void startWorkers() {
+    for (int thread = 1; thread < threads(); ++thread) {
+      std::thread([this, thread] { serve(thread); }).detach();
+    }
+  }
+
+  void run(int64_t count, Task task, void* context) {
+    task_ = task;
+    context_ = context;
+    for (int thread = 0; thread < threads(); ++thread) {
+      shares_[thread].next.store(count * thread / threads(), std::memory_order_relaxed);
+      shares_[thread].end = count * (thread + 1) / threads();
+    }
+    ++epoch_;
+    epoch_.notify_all();
+    work(0);
+    ++epoch_;
+    while (!spinUntil([&] { return helpers_ == 0; })) std::this_thread::yield();
+  }
+
+ private:
+  struct alignas(64) Share {
+    std::atomic<int64_t> next;
+    int64_t end = 0;
+  };
+
+  int threads() const { return static_cast<int>(shares_.size()); }
+
+  void work(int thread) {
+    for (int i = 0; i < threads(); ++i) {
+      Share& share = shares_[(thread + i) % threads()];
+      for (int64_t index = share.next++; index < share.end; index = share.next++) {
+        task_(context_, index, thread);
+      }
+    }
+  }
+
+  [[noreturn]] void serve(int thread) {
+    for (uint32_t seen = 0;;) {
+      if (!spinUntil([&] { return epoch_ != seen; })) epoch_.wait(seen);
+      seen = epoch_;
+      if (seen % 2 == 0) continue;
+      ++helpers_;
+      if (epoch_ == seen) work(thread);
+      --helpers_;
+    }
+  }
+
+  std::vector<Share> shares_;
+  Task task_ = nullptr;
+  void* context_ = nullptr;
+  /// Odd while a job is open to helpers.
+  alignas(64) std::atomic<uint32_t> epoch_ = 0;
+  alignas(64) std::atomic<int> helpers_ = 0;
+};
+
+/// Never destroyed, because its workers never stop. A forked child has no workers and starts anew.
+ThreadPool* pool = nullptr;
+const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool = nullptr; });
+
+}  // namespace
+
+void parallelFor(int64_t count, Task task, void* context) noexcept {
+  try {
+    if (pool == nullptr) {
+      pool = new ThreadPool(settings.threads);
+      pool->startWorkers();
+    }
+  } catch (const std::exception&) {
+    // The threads that did start take the shares of those that did not.
+    if (pool == nullptr) {
+      for (int64_t index = 0; index < count; ++index) task(context, index, 0);
+      return;
+    }
+  }
+  pool->run(count, task, context);
+}
+
+}  // namespace nf

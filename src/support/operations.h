@@ -1,0 +1,93 @@
+// What the recorder, the IR and the code generators agree on about each operation.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "support/dtype.h"
+
+namespace nf {
+
+enum class Elementwise : uint8_t {
+#define NF_OP(id, ...) id,
+#include "support/elementwise.def"
+};
+
+/// How the operands' common type gives the type that an operation computes in, and its result's.
+enum class Typing : uint8_t {
+  Same,       ///< Computes in the common type and returns it.
+  Numeric,    ///< As `Same`, but bool becomes int8.
+  Inexact,    ///< Each integer becomes the narrowest float that holds it.
+  Quotient,   ///< Integers become float64.
+  Magnitude,  ///< As `Same`, but a complex operand gives a real result.
+  Predicate,  ///< Computes in the common type and returns bool.
+  Logical,    ///< Every operand becomes bool.
+  Choice,     ///< The first operand becomes bool, and the rest are as in `Same`.
+};
+
+constexpr DType resultType(Typing typing, DType computed) {
+  if (typing == Typing::Predicate) return DType::Bool;
+  return typing == Typing::Magnitude ? realOf(computed) : computed;
+}
+
+struct ElementwiseInfo {
+  std::string_view name;
+  int arity;
+  Typing typing;
+  std::string_view kinds;
+  int cost;
+};
+
+inline constexpr std::array kElementwise = {
+#define NF_OP(id, name, arity, typing, kinds, cost, ...) \
+  ElementwiseInfo{name, arity, Typing::typing, kinds, cost},
+#include "support/elementwise.def"
+};
+
+constexpr const ElementwiseInfo& infoOf(Elementwise op) {
+  return kElementwise[static_cast<size_t>(op)];
+}
+
+enum class Reduction : uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax };
+
+struct ReductionInfo {
+  std::string_view name;
+  /// Combines two elements; for a position, says whether the first one is better.
+  Elementwise combine;
+  bool givesPosition;
+};
+
+inline constexpr std::array kReductions = {
+    ReductionInfo{"sum", Elementwise::Add, false},
+    ReductionInfo{"prod", Elementwise::Multiply, false},
+    ReductionInfo{"min", Elementwise::Minimum, false},
+    ReductionInfo{"max", Elementwise::Maximum, false},
+    ReductionInfo{"argmin", Elementwise::Less, true},
+    ReductionInfo{"argmax", Elementwise::Greater, true},
+};
+
+constexpr const ReductionInfo& infoOf(Reduction kind) {
+  return kReductions[static_cast<size_t>(kind)];
+}
+
+template <class Enum, class Table>
+constexpr std::optional<Enum> findByName(const Table& table, std::string_view name) {
+  for (size_t i = 0; i < table.size(); ++i) {
+    if (table[i].name == name) return static_cast<Enum>(i);
+  }
+  return std::nullopt;
+}
+
+/// Which loops of a kernel's nest are reduced.
+enum class Nest : uint8_t {
+  Map,      ///< None.
+  Rows,     ///< The inner ones.
+  Columns,  ///< The outer ones.
+};
+
+/// An axis of at most this many elements is compiled for its extent, and may be unrolled.
+inline constexpr int kShortAxis = 4;
+
+}  // namespace nf

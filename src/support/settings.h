@@ -1,0 +1,34 @@
+// The process's settings and its running totals.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace nf {
+
+/// Set once, at import, from the `NUMFUSE_*` variables.
+struct Settings {
+  int threads = 1;
+  bool eager = false;
+  std::string cacheDirectory;   ///< Empty for no disk cache.
+  std::string dumpDirectory;    ///< Empty for no dumps.
+  std::string passes;           ///< Replaces the array pipeline unless empty.
+  std::optional<int> optLevel;  ///< Replaces the two tiers with this one level.
+  bool verify = false;          ///< Runs the IR verifiers after each pass.
+};
+
+struct Stats {
+  std::atomic<int64_t> kernelsLaunched;
+  std::atomic<int64_t> kernelsCompiled;
+  std::atomic<int64_t> compileNanoseconds;
+  std::atomic<int64_t> cacheHits;
+  std::atomic<int64_t> numpyFallbacks;
+  std::atomic<int64_t> peakBytes;
+};
+
+inline Settings settings;
+inline Stats stats;
+
+}  // namespace nf

@@ -1,0 +1,95 @@
+#include <vector>
+
+#include "dialect/overlap.h"
+#include "transforms/passes.h"
+
+namespace nf::transforms {
+namespace {
+
+using namespace mlir;
+using namespace ir;
+
+/// How many groups a statement may be moved up past.
+constexpr size_t kLookBack = 12;
+/// A larger kernel runs out of registers and of prefetch streams, and is slow to compile.
+constexpr size_t kMaxStatements = 12;
+constexpr size_t kMaxAccesses = 96;
+constexpr int kMaxOperations = 300;
+
+struct Group {
+  Footprint footprint;  ///< Of all its statements.
+  size_t statements = 1;
+  bool isKernel;
+};
+
+/// The most that a statement's accesses overlap those of a group, where that orders the two.
+Overlap dependence(const IndexAnalysis& analysis, const Footprint& one, const Footprint& other) {
+  Overlap most = Overlap::None;
+  for (const Access& a : one.accesses) {
+    for (const Access& b : other.accesses) {
+      if (a.writes || b.writes) most = std::max(most, overlapOf(analysis, a, b));
+      if (most == Overlap::Possible) return most;
+    }
+  }
+  return most;
+}
+
+bool shareABuffer(const Footprint& one, const Footprint& other) {
+  return llvm::any_of(one.accesses, [&](const Access& a) {
+    return llvm::any_of(other.accesses, [&](const Access& b) { return a.buffer == b.buffer; });
+  });
+}
+
+/// The order of a reduction follows from its nest and its type, and sharing must not change it.
+bool reduceAlike(ReduceOp a, ReduceOp b) {
+  const auto width = [](ReduceOp op) { return bytesOf(dtypeOf(op.getSource().getType())); };
+  return !a || !b ||
+         (a.getLoops() == b.getLoops() && a.getLeading() == b.getLeading() && width(a) == width(b));
+}
+
+bool gainsFromJoining(const Group& group, const Footprint& statement) {
+  const Footprint& all = group.footprint;
+  return group.isKernel && all.space == statement.space && group.statements < kMaxStatements &&
+         all.accesses.size() + statement.accesses.size() <= kMaxAccesses &&
+         all.operations + statement.operations <= kMaxOperations &&
+         reduceAlike(all.reduce, statement.reduce) && shareABuffer(all, statement);
+}
+
+/// The latest group that `statement` can join, or else the number of groups.
+size_t findGroup(const IndexAnalysis& analysis, ArrayRef<Group> groups, const Footprint& statement) {
+  for (size_t back = 1; back <= std::min(kLookBack, groups.size()); ++back) {
+    const Group& group = groups[groups.size() - back];
+    const Overlap overlap = dependence(analysis, group.footprint, statement);
+    if (overlap != Overlap::Possible && gainsFromJoining(group, statement)) {
+      return groups.size() - back;
+    }
+    if (overlap != Overlap::None) break;
+  }
+  return groups.size();
+}
+
+}  // namespace
+
+void groupStatements(func::FuncOp function) {
+  IndexAnalysis analysis;
+  std::vector<Group> groups;
+  Builder builder(function.getContext());
+  for (Operation& op : function.front()) {
+    if (!isStatement(&op)) continue;
+    Footprint footprint = footprintOf(analysis, &op);
+    const bool isKernel = isa<WriteOp>(op);
+    const size_t number = isKernel ? findGroup(analysis, groups, footprint) : groups.size();
+    op.setAttr(kGroupAttribute, builder.getI64IntegerAttr(static_cast<int64_t>(number)));
+    if (number == groups.size()) {
+      groups.push_back({.footprint = std::move(footprint), .isKernel = isKernel});
+      continue;
+    }
+    Group& group = groups[number];
+    ++group.statements;
+    group.footprint.operations += footprint.operations;
+    llvm::append_range(group.footprint.accesses, footprint.accesses);
+    if (footprint.reduce) group.footprint.reduce = footprint.reduce;
+  }
+}
+
+}  // namespace nf::transforms

@@ -1,0 +1,50 @@
+// What a group of statements does at one point of their loop nest, as a graph of scalars.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "dialect/index_analysis.h"
+
+namespace nf::transforms {
+
+struct PointProgram {
+  using NodeId = uint32_t;
+
+  struct Node {
+    enum class Kind : uint8_t {
+      Load,      ///< From the buffer `host`, at the address `indexes[0]`.
+      Scalar,    ///< `host`.
+      Position,  ///< `indexes[0]`.
+      Map,       ///< `function` of `operands`.
+      Choice,    ///< The first operand if all `indexes` are negative, and otherwise the second.
+      Undefined,
+    };
+    Kind kind;
+    mlir::Type type;
+    mlir::Value host;
+    mlir::StringAttr function;
+    llvm::SmallVector<NodeId, 3> operands;
+    llvm::SmallVector<ir::Polynomial, 0> indexes;
+  };
+  struct Output {
+    NodeId node;
+    mlir::Value buffer;
+    ir::Polynomial address;
+    mlir::StringAttr reduction;  ///< Null for a store.
+  };
+
+  ir::Index space;
+  int reducedLoops = 0;
+  bool leading = false;
+  std::vector<Node> nodes;
+  std::vector<Output> outputs;
+};
+
+/// Composes the index functions of `writes`, passes what one stores straight to those that read
+/// it, and merges loops that run through memory as one. Stores to buffers that are `unread` later
+/// are left out.
+PointProgram buildPointProgram(ir::IndexAnalysis& analysis, llvm::ArrayRef<ir::WriteOp> writes,
+                               llvm::function_ref<bool(mlir::Value)> unread);
+
+}  // namespace nf::transforms

@@ -1,0 +1,110 @@
+#include "dialect/builders.h"
+#include "dialect/overlap.h"
+#include "transforms/passes.h"
+
+namespace nf::transforms {
+namespace {
+
+using namespace mlir;
+using namespace ir;
+
+class Resolver {
+ public:
+  explicit Resolver(Block& block) : ops_(llvm::to_vector(llvm::make_pointer_range(block))) {
+    for (auto [position, op] : llvm::enumerate(ops_)) positions_[op] = position;
+    for (Operation* op : llvm::reverse(ops_)) {
+      size_t last = positions_[op];
+      if (op->getNumResults() == 1 && isa<RankedTensorType>(op->getResult(0).getType())) {
+        for (Operation* user : op->getUsers()) last = std::max(last, lastNeeded_.lookup(user));
+      }
+      lastNeeded_[op] = last;
+    }
+  }
+
+  void run() {
+    for (Operation* op : ops_) {
+      if (auto read = dyn_cast<ReadOp>(op)) {
+        openReads_[rootOf(read.getView()).getBuffer()].push_back(read);
+      } else if (auto write = dyn_cast<WriteOp>(op)) {
+        protectEarlierReads(op, write.getView());
+        if (overwritesOwnInput(write)) writeOutOfPlace(write);
+      } else if (auto matmul = dyn_cast<MatmulOp>(op)) {
+        protectEarlierReads(op, matmul.getOut());
+      }
+    }
+  }
+
+ private:
+  /// Saves whatever was read before `statement` overwrites it and is still needed afterwards.
+  void protectEarlierReads(Operation* statement, Value written) {
+    const size_t now = positions_[statement];
+    llvm::erase_if(openReads_[rootOf(written).getBuffer()], [&](ReadOp read) {
+      if (lastNeeded_[read] <= now) return true;
+      if (overlapOf(analysis_, accessTo(analysis_, read.getView(), false),
+                    accessTo(analysis_, written, true)) == Overlap::None) {
+        return false;
+      }
+      storeWhatOutlives(read.getResult(), now);
+      return true;
+    });
+  }
+
+  /// Stores the latest results that it can, since those are usually the fewest.
+  void storeWhatOutlives(Value read, size_t now) {
+    llvm::SetVector<Value> derived;
+    derived.insert(read);
+    for (size_t i = 0; i < derived.size(); ++i) {
+      const Value value = derived[i];
+      // The operations that this pass adds have no position, and count as early.
+      if (llvm::any_of(value.getUsers(), [&](auto* op) { return positions_.lookup(op) > now; })) {
+        storeInTemporary(analysis_, value);
+        continue;
+      }
+      for (Operation* user : value.getUsers()) derived.insert_range(user->getResults());
+    }
+  }
+
+  bool overwritesOwnInput(WriteOp write) {
+    const Footprint footprint = footprintOf(analysis_, write);
+    return llvm::any_of(llvm::drop_begin(footprint.accesses), [&](const Access& read) {
+      return overlapOf(analysis_, footprint.accesses.front(), read) == Overlap::Possible;
+    });
+  }
+
+  void writeOutOfPlace(WriteOp write) {
+    OpBuilder builder(write);
+    const Location location = write.getLoc();
+    const Value value = write.getValue();
+    const Type element = elementTypeOf(value.getType());
+    ViewOp root = rootOf(write.getView());
+    if (root.getWhole() && isOwned(root.getBuffer()) &&
+        coverageOf(analysis_, write.getView()) <= Coverage::Interior) {
+      // Copying the border along is cheaper than copying the interior back.
+      const Value before = ReadOp::create(builder, location, valueTypeOf(root.getType()), root);
+      ViewOp fresh = allocateArray(builder, root.getExtents(), element);
+      write->setOperands({contentsAfter(builder, write, before), fresh});
+      builder.setInsertionPointAfter(write);
+      SwapOp::create(builder, location, root.getBuffer(), fresh.getBuffer());
+      return;
+    }
+    const Value temporary = allocateArray(builder, analysis_.extentValuesOf(value), element);
+    WriteOp::create(builder, location, value, temporary);
+    write.getValueMutable().assign(ReadOp::create(builder, location, value.getType(), temporary));
+  }
+
+  IndexAnalysis analysis_;
+  SmallVector<Operation*> ops_;
+  llvm::DenseMap<Operation*, size_t> positions_;
+  /// The position of the last statement that computes an operation.
+  llvm::DenseMap<Operation*, size_t> lastNeeded_;
+  llvm::DenseMap<Value, SmallVector<ReadOp>> openReads_;
+};
+
+}  // namespace
+
+void resolveOverlaps(func::FuncOp function) {
+  Resolver(function.front()).run();
+  eraseDeadOperations(function.front());
+}
+
+}  // namespace nf::transforms

@@ -1,0 +1,105 @@
+#include "dialect/builders.h"
+#include "transforms/passes.h"
+
+namespace nf::transforms {
+namespace {
+
+using namespace mlir;
+using namespace ir;
+
+void renameAfterSwaps(Block& block) {
+  llvm::DenseMap<Value, Value> holder;
+  for (Operation& op : llvm::make_early_inc_range(block)) {
+    if (auto swap = dyn_cast<SwapOp>(op)) {
+      const Value first = holder.lookup_or(swap.getFirst(), swap.getFirst());
+      const Value second = holder.lookup_or(swap.getSecond(), swap.getSecond());
+      holder[swap.getFirst()] = second;
+      holder[swap.getSecond()] = first;
+      swap.erase();
+      continue;
+    }
+    for (OpOperand& operand : op.getOpOperands()) {
+      operand.set(holder.lookup_or(operand.get(), operand.get()));
+    }
+  }
+}
+
+class Recycler {
+ public:
+  explicit Recycler(Block& block) : block_(block) {
+    for (Operation& op : block) {
+      for (const Value operand : op.getOperands()) {
+        if (isOwned(operand)) lastUse_[operand] = &op;
+      }
+    }
+  }
+
+  void run() {
+    for (Operation& op : block_) {
+      if (!isa<DispatchOp, CallMatmulOp>(op)) continue;
+      for (OpOperand& operand : op.getOpOperands()) {
+        Value buffer = operand.get();
+        if (!buffer.getDefiningOp<AllocOp>() || inUse_.contains(buffer)) continue;
+        if (const Value dead = findMemoryFor(operand)) {
+          Operation* last = lastUse_[buffer];
+          lastUse_[dead] = last;
+          buffer.replaceAllUsesWith(dead);
+        }
+      }
+      for (const Value operand : op.getOperands()) {
+        if (!isOwned(operand)) continue;
+        inUse_.insert(operand);
+        if (lastUse_[operand] == &op && !llvm::is_contained(free_, operand)) free_.push_back(operand);
+      }
+    }
+  }
+
+ private:
+  bool haveOneSize(Value a, Value b) {
+    const auto bytes = [&](Value buffer) {
+      return analysis_.polynomialOf(buffer.getDefiningOp()->getOperands().back());
+    };
+    return bytes(a) == bytes(b);
+  }
+
+  Value findMemoryFor(OpOperand& fresh) {
+    // Overwriting an input as it is read keeps one array fewer in the cache.
+    if (auto dispatch = dyn_cast<DispatchOp>(fresh.getOwner())) {
+      const OperandRange buffers = dispatch.getBuffers();
+      const int32_t own =
+          dispatch.getFootprints()[fresh.getOperandNumber() - buffers.getBeginOperandIndex()];
+      for (auto [input, footprint] : llvm::zip(buffers, dispatch.getFootprints())) {
+        const bool holdsValues = inUse_.contains(input) || input.getDefiningOp<TakeOp>();
+        if (own >= 0 && footprint == own && holdsValues && lastUse_.lookup(input) == dispatch &&
+            llvm::count(buffers, input) == 1 && haveOneSize(input, fresh.get())) {
+          return input;
+        }
+      }
+    }
+    // The most recently used is the most likely to be in the cache.
+    for (const auto* candidate = free_.end(); candidate != free_.begin();) {
+      const Value dead = *--candidate;
+      if (!haveOneSize(dead, fresh.get())) continue;
+      free_.erase(candidate);
+      return dead;
+    }
+    return nullptr;
+  }
+
+  Block& block_;
+  IndexAnalysis analysis_;
+  llvm::DenseMap<Value, Operation*> lastUse_;
+  llvm::DenseSet<Value> inUse_;
+  SmallVector<Value> free_;
+};
+
+}  // namespace
+
+void reuseMemory(func::FuncOp function) {
+  Block& block = function.front();
+  renameAfterSwaps(block);
+  Recycler(block).run();
+  eraseDeadOperations(block);
+}
+
+}  // namespace nf::transforms
