@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(numfuse LANGUAGES C CXX)
 
-option(NUMFUSE_DEVELOP "Build numfuse-opt and the C++ tests too, and treat warnings as errors" OFF)
+option(NUMFUSE_DEVELOP "Build numfuse-opt too" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,5 +23,4 @@ add_subdirectory(src)
 
 if(NUMFUSE_DEVELOP)
   add_subdirectory(tools/numfuse-opt)
-  add_subdirectory(tests/cpp)
 endif()

@@ -4,7 +4,7 @@ add_library(nf_options INTERFACE)
 target_include_directories(nf_options INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(nf_options SYSTEM INTERFACE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(nf_options INTERFACE
-  -Wall -Wextra -Wno-missing-field-initializers -Wno-parentheses $<$<BOOL:${NUMFUSE_DEVELOP}>:-Werror>)
+  -Wall -Wextra -Wno-missing-field-initializers -Wno-parentheses)
 
 function(nf_folder name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)

@@ -206,7 +206,9 @@ class Writer:
     def check_binary(self, name, a, b):
         values = (numpy.asarray(a.value), numpy.asarray(b.value))
         if any(value.dtype.kind == "c" for value in values):
-            require(name != "divide" and (name != "multiply" or all(map(is_summed_exactly, values))))
+            require(
+                name != "divide" and (name != "multiply" or all(map(is_summed_exactly, values)))
+            )
         require(name not in ("maximum", "minimum") or not any(map(has_negative_zero, values)))
 
     def binary(self, shape, depth):
@@ -238,7 +240,11 @@ class Writer:
         return self.evaluate(f"{{}}.astype('{dtype}', '{self.random.choice('KKCFA')}')", a)
 
     def where(self, shape, depth):
-        operands = (self.expression(shape, depth), self.operand(shape, depth), self.operand(shape, 0))
+        operands = (
+            self.expression(shape, depth),
+            self.operand(shape, depth),
+            self.operand(shape, 0),
+        )
         return self.evaluate("np.where({} > 0, {}, {})", *operands)
 
     def rolled(self, shape, depth):
@@ -249,12 +255,15 @@ class Writer:
     def joined(self, shape, depth):
         axis = self.random.randrange(len(shape))
         if shape[axis] <= 4 and len(shape) > 1:
-            parts = [self.expression(shape[:axis] + shape[axis + 1 :], depth) for _ in range(shape[axis])]
+            parts = [
+                self.expression(shape[:axis] + shape[axis + 1 :], depth) for _ in range(shape[axis])
+            ]
             return self.evaluate(f"np.stack([{'{}, ' * len(parts)}], {axis})", *parts)
         require(shape[axis] > 1)
         cut = self.random.choice((1, shape[axis] - 1, self.random.randrange(1, shape[axis])))
         parts = [
-            self.expression([*shape[:axis], n, *shape[axis + 1 :]], depth) for n in (cut, shape[axis] - cut)
+            self.expression([*shape[:axis], n, *shape[axis + 1 :]], depth)
+            for n in (cut, shape[axis] - cut)
         ]
         return self.evaluate(f"np.concatenate([{{}}, {{}}], {axis})", *parts)
 
@@ -266,7 +275,9 @@ class Writer:
         return self.evaluate(f"np.pad({{}}, {widths}, '{mode}')", self.expression(inner, depth))
 
     def sliced(self, shape, depth):
-        view = self.view_of(self.expression([n + self.random.randint(0, 2) for n in shape], depth), shape)
+        view = self.view_of(
+            self.expression([n + self.random.randint(0, 2) for n in shape], depth), shape
+        )
         require(view.value.shape == tuple(shape))
         return view
 
@@ -277,14 +288,18 @@ class Writer:
     def reduction_of(self, a, axis, keepdims=False):
         name = self.random.choice(REDUCTIONS)
         terms = a.value.size // numpy.sum(a.value, axis).size
-        require(is_summed_exactly(a.value, terms) if name == "sum" else not has_negative_zero(a.value))
+        require(
+            is_summed_exactly(a.value, terms) if name == "sum" else not has_negative_zero(a.value)
+        )
         return self.evaluate(f"{{}}.{name}(axis={axis}, keepdims={keepdims})", a)
 
     def reduced(self, shape, depth):
         axis = self.random.randint(0, len(shape))
         room = max(4 * self.points // math.prod(shape), 1)
         extent = min(room, self.random.choice((2, 3, 5, 20, *self.shape, room)))
-        return self.reduction_of(self.expression([*shape[:axis], extent, *shape[axis:]], depth), axis)
+        return self.reduction_of(
+            self.expression([*shape[:axis], extent, *shape[axis:]], depth), axis
+        )
 
     def product(self, shape, depth):
         inner = self.random.choice((1, 3, 20))
@@ -412,7 +427,9 @@ def check_program(seed, np):
         try:
             for line in writer.lines:
                 runner.run(line)
-            for (compare, actual), (_, expected) in zip(runner.seen, writer.runner.seen, strict=True):
+            for (compare, actual), (_, expected) in zip(
+                runner.seen, writer.runner.seen, strict=True
+            ):
                 compare(actual, expected)
         except Exception as error:
             raise AssertionError("\n".join((f"seed {seed}:", *writer.lines))) from error

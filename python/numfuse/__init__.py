@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as _numpy
 
-from . import _core, _namespace, _settings
-from ._core import stats, sync
-from ._ndarray import ndarray
+from . import _namespace, _settings
+from ._core import stats as stats
+from ._core import sync as sync
+from ._ndarray import ndarray as ndarray
 
 __version__ = "0.1.0.dev0"
-__all__ = sorted({*_numpy.__all__, "ndarray", "stats", "sync"} - {"__version__"})
+# Only NumPy's names, so that `import *` shadows nothing that it did not shadow before.
+__all__ = list(_numpy.__all__)
 
 _settings.apply()
 _namespace.install_submodule_finder()
@@ -25,4 +27,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted({*__all__, *globals()})

@@ -16,7 +16,9 @@ _EXACT = 2**53
 
 
 def _are_numbers(*values: Any) -> bool:
-    return all(type(value) in (int, float, numpy.float64) and abs(value) < _EXACT for value in values)
+    return all(
+        type(value) in (int, float, numpy.float64) and abs(value) < _EXACT for value in values
+    )
 
 
 @composes(numpy.arange)
@@ -43,8 +45,16 @@ def _is_minus_zero(value: float) -> bool:
 
 
 @composes(numpy.linspace)
-def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True, *args: Any, **options: Any) -> Any:
-    if args or options or not _are_numbers(start, stop, num) or type(num) is not int or num < _LONG_RANGE:
+def _linspace(
+    start: Any, stop: Any, num: Any = 50, endpoint: Any = True, *args: Any, **options: Any
+) -> Any:
+    if (
+        args
+        or options
+        or not _are_numbers(start, stop, num)
+        or type(num) is not int
+        or num < _LONG_RANGE
+    ):
         return NotImplemented
     step = (stop - float(start)) / (num - 1 if endpoint else num)
     if step == 0:
@@ -97,7 +107,9 @@ def _borders(part: Any, mode: str, before: int, after: int) -> tuple[Any, Any]:
     """What goes before and after `part` along its first axis."""
     if mode == "edge":
         stretch = wrap(numpy.broadcast_to)
-        return stretch(part[:1], (before, *part.shape[1:])), stretch(part[-1:], (after, *part.shape[1:]))
+        return stretch(part[:1], (before, *part.shape[1:])), stretch(
+            part[-1:], (after, *part.shape[1:])
+        )
     if mode == "wrap":
         return part[len(part) - before :], part[:after]
     skipped = 1 if mode == "reflect" else 0
@@ -116,7 +128,9 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> 
 
     if mode == "constant":
         value = options.pop("constant_values", 0)
-        if options or not (type(value) is int or (type(value) is float and array.dtype.kind in "fc")):
+        if options or not (
+            type(value) is int or (type(value) is float and array.dtype.kind in "fc")
+        ):
             return NotImplemented
         if array.dtype.kind in "iu" and not 0 <= value < 128:
             return NotImplemented

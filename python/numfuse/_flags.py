@@ -49,7 +49,9 @@ class Flags:
     @writeable.setter
     def writeable(self, value: object) -> None:
         base = self._array.base
-        is_allowed = _core.memory_is_writable(self._array) and (base is None or base.flags.writeable)
+        is_allowed = _core.memory_is_writable(self._array) and (
+            base is None or base.flags.writeable
+        )
         if value and not (is_allowed or self.writeable):
             raise ValueError("cannot set WRITEABLE flag to True of this array")
         _core.set_writable(self._array, bool(value))

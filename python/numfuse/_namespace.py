@@ -65,7 +65,7 @@ class _Submodule(ModuleType):
     def __getattr__(self, name: str) -> Any:
         original = _numpy_module(self.__name__)
         if name == "__all__":
-            return original.__all__
+            return getattr(original, "__all__", dir(self))
         value = vars(self)[name] = mirror_attribute(original, name)
         return value
 

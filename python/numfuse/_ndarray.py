@@ -172,7 +172,9 @@ def _define_members() -> None:
 
     for name, member in vars(numpy.ndarray).items():
         if not (name.startswith("_") or name in members or name in vars(ndarray)):
-            members[name] = _core.method(member, f".{name}") if callable(member) else _in_numpy(name)
+            members[name] = (
+                _core.method(member, f".{name}") if callable(member) else _in_numpy(name)
+            )
     for name, member in members.items():
         _core.set_member(ndarray, name, member)
     _core.set_array_metaclass(_ArrayType)

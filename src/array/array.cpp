@@ -18,9 +18,8 @@ Layout describe(View& view, DType dtype, Extent offset, const Shape& shape, cons
     if (strides[axis] != 0) order.push_back(axis);
   }
   const auto width = [&](int axis) { return std::abs(strides[axis].constant()); };
-  std::ranges::sort(order, [&](int a, int b) {
-    return width(a) != width(b) ? width(a) > width(b) : a < b;
-  });
+  std::ranges::sort(
+      order, [&](int a, int b) { return width(a) != width(b) ? width(a) > width(b) : a < b; });
 
   Layout layout{dtype, offset, {}, {}};
   for (const int axis : order) {

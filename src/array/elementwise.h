@@ -26,8 +26,7 @@ Array reshape(const Array& array, const Shape& shape);
 Array ravel(const Array& array);
 
 /// A new array that holds `value`, or nothing. Throws `std::bad_alloc` now if it can never fit.
-Array create(DType dtype, const Shape& shape, const Axes& order,
-             const std::optional<Input>& value);
+Array create(DType dtype, const Shape& shape, const Axes& order, const std::optional<Input>& value);
 /// The int64 array 0, 1, ..., `count` - 1.
 Array iota(Extent count);
 

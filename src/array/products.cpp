@@ -29,7 +29,8 @@ Array prepared(const Array& stack, DType dtype, const Shape& batch) {
   const int rows = stack.rank() - 2;
   const int columns = rows + 1;
   const bool isVector = stack.shape()[rows] == 1 || stack.shape()[columns] == 1;
-  const bool fits = isVector || isContiguousAlong(columns, rows) || isContiguousAlong(rows, columns);
+  const bool fits =
+      isVector || isContiguousAlong(columns, rows) || isContiguousAlong(rows, columns);
   Shape shape = batch;
   shape.push_back(stack.shape()[rows]);
   shape.push_back(stack.shape()[columns]);

@@ -153,8 +153,8 @@ Array mean(const Array& array, const ReduceOver& over, std::optional<DType> dtyp
   const bool viaFloat32 = !dtype && array.dtype() == DType::Float16;
   if (viaFloat32) dtype = DType::Float32;
   if (!dtype && !isInexact(array.dtype())) dtype = DType::Float64;
-  const Array result = divideInPlace(reduce(Reduction::Sum, array, over, dtype),
-                                     loopsOf(array, over).reducedCount);
+  const Array result =
+      divideInPlace(reduce(Reduction::Sum, array, over, dtype), loopsOf(array, over).reducedCount);
   return viaFloat32 ? convert(result, DType::Float16, 'K') : result;
 }
 

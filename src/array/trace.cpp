@@ -170,8 +170,8 @@ bool Trace::select(Defer defer, const Buffer* wanted, bool forWriting) {
           return;
         }
         source.marks.survives = true;
-        isSafe &= !source.marks.writtenLater && !source.isShared() &&
-                  !(forWriting && &source == wanted);
+        isSafe &=
+            !source.marks.writtenLater && !source.isShared() && !(forWriting && &source == wanted);
       });
     }
     if (target.survives || target.needed) {

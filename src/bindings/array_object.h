@@ -19,7 +19,8 @@ inline PyTypeObject* arrayType = nullptr;
 
 /// Null for anything else.
 inline ArrayObject* asArrayObject(nb::handle object) {
-  return Py_IS_TYPE(object.ptr(), arrayType) ? reinterpret_cast<ArrayObject*>(object.ptr()) : nullptr;
+  return Py_IS_TYPE(object.ptr(), arrayType) ? reinterpret_cast<ArrayObject*>(object.ptr())
+                                             : nullptr;
 }
 inline Array& arrayOf(PyObject* self) { return reinterpret_cast<ArrayObject*>(self)->array; }
 

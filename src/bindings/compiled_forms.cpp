@@ -27,7 +27,8 @@ nb::object fromArray(const Arguments& arguments) {
 // Reductions
 
 /// Its `out` is the parameter at `Out`, and `keepdims` the one at `Keep`.
-template <Array (*Reduce)(const Array&, const ReduceOver&, const Arguments&), int Out, int Keep = Out + 1>
+template <Array (*Reduce)(const Array&, const ReduceOver&, const Arguments&), int Out,
+          int Keep = Out + 1>
 nb::object reduction(const Arguments& arguments) {
   if (!isArray(arguments[0]) || !isAbsent(arguments[Out]) || !floatErrorsAreHarmless()) return {};
   return wrapOrScalar(trace().operation([&] {
@@ -126,7 +127,8 @@ nb::object conversion(nb::handle source, nb::handle dtypeGiven, char order, bool
 template <int Copy>
 nb::object astype(const Arguments& arguments) {
   if (arguments[1].is_none()) return {};
-  return conversion(arguments[0], arguments[1], Copy > 2 ? orderArgument(arguments[2], "KCFA") : 'K',
+  return conversion(arguments[0], arguments[1],
+                    Copy > 2 ? orderArgument(arguments[2], "KCFA") : 'K',
                     flagArgument(arguments[Copy], true));
 }
 
@@ -246,10 +248,13 @@ nb::object where(const Arguments& arguments) {
 }
 
 nb::object clip(const Arguments& arguments) {
-  const auto [array, low, high] = std::array{arguments[0].ptr(), arguments[1].ptr(), arguments[2].ptr()};
+  const auto [array, low, high] =
+      std::array{arguments[0].ptr(), arguments[1].ptr(), arguments[2].ptr()};
   if (!isArray(array) || (isAbsent(low) && isAbsent(high))) return {};
-  if (isAbsent(high)) return callElementwise(Elementwise::Maximum, std::array{array, low}, arguments[3]);
-  if (isAbsent(low)) return callElementwise(Elementwise::Minimum, std::array{array, high}, arguments[3]);
+  if (isAbsent(high))
+    return callElementwise(Elementwise::Maximum, std::array{array, low}, arguments[3]);
+  if (isAbsent(low))
+    return callElementwise(Elementwise::Minimum, std::array{array, high}, arguments[3]);
   return callElementwise(Elementwise::Clip, std::array{array, low, high}, arguments[3]);
 }
 
@@ -258,7 +263,9 @@ nb::object conjugated(const Arguments& arguments) {
   return callElementwise(Elementwise::Conjugate, std::array{arguments[0].ptr()});
 }
 
-nb::object matrixProduct(const Arguments& arguments) { return callMatmul(arguments[0], arguments[1]); }
+nb::object matrixProduct(const Arguments& arguments) {
+  return callMatmul(arguments[0], arguments[1]);
+}
 
 nb::object dot(const Arguments& arguments) {
   const auto isSmall = [](nb::handle a) { return isArray(a) && arrayArgument(a).rank() <= 2; };

@@ -53,7 +53,8 @@ std::optional<NumpyLayout> layoutOf(nb::handle object) {
     return std::nullopt;
   }
   char* first = PyArray_BYTES(array);
-  NumpyLayout layout{*dtype, {}, {}, first, first, first + bytesOf(*dtype), PyArray_ISWRITEABLE(array) != 0};
+  NumpyLayout layout{
+      *dtype, {}, {}, first, first, first + bytesOf(*dtype), PyArray_ISWRITEABLE(array) != 0};
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     const int64_t extent = PyArray_DIM(array, axis);
     const int64_t stride = PyArray_STRIDE(array, axis);
@@ -111,23 +112,26 @@ nb::object toNumpy(const Array& array) {
   ++leased.release()->buffer().leases;
   PyArray_Descr* descriptor = descriptorOf(array.dtype());
   Py_INCREF(descriptor);
-  nb::object view = checked(PyArray_NewFromDescr(&PyArray_Type, descriptor, array.rank(), shape.data(),
-                                                 strides.data(), data,
-                                                 array.isWritable() ? NPY_ARRAY_WRITEABLE : 0, nullptr));
-  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(view.ptr()), lease.release().ptr()) < 0) {
+  nb::object view = checked(
+      PyArray_NewFromDescr(&PyArray_Type, descriptor, array.rank(), shape.data(), strides.data(),
+                           data, array.isWritable() ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(view.ptr()), lease.release().ptr()) <
+      0) {
     throw nb::python_error();
   }
   return view;
 }
 
 nb::object toNumpyScalar(const Array& array) {
-  return checked(PyArray_Scalar(trace().dataForReading(array), descriptorOf(array.dtype()), nullptr));
+  return checked(
+      PyArray_Scalar(trace().dataForReading(array), descriptorOf(array.dtype()), nullptr));
 }
 
 std::optional<Array> fromNumpy(nb::handle object) {
   const std::optional<NumpyLayout> layout = layoutOf(object);
   if (!layout) return std::nullopt;
-  Storage storage(layout->lowest, layout->end - layout->lowest, std::make_unique<NumpyOwner>(object));
+  Storage storage(layout->lowest, layout->end - layout->lowest,
+                  std::make_unique<NumpyOwner>(object));
   Array array = Array::adopt(std::move(storage), layout->dtype, layout->first - layout->lowest,
                              layout->shape, layout->strides);
   array.setWritable(layout->writable);
@@ -138,11 +142,12 @@ std::optional<Array> fromNumpy(nb::handle object) {
 std::optional<Array> fromNumpyWithin(nb::handle object, const Array& owner) {
   const std::optional<NumpyLayout> layout = layoutOf(object);
   const Storage& storage = owner.buffer().storage;
-  if (!layout || layout->lowest < storage.data() || layout->end > storage.data() + storage.bytes()) {
+  if (!layout || layout->lowest < storage.data() ||
+      layout->end > storage.data() + storage.bytes()) {
     return std::nullopt;
   }
-  Array array =
-      owner.restrided(layout->dtype, layout->first - storage.data(), layout->shape, layout->strides);
+  Array array = owner.restrided(layout->dtype, layout->first - storage.data(), layout->shape,
+                                layout->strides);
   array.setWritable(layout->writable);
   return array;
 }
@@ -183,7 +188,9 @@ Scalar storedAs(nb::handle object, DType dtype) {
 bool floatErrorsAreHarmless() {
   // NumPy replaces the value of this variable whenever the state changes.
   static PyObject* variable =
-      nb::object(nb::module_::import_("numpy._core.umath").attr("_extobj_contextvar")).release().ptr();
+      nb::object(nb::module_::import_("numpy._core.umath").attr("_extobj_contextvar"))
+          .release()
+          .ptr();
   static PyObject* known = nullptr;
   static bool harmless = true;
   PyObject* value = nullptr;

@@ -117,10 +117,10 @@ nb::object callNumpy(nb::handle function, const CallArguments& arguments, Fallba
   for (PyObject* value : std::span(arguments.values, arguments.size())) {
     values.push_back(owned.emplace_back(translator.argument(value)).ptr());
   }
-  nb::object result = translator.result(
-      checked(PyObject_Vectorcall(function.ptr(), values.data(), arguments.positional,
-                                  arguments.keywords)),
-      kind == Fallback::ForNumpy);
+  nb::object result =
+      translator.result(checked(PyObject_Vectorcall(function.ptr(), values.data(),
+                                                    arguments.positional, arguments.keywords)),
+                        kind == Fallback::ForNumpy);
   if (kind != Fallback::Uncounted && translator.sawArrays()) ++stats.numpyFallbacks;
   return result;
 }

@@ -14,7 +14,9 @@ struct CallArguments {
   size_t positional;
   PyObject* keywords;  ///< A tuple of names, or null.
 
-  size_t size() const { return positional + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0); }
+  size_t size() const {
+    return positional + (keywords != nullptr ? PyTuple_GET_SIZE(keywords) : 0);
+  }
 };
 
 enum class Fallback : uint8_t {

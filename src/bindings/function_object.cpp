@@ -42,7 +42,8 @@ class Parameters {
     if (call.positional > positional_) {
       if (!gathersRest_) return false;
       nb::list items;
-      for (size_t i = positional_ - 1; i < call.positional; ++i) items.append(nb::handle(call.values[i]));
+      for (size_t i = positional_ - 1; i < call.positional; ++i)
+        items.append(nb::handle(call.values[i]));
       bound[positional_ - 1] = rest = std::move(items);
     }
     for (size_t i = call.positional; i < call.size(); ++i) {
@@ -95,10 +96,12 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
   if (!compiled.ufunc) return compiled.form->call(bound);
   const size_t arity = infoOf(*compiled.ufunc).arity;
   nb::handle out = bound[arity];
-  if (call.positional == arity && out.is_valid() && PyTuple_CheckExact(out.ptr()) && nb::len(out) == 1) {
+  if (call.positional == arity && out.is_valid() && PyTuple_CheckExact(out.ptr()) &&
+      nb::len(out) == 1) {
     out = PyTuple_GET_ITEM(out.ptr(), 0);
   }
-  return call.positional < arity ? nb::object() : callElementwise(*compiled.ufunc, {call.values, arity}, out);
+  return call.positional < arity ? nb::object()
+                                 : callElementwise(*compiled.ufunc, {call.values, arity}, out);
 }
 
 PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* keywords) {
@@ -106,7 +109,8 @@ PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* 
   const CallArguments arguments{values, static_cast<size_t>(PyVectorcall_NARGS(flags)), keywords};
   return compiledOr(
       [&] {
-        return function.compiled != nullptr ? callCompiled(*function.compiled, arguments) : nb::object();
+        return function.compiled != nullptr ? callCompiled(*function.compiled, arguments)
+                                            : nb::object();
       },
       [&] { return callNumpy(function.original, arguments, function.fallback); });
 }
@@ -122,7 +126,8 @@ void deallocate(PyObject* self) {
 }
 
 PyObject* bindMethod(PyObject* self, PyObject* instance, PyObject*) {
-  return instance == nullptr || instance == Py_None ? Py_NewRef(self) : PyMethod_New(self, instance);
+  return instance == nullptr || instance == Py_None ? Py_NewRef(self)
+                                                    : PyMethod_New(self, instance);
 }
 
 // NOLINTNEXTLINE(modernize-avoid-c-arrays)
@@ -151,7 +156,8 @@ std::unique_ptr<Compiled> findCompiled(nb::handle compiled) {
   }
   const auto name = nb::cast<std::string_view>(compiled);
   if (const CompiledForm* form = findCompiledForm(name)) {
-    return std::make_unique<Compiled>(Compiled{.form = form, .parameters = Parameters(form->parameters)});
+    return std::make_unique<Compiled>(
+        Compiled{.form = form, .parameters = Parameters(form->parameters)});
   }
   const std::optional<Elementwise> op = findByName<Elementwise>(kElementwise, name);
   if (!op) return nullptr;
@@ -182,7 +188,8 @@ void addFunctionTypes(nb::module_& module) {
   methodType = createType("numfuse._core.Method", true);
   module.attr("Function") = nb::handle(reinterpret_cast<PyObject*>(functionType));
   module.attr("Method") = nb::handle(reinterpret_cast<PyObject*>(methodType));
-  for (const auto& [name, type] : {std::pair("function", functionType), std::pair("method", methodType)}) {
+  for (const auto& [name, type] :
+       {std::pair("function", functionType), std::pair("method", methodType)}) {
     module.def(
         name,
         [type](nb::handle original, nb::handle compiled, bool counted) {

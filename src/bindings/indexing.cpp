@@ -25,7 +25,9 @@ class BasicIndex {
     return true;
   }
 
-  Array of(const Array& array) const { return subscript(array, {entries_.begin(), entries_.end()}); }
+  Array of(const Array& array) const {
+    return subscript(array, {entries_.begin(), entries_.end()});
+  }
   bool namesElementOf(const Array& array) const {
     return integers_ == entries_.size() && integers_ == array.rank();
   }
@@ -69,9 +71,27 @@ PyObject* getItem(PyObject* self, PyObject* key) {
     BasicIndex index;
     if (!index.parse(key)) return {};
     const Array& array = arrayOf(self);
-    return index.namesElementOf(array) ? toNumpyScalar(index.of(array)) : wrap(index.of(array), self);
+    return index.namesElementOf(array) ? toNumpyScalar(index.of(array))
+                                       : wrap(index.of(array), self);
   };
   return compiledOr(compiled, [&] { return callNumpyMethod("__getitem__", {self, key}); });
+}
+
+/// Between overlapping rows of different strides NumPy makes no copy, and so may read elements
+/// that it has already overwritten. Only NumPy can say what comes of that.
+bool dependsOnNumpysOrder(const View& target, const View& source) {
+  if (target.buffer != source.buffer || target.rank() != 1 || source.rank() == 0) return false;
+  const auto bytesOfRow = [](const View& view) {
+    const int64_t first = view.offset().constant();
+    const int64_t last = first + ((view.shape.back() - 1) * view.strides().back()).constant();
+    return std::pair(std::min(first, last), std::max(first, last));
+  };
+  const int64_t ours = target.strides().back().constant();
+  const int64_t theirs = source.strides().back().constant();
+  const auto [low, high] = bytesOfRow(target);
+  const auto [otherLow, otherHigh] = bytesOfRow(source);
+  return ours != theirs && (ours > 0) == (theirs > 0) && source.shape.back() != 1 &&
+         low <= otherHigh && otherLow <= high;
 }
 
 bool assignItem(const Array& array, const BasicIndex& index, PyObject* value) {
@@ -81,7 +101,8 @@ bool assignItem(const Array& array, const BasicIndex& index, PyObject* value) {
     return trace().operation([&] {
       const Array source = arrayArgument(value);
       const bool isCompiled = (source.rank() == 0 || !index.namesElementOf(array)) &&
-                              (source.dtype() == target.dtype() || floatErrorsAreHarmless());
+                              (source.dtype() == target.dtype() || floatErrorsAreHarmless()) &&
+                              !dependsOnNumpysOrder(target.view(), source.view());
       if (isCompiled) assign(target, source);
       return isCompiled;
     });
@@ -101,7 +122,8 @@ bool assignItem(const Array& array, const BasicIndex& index, PyObject* value) {
 int setItem(PyObject* self, PyObject* key, PyObject* value) {
   const auto compiled = [&]() -> nb::object {
     BasicIndex index;
-    const bool isDone = value != nullptr && index.parse(key) && assignItem(arrayOf(self), index, value);
+    const bool isDone =
+        value != nullptr && index.parse(key) && assignItem(arrayOf(self), index, value);
     return isDone ? nb::none() : nb::object();
   };
   return statusOf(compiledOr(compiled, [&] {

@@ -73,7 +73,8 @@ nb::dict currentStats() {
 void configure(int threads, bool eager, const nb::bytes& cacheDirectory,
                const nb::bytes& dumpDirectory, const std::string& passes,
                std::optional<int> optLevel, bool verify) {
-  settings = {threads, eager, cacheDirectory.c_str(), dumpDirectory.c_str(), passes, optLevel, verify};
+  settings = {threads,  eager, cacheDirectory.c_str(), dumpDirectory.c_str(), passes,
+              optLevel, verify};
 }
 
 void setMember(const nb::type_object& owner, const nb::str& name, nb::handle member) {
@@ -86,12 +87,14 @@ void setMember(const nb::type_object& owner, const nb::str& name, nb::handle mem
   PyType_Modified(type);
 }
 
-nb::object callForNumpy(nb::handle function, const nb::tuple& positional, const nb::dict& keywords) {
+nb::object callForNumpy(nb::handle function, const nb::tuple& positional,
+                        const nb::dict& keywords) {
   std::vector<PyObject*> values;
   for (const nb::handle value : positional) values.push_back(value.ptr());
   for (const auto [name, value] : keywords) values.push_back(value.ptr());
   const nb::tuple names(keywords);
-  return callNumpy(function, {values.data(), positional.size(), names.empty() ? nullptr : names.ptr()},
+  return callNumpy(function,
+                   {values.data(), positional.size(), names.empty() ? nullptr : names.ptr()},
                    Fallback::ForNumpy);
 }
 
@@ -109,11 +112,12 @@ void defineModule(nb::module_& module) {
     Py_SET_TYPE(arrayType, reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
   });
 
-  module.def("configure", configure, nb::arg("threads"), nb::arg("eager"), nb::arg("cache_directory"),
-             nb::arg("dump_directory"), nb::arg("passes"), nb::arg("opt_level").none(),
-             nb::arg("verify"));
-  module.def("sync", [] { trace().sync(); },
-             "Finish all recorded work whose results are still reachable. Only timing needs this.");
+  module.def("configure", configure, nb::arg("threads"), nb::arg("eager"),
+             nb::arg("cache_directory"), nb::arg("dump_directory"), nb::arg("passes"),
+             nb::arg("opt_level").none(), nb::arg("verify"));
+  module.def(
+      "sync", [] { trace().sync(); },
+      "Finish all recorded work whose results are still reachable. Only timing needs this.");
   module.def("stats", currentStats, "Return the running totals of this process.");
   module.def("wait_until_idle", [] { trace().waitUntilIdle(); });
 
@@ -124,15 +128,18 @@ void defineModule(nb::module_& module) {
     ownArray(array).buffer().addressGivenOut = true;
     return view;
   });
-  module.def("iota", [](int64_t count) { return wrap(trace().operation([&] { return iota(count); })); });
+  module.def("iota",
+             [](int64_t count) { return wrap(trace().operation([&] { return iota(count); })); });
   module.def("contiguity", [](nb::handle array) {
     const View& view = ownArray(array).view();
     return nb::make_tuple(view.isContiguous(), view.isContiguous(true));
   });
   module.def("is_writable", [](nb::handle array) { return ownArray(array).isWritable(); });
-  module.def("memory_is_writable", [](nb::handle array) { return !ownArray(array).buffer().readOnly; });
+  module.def("memory_is_writable",
+             [](nb::handle array) { return !ownArray(array).buffer().readOnly; });
   module.def("set_writable", [](nb::handle array, bool on) { ownArray(array).setWritable(on); });
-  module.def("become", [](nb::handle array, nb::handle other) { ownArray(array) = ownArray(other); });
+  module.def("become",
+             [](nb::handle array, nb::handle other) { ownArray(array) = ownArray(other); });
   module.def("count_views", [](nb::handle array) {
     const Buffer& buffer = ownArray(array).buffer();
     return buffer.handles - 1 + (buffer.isShared() ? 1 : 0);

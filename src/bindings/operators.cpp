@@ -60,7 +60,8 @@ PyObject* withoutModulus(PyObject* a, PyObject* b, PyObject* modulus) {
 }
 
 PyObject* matrixProduct(PyObject* a, PyObject* b) {
-  return compiledOr([&] { return callMatmul(a, b); }, [&] { return binaryInNumpy("matmul", a, b); });
+  return compiledOr([&] { return callMatmul(a, b); },
+                    [&] { return binaryInNumpy("matmul", a, b); });
 }
 
 PyObject* compare(PyObject* a, PyObject* b, int relation) {

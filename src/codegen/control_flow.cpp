@@ -71,8 +71,9 @@ Num callLibrary(StringRef name, const Nums& arguments) {
     const auto eachLane = [&](const Num& lane, const Nums& result) -> Nums {
       Nums scalars;
       for (const Value vector : entry->getArguments()) {
-        scalars.emplace_back(builder, first.dtype(),
-                             LLVM::ExtractElementOp::create(builder, location, vector, lane.value()));
+        scalars.emplace_back(
+            builder, first.dtype(),
+            LLVM::ExtractElementOp::create(builder, location, vector, lane.value()));
       }
       const Value scalar = callLibrary(name, scalars).value();
       return {Num(builder, first.dtype(),
@@ -128,7 +129,8 @@ Nums branch(const Num& condition, function_ref<Nums()> then, function_ref<Nums()
   Block* otherBlock = newBlock(builder);
   auto test = LLVM::CondBrOp::create(builder, builder.getUnknownLoc(), condition.value(), thenBlock,
                                      otherBlock);
-  if (expect == Expect::Otherwise) test.setBranchWeightsAttr(builder.getDenseI32ArrayAttr({1, 2000}));
+  if (expect == Expect::Otherwise)
+    test.setBranchWeightsAttr(builder.getDenseI32ArrayAttr({1, 2000}));
   Block* after = newBlock(builder);
   builder.setInsertionPointToEnd(thenBlock);
   const Nums results = then();

@@ -95,11 +95,12 @@ class EntryWriter {
     forLoop(first, last, 1, {}, [&](const Num& row, const Nums&) {
       walk_.stayAt(reduced_, row);
       Cursor cursor = start;
-      return walk_.walk(kept_, cursor, lastKept_, firstKept_, {}, [&](const Nums&, const Terms& terms) {
-        const Num index = terms.position - firstKept_;
-        storeStates(index, addTerms(loadStates(local_, index), terms, row));
-        return Nums{};
-      });
+      return walk_.walk(kept_, cursor, lastKept_, firstKept_, {},
+                        [&](const Nums&, const Terms& terms) {
+                          const Num index = terms.position - firstKept_;
+                          storeStates(index, addTerms(loadStates(local_, index), terms, row));
+                          return Nums{};
+                        });
     });
   }
 
@@ -107,10 +108,11 @@ class EntryWriter {
     const Num chunks = field(dispatch_, offsetof(abi::Dispatch, count), 1);
     const Num chunkBytes = tileBytes_ * tileOf(stateTypes_.size());
     eachVectorOfResults([&](const Num& index) {
-      Nums totals = forLoop(chunks.constant(1), chunks, 1, startTotals(loadStates(local_, index)),
-                            [&](const Num& chunk, const Nums& sofar) {
-                              return addToTotals(sofar, loadStates(local_ + chunk * chunkBytes, index));
-                            });
+      Nums totals =
+          forLoop(chunks.constant(1), chunks, 1, startTotals(loadStates(local_, index)),
+                  [&](const Num& chunk, const Nums& sofar) {
+                    return addToTotals(sofar, loadStates(local_ + chunk * chunkBytes, index));
+                  });
       const Nums states = finishTotals(totals);
       const Num first = firstKept_ + index;
       const Num count = minimum(lastKept_ - first, index.constant(lanes_));
@@ -152,7 +154,8 @@ class EntryWriter {
   }
 
   Nums identities() const {
-    return eachReduction([&](const Reduced& one) { return one.reducer.identity(builder_, lanes_); });
+    return eachReduction(
+        [&](const Reduced& one) { return one.reducer.identity(builder_, lanes_); });
   }
 
   Nums addTerms(const Nums& states, const Terms& terms, const Num& position) const {
@@ -189,7 +192,8 @@ class EntryWriter {
     return eachReduction([&](const Reduced& one) {
       if (!one.reducer.isRoundedSum()) return one.in(totals);
       return Nums{
-          CompensatedSum{totals[one.firstState], totals[stateTypes_.size() + one.firstState]}.value()};
+          CompensatedSum{totals[one.firstState], totals[stateTypes_.size() + one.firstState]}
+              .value()};
     });
   }
 
@@ -202,7 +206,8 @@ class EntryWriter {
                                           terms.position + Num::laneNumbers(builder_, lanes_));
                         });
     };
-    if (llvm::none_of(reductions_, [](const Reduced& one) { return one.reducer.dependsOnOrder(); })) {
+    if (llvm::none_of(reductions_,
+                      [](const Reduced& one) { return one.reducer.dependsOnOrder(); })) {
       Cursor cursor = start;
       return reduceStrip(cursor, end);
     }
@@ -246,7 +251,8 @@ class EntryWriter {
   }
 
   void storeStates(const Num& index, const Nums& states) const {
-    for (auto [state, value] : llvm::enumerate(states)) stateAt(local_, state, index).storeRun(value);
+    for (auto [state, value] : llvm::enumerate(states))
+      stateAt(local_, state, index).storeRun(value);
   }
 
   OpBuilder& builder_;

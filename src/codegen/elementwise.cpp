@@ -19,14 +19,25 @@ Num sign(const Num& a) {
 
 Num conjugate(const Num& a) { return isComplex(a.dtype()) ? Num::complex(a.re(), -a.im()) : a; }
 
+/// `a / b`. Processors divide vectors only of floats. With half a unit added, the quotient is far
+/// enough from every integer that multiplying by a reciprocal, often loop-invariant, is exact.
+Num divideThroughFloats(const Num& a, const Num& b) {
+  if (a.lanes() == 1 && b.lanes() == 1) return a / b;
+  const DType wide = bytesOf(a.dtype()) <= 2 ? DType::Float32 : DType::Float64;
+  const Num dividend = a.to(wide);
+  const Num nudged = dividend + copysign(dividend.constant(0.5), dividend);
+  const Num quotient = (nudged * (1 / b.to(wide))).to(a.dtype());
+  if (bytesOf(a.dtype()) < 8) return quotient;
+  return branch(
+      any(fabs(dividend) >= 0x1p49), [&] { return Nums{a / b}; }, [&] { return Nums{quotient}; },
+      Expect::Otherwise)[0];
+}
+
 /// Rounds toward zero. As in NumPy, dividing by zero gives 0, and the one overflow wraps.
 Num integerQuotient(const Num& a, const Num& b) {
   const Num isMinusOne = isSigned(a.dtype()) ? b == -1 : b.constant(0) != 0;
   const Num divisor = select(b == 0 | isMinusOne, b.constant(1), b);
-  // Processors divide vectors only of floats, and these hold narrow integers exactly.
-  const DType exact = bytesOf(a.dtype()) <= 2 ? DType::Float32 : DType::Float64;
-  const Num quotient =
-      bytesOf(a.dtype()) == 8 ? a / divisor : (a.to(exact) / divisor.to(exact)).to(a.dtype());
+  const Num quotient = divideThroughFloats(a, divisor);
   return select(b == 0, a.constant(0), select(isMinusOne, -quotient, quotient));
 }
 
@@ -52,10 +63,13 @@ Num remainder(const Num& a, const Num& b) {
 }
 
 Num floorDivide(const Num& a, const Num& b) {
+  if (isInteger(a.dtype())) {
+    const Num quotient = integerQuotient(a, b);
+    return select(b != 0 & roundsDown(a - quotient * b, b), quotient - 1, quotient);
+  }
   const Num rest = fmod(a, b);
-  Num quotient = isInteger(a.dtype()) ? integerQuotient(a, b) : (a - rest) / b;
+  Num quotient = (a - rest) / b;
   quotient = select(roundsDown(rest, b), quotient - 1, quotient);
-  if (isInteger(a.dtype())) return quotient;
   // It is a whole number but for rounding.
   const Num below = floor(quotient);
   const Num whole = select(quotient - below > 0.5, below + 1, below);

@@ -149,8 +149,8 @@ Num complexExp(const Num& z) {
   const Num second = select(isHuge, first, first.constant(1));
   const Num angle = select(z.re() == -kInfinity & ~(fabs(z.im()) < kInfinity),
                            copysign(z.im().constant(0), z.im()), z.im());
-  const Num re = select(z.re() == kInfinity & ~(fabs(angle) < kInfinity), z.re(),
-                        first * cos(angle) * second);
+  const Num re =
+      select(z.re() == kInfinity & ~(fabs(angle) < kInfinity), z.re(), first * cos(angle) * second);
   return Num::complex(re, select(angle == 0, angle, first * sin(angle) * second));
 }
 
@@ -176,8 +176,8 @@ Num log(const Num& x) { return withLogLimits(x, Decomposed(x).log()); }
 
 Num log2(const Num& x) {
   const Decomposed parts(x);
-  return withLogLimits(
-      x, fma(parts.logOfMantissa(), x.constant(std::numbers::log2e), parts.exponent));
+  return withLogLimits(x,
+                       fma(parts.logOfMantissa(), x.constant(std::numbers::log2e), parts.exponent));
 }
 
 /// With extra precision, because programs count on the logarithm of 1000 being 3.
@@ -197,12 +197,13 @@ Num log1p(const Num& x) {
 }
 
 Num pow(const Num& x, const Num& y) {
-  const Num ofZero = select(y > 0, y.constant(0), select(y < 0, y.constant(kInfinity), y.constant(1)));
+  const Num ofZero =
+      select(y > 0, y.constant(0), select(y < 0, y.constant(kInfinity), y.constant(1)));
   const Num magnitude = select(x == 0, ofZero, positivePower(fabs(x), y));
   const Num isWhole = trunc(y) == y;
   const Num isOdd = isWhole & trunc(y * 0.5) != y * 0.5;
-  const Num usual = select(x < 0 & ~isWhole, x.constant(kNan),
-                           select(isOdd, copysign(magnitude, x), magnitude));
+  const Num usual =
+      select(x < 0 & ~isWhole, x.constant(kNan), select(isOdd, copysign(magnitude, x), magnitude));
   return withLibraryFor(~(fabs(x) < kInfinity & fabs(y) < 0x1p30), usual, "pow", {x, y});
 }
 
@@ -242,7 +243,8 @@ Num arcsinh(const Num& x) {
 
 Num arccosh(const Num& x) {
   const Num above = x - 1;
-  const Num usual = select(x < 1, x.constant(kNan), log1p(above + sqrt(fma(above, above, above * 2))));
+  const Num usual =
+      select(x < 1, x.constant(kNan), log1p(above + sqrt(fma(above, above, above * 2))));
   return withLibraryFor(x > 0x1p60, usual, "acosh", {x});
 }
 

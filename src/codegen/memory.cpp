@@ -91,7 +91,8 @@ Num Pointer::loadAdjacent(DType dtype, int lanes, const Num& mask) const {
   const Type type = llvmType(builder_->getContext(), dtype, lanes);
   const Location location = value_.getLoc();
   if (!mask) {
-    return {*builder_, dtype, LLVM::LoadOp::create(*builder_, location, type, value_, bytesOf(dtype))};
+    return {*builder_, dtype,
+            LLVM::LoadOp::create(*builder_, location, type, value_, bytesOf(dtype))};
   }
   const Value zeros = Num::integer(*builder_, 0, dtype, lanes).value();
   return {*builder_, dtype,

@@ -60,7 +60,7 @@ Num doubleToHalf(const Num& a) {
   const Num back = single.to(DType::Float64);
   const Num bits = single.bits();
   const Num neighbour = select(fabs(back) < fabs(a), bits + 1, bits - 1);
-  const Num odd = select((back < a | back > a) & (bits & 1) == 0, neighbour, bits);
+  const Num odd = select((back<a | back> a) & (bits & 1) == 0, neighbour, bits);
   return odd.as(DType::Float32).to(DType::Float16);
 }
 
@@ -152,8 +152,8 @@ Num Num::broadcast(int count) const {
     }
     const Value blank =
         create<LLVM::PoisonOp>(*builder_, llvmType(builder_->getContext(), part.dtype(), count));
-    const Value first =
-        create<LLVM::InsertElementOp>(*builder_, blank, part.value(), integer(*builder_, 0).value());
+    const Value first = create<LLVM::InsertElementOp>(*builder_, blank, part.value(),
+                                                      integer(*builder_, 0).value());
     return Num(*builder_, part.dtype(), first).shuffle(SmallVector<int32_t>(count, 0));
   });
 }
@@ -222,7 +222,8 @@ Num operator*(const Num& a, const Num& b) {
   if (isInteger(a.dtype())) return uniform<LLVM::MulOp>(a, b);
   if (isFloat(a.dtype())) return uniform<LLVM::FMulOp>(a, b);
   // Fused where NumPy's vector loop fuses.
-  return Num::complex(fma(a.re(), b.re(), -(a.im() * b.im())), fma(a.re(), b.im(), a.im() * b.re()));
+  return Num::complex(fma(a.re(), b.re(), -(a.im() * b.im())),
+                      fma(a.re(), b.im(), a.im() * b.re()));
 }
 
 Num operator/(const Num& a, const Num& b) {
@@ -262,10 +263,10 @@ Num select(const Num& condition, const Num& a, const Num& b) {
   const int lanes = std::max({condition.lanes(), a.lanes(), b.lanes()});
   return a.eachPart(
       [&](const Num& one, const Num& other) {
-        return Num(a.builder(), one.dtype(),
-                   create<LLVM::SelectOp>(a.builder(), condition.value(),
-                                          one.broadcast(lanes).value(),
-                                          other.broadcast(lanes).value()));
+        return Num(
+            a.builder(), one.dtype(),
+            create<LLVM::SelectOp>(a.builder(), condition.value(), one.broadcast(lanes).value(),
+                                   other.broadcast(lanes).value()));
       },
       b);
 }

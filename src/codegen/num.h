@@ -74,17 +74,17 @@ mlir::Type llvmType(mlir::MLIRContext* context, DType dtype, int lanes);
 
 // Integers wrap. On bool, + is "or" and * is "and". On integers, / and % truncate and must not
 // overflow or divide by zero, and a shift must be less than the width.
-#define NF_OPERATOR(symbol)                             \
-  Num operator symbol(const Num& a, const Num& b);      \
-  template <class T>                                    \
-    requires std::is_arithmetic_v<T>                    \
-  Num operator symbol(const Num& a, T b) {              \
-    return a symbol a.constant(b);                      \
-  }                                                     \
-  template <class T>                                    \
-    requires std::is_arithmetic_v<T>                    \
-  Num operator symbol(T a, const Num& b) {              \
-    return b.constant(a) symbol b;                      \
+#define NF_OPERATOR(symbol)                        \
+  Num operator symbol(const Num& a, const Num& b); \
+  template <class T>                               \
+    requires std::is_arithmetic_v<T>               \
+  Num operator symbol(const Num& a, T b) {         \
+    return a symbol a.constant(b);                 \
+  }                                                \
+  template <class T>                               \
+    requires std::is_arithmetic_v<T>               \
+  Num operator symbol(T a, const Num& b) {         \
+    return b.constant(a) symbol b;                 \
   }
 // clang-format off
 NF_OPERATOR(+) NF_OPERATOR(-) NF_OPERATOR(*) NF_OPERATOR(/) NF_OPERATOR(%)

@@ -1,27 +1,27 @@
 #include "codegen/reducer.h"
 
-#include <limits>
-
 #include "codegen/elementwise.h"
 
 namespace nf::codegen {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-Num extreme(mlir::OpBuilder& builder, DType dtype, int lanes, bool largest) {
-  if (isFloat(dtype)) return Num::real(builder, largest ? kInfinity : -kInfinity, dtype, lanes);
+int64_t extreme(DType dtype, bool largest) {
   const uint64_t signBit = isSigned(dtype) ? uint64_t{1} << ((8 * bytesOf(dtype)) - 1) : 0;
-  return Num::integer(builder, static_cast<int64_t>(largest ? ~signBit : signBit), dtype, lanes);
+  return static_cast<int64_t>(largest ? ~signBit : signBit);
+}
+
+/// Makes the bits of floats compare as the floats do, with -0 below +0. It is its own inverse.
+Num reorderNegatives(const Num& bits) {
+  return select(bits < 0, bits ^ extreme(bits.dtype(), true), bits);
 }
 
 }  // namespace
 
 Reducer::Reducer(Reduction kind, DType dtype) : kind_(kind), dtype_(dtype), accumulated_(dtype) {
-  if (isInexact(dtype) && (kind == Reduction::Sum || kind == Reduction::Product)) {
+  if (dependsOnOrder()) {
     accumulated_ = isComplex(dtype) ? DType::Complex128 : DType::Float64;
-  } else if (dtype == DType::Float16) {
-    accumulated_ = DType::Float32;
+  } else if (isFloat(dtype)) {
+    accumulated_ = nf::dtypeOf(Kind::Signed, std::max(bytesOf(dtype), 4));
   }
 }
 
@@ -31,35 +31,39 @@ llvm::SmallVector<DType, 2> Reducer::stateTypes() const {
 }
 
 Nums Reducer::identity(mlir::OpBuilder& builder, int lanes) const {
-  if (kind_ == Reduction::Sum || kind_ == Reduction::Product) {
+  if (isArithmetic()) {
     return {Num::integer(builder, kind_ == Reduction::Sum ? 0 : 1, accumulated_, lanes)};
   }
-  const bool seeksLeast = kind_ == Reduction::Min || kind_ == Reduction::ArgMin;
-  Nums state = {extreme(builder, accumulated_, lanes, seeksLeast)};
+  Nums state = {Num::integer(builder, extreme(accumulated_, seeksLeast()), accumulated_, lanes)};
   // If no term beats the identity, all equal it, and the first is the answer.
   if (infoOf(kind_).givesPosition) state.push_back(Num::integer(builder, 0, DType::Int64, lanes));
   return state;
 }
 
-/// As in NumPy, NaN beats every number.
-Num Reducer::isBetter(const Num& candidate, const Num& best) const {
-  const Num beats = emitElementwise(infoOf(kind_).combine, {candidate, best}, DType::Bool);
-  return isFloat(dtype_) ? beats | (isNan(candidate) & ~isNan(best)) : beats;
+/// Floats are ordered as integers. Every order of the terms then gives the same bits, and each
+/// step waits for only one quick instruction. As in NumPy, NaN beats every number.
+Num Reducer::keyOf(const Num& term) const {
+  if (isArithmetic() || !isFloat(dtype_)) return term.to(accumulated_);
+  Num value = term.to(nf::dtypeOf(Kind::Float, bytesOf(accumulated_)));
+  if (infoOf(kind_).givesPosition) value = value + 0;  // The two zeros tie.
+  const Num key = reorderNegatives(value.bits());
+  return select(isNan(value), key.constant(extreme(accumulated_, !seeksLeast())), key);
+}
+
+Num Reducer::combine(const Num& a, const Num& b) const {
+  return emitElementwise(infoOf(kind_).combine, {a, b}, accumulated_);
 }
 
 Nums Reducer::add(const Nums& state, const Num& term, const Num& position) const {
-  const Num value = term.to(accumulated_);
-  if (!infoOf(kind_).givesPosition) return merge(state, {value});
-  const Num wins = isBetter(value, state[0]);
-  return {select(wins, value, state[0]), select(wins, position, state[1])};
+  const Num best = combine(keyOf(term), state[0]);
+  if (!infoOf(kind_).givesPosition) return {best};
+  return {best, select(best != state[0], position, state[1])};
 }
 
 Nums Reducer::merge(const Nums& a, const Nums& b) const {
-  if (!infoOf(kind_).givesPosition) {
-    return {emitElementwise(infoOf(kind_).combine, {b[0], a[0]}, accumulated_)};
-  }
-  const Num wins = isBetter(b[0], a[0]) | (~isBetter(a[0], b[0]) & b[1] < a[1]);
-  return {select(wins, b[0], a[0]), select(wins, b[1], a[1])};
+  const Num best = combine(b[0], a[0]);
+  if (!infoOf(kind_).givesPosition) return {best};
+  return {best, select(a[0] == b[0], minimum(a[1], b[1]), select(best == a[0], a[1], b[1]))};
 }
 
 Nums Reducer::mergeLanes(Nums state) const {
@@ -76,7 +80,9 @@ Nums Reducer::mergeLanes(Nums state) const {
 }
 
 Num Reducer::result(const Nums& state) const {
-  return infoOf(kind_).givesPosition ? state[1] : state[0].to(dtype_);
+  if (infoOf(kind_).givesPosition) return state[1];
+  if (isArithmetic() || !isFloat(dtype_)) return state[0].to(dtype_);
+  return reorderNegatives(state[0]).as(nf::dtypeOf(Kind::Float, bytesOf(accumulated_))).to(dtype_);
 }
 
 /// Knuth's two-sum, which finds the exact error of an addition.
@@ -89,7 +95,8 @@ CompensatedSum CompensatedSum::plus(const Num& term) const {
 Num CompensatedSum::value() const {
   // The error is NaN once the sum has been infinite.
   return sum.eachPart(
-      [](const Num& part, const Num& lost) { return select(isNan(lost), part, part + lost); }, error);
+      [](const Num& part, const Num& lost) { return select(isNan(lost), part, part + lost); },
+      error);
 }
 
 }  // namespace nf::codegen

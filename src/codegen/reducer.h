@@ -14,7 +14,7 @@ class Reducer {
   /// The dtype of each number in a state.
   llvm::SmallVector<DType, 2> stateTypes() const;
   /// Whether another order of the terms could give other bits.
-  bool dependsOnOrder() const { return isInexact(dtype_) && !infoOf(kind_).givesPosition; }
+  bool dependsOnOrder() const { return isInexact(dtype_) && isArithmetic(); }
   bool isRoundedSum() const { return isInexact(dtype_) && kind_ == Reduction::Sum; }
 
   Nums identity(mlir::OpBuilder& builder, int lanes) const;
@@ -25,7 +25,10 @@ class Reducer {
   Num result(const Nums& state) const;
 
  private:
-  Num isBetter(const Num& candidate, const Num& best) const;
+  bool isArithmetic() const { return kind_ == Reduction::Sum || kind_ == Reduction::Product; }
+  bool seeksLeast() const { return infoOf(kind_).combine == Elementwise::Minimum; }
+  Num keyOf(const Num& term) const;
+  Num combine(const Num& a, const Num& b) const;
 
   Reduction kind_;
   DType dtype_;

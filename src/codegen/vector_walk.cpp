@@ -192,7 +192,8 @@ Num VectorWalk::lanesBeforeAlignment(const Num& length) const {
     const int bytes = bytesOf(dtypeOf(store.getValue().getType()));
     const Linear address = indexes_.lookup(store.getAddress());
     if (compact_ || address.step.known != bytes) continue;
-    const Num element = (buffer(store.getBuffer()) + address.start).address() >> llvm::Log2_32(bytes);
+    const Num element =
+        (buffer(store.getBuffer()) + address.start).address() >> llvm::Log2_32(bytes);
     return select(length >= kVectorsWorthAligning * lanes_, element & (lanes_ - 1),
                   length.constant(0));
   }
@@ -267,7 +268,8 @@ void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {
   } else if (auto position = dyn_cast<PositionOp>(op)) {
     const Linear index = indexes_[position.getIndex()];
     result = laneZero(index);
-    if (index.step.known != 0) result = result + Num::laneNumbers(builder_, lanes_) * index.step.value;
+    if (index.step.known != 0)
+      result = result + Num::laneNumbers(builder_, lanes_) * index.step.value;
   } else if (auto choice = dyn_cast<scf::IfOp>(op)) {
     result = branch(
         values_.lookup(choice.getCondition()),

@@ -83,7 +83,8 @@ Value contentsAfter(OpBuilder& builder, WriteOp write, Value before) {
                               SmallVector<Value>(dims.size(), zero),
                               SmallVector<Value>(dims.size(), one), dims);
   }
-  return InsertOp::create(builder, write.getLoc(), before.getType(), piece, before, box.getStarts());
+  return InsertOp::create(builder, write.getLoc(), before.getType(), piece, before,
+                          box.getStarts());
 }
 
 void eraseDeadOperations(Block& block) {

@@ -175,7 +175,8 @@ Polynomial IndexAnalysis::wrapped(const Polynomial& index, const Polynomial& ext
 
 Element IndexAnalysis::sourceOf(ReindexOp reindex, const Index& index) {
   Element source{reindex.getSource(), polynomialsOf(reindex.getStarts())};
-  for (auto [position, step, axis] : llvm::zip(source.index, reindex.getSteps(), reindex.getAxes())) {
+  for (auto [position, step, axis] :
+       llvm::zip(source.index, reindex.getSteps(), reindex.getAxes())) {
     if (axis >= 0) position = position + polynomialOf(step) * index[axis];
   }
   return source;

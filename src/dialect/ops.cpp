@@ -123,7 +123,8 @@ LogicalResult MapOp::verify() {
     return emitOpError("names no elementwise operation");
   }
   const ElementwiseInfo& info = infoOf(getOp());
-  if (std::ssize(getInputs()) != info.arity) return emitOpError("takes ") << info.arity << " inputs";
+  if (std::ssize(getInputs()) != info.arity)
+    return emitOpError("takes ") << info.arity << " inputs";
   if (!llvm::all_equal(getInputs().drop_front(info.typing == Typing::Choice ? 1 : 0).getTypes())) {
     return emitOpError("needs inputs of one type");
   }

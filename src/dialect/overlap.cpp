@@ -91,7 +91,8 @@ Footprint footprintOf(IndexAnalysis& analysis, Operation* statement) {
     const Element element = pending.pop_back_val();
     if (!seen.insert(element).second) continue;
     if (auto read = element.value.getDefiningOp<ReadOp>()) {
-      footprint.accesses.push_back(accessAt(analysis, {read.getView(), element.index}, space, false));
+      footprint.accesses.push_back(
+          accessAt(analysis, {read.getView(), element.index}, space, false));
       footprint.accesses.back().pointwise = true;
     } else if (element.value.getDefiningOp<MapOp>()) {
       ++footprint.operations;

@@ -24,7 +24,8 @@ int64_t Polynomial::constantTerm() const {
 }
 
 bool Polynomial::contains(Atom atom) const {
-  return llvm::any_of(terms_, [&](const Term& term) { return llvm::is_contained(term.atoms, atom); });
+  return llvm::any_of(terms_,
+                      [&](const Term& term) { return llvm::is_contained(term.atoms, atom); });
 }
 
 Polynomial Polynomial::coefficientOf(Atom atom) const {

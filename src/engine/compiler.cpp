@@ -33,7 +33,8 @@ mlir::MLIRContext& Compiler::context() {
     ir::registerDialects(registry);
     mlir::registerBuiltinDialectTranslation(registry);
     mlir::registerLLVMDialectTranslation(registry);
-    context_ = std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
+    context_ =
+        std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
     context_->loadAllAvailableDialects();
   }
   return *context_;
@@ -43,7 +44,8 @@ StoredPlan Compiler::plan(Batch& batch) {
   const auto fingerprint = std::as_bytes(batch.fingerprint());
   const std::string key =
       "plan " + std::string(reinterpret_cast<const char*>(fingerprint.data()), fingerprint.size());
-  if (const std::optional<std::string> bytes = cache_.load(key)) return StoredPlan::deserialize(*bytes);
+  if (const std::optional<std::string> bytes = cache_.load(key))
+    return StoredPlan::deserialize(*bytes);
 
   Dump dump("plan");
   mlir::OwningOpRef<mlir::ModuleOp> module = importBatch(context(), batch);

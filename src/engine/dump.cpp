@@ -10,10 +10,13 @@ namespace nf::engine {
 
 Dump::Dump(llvm::StringRef subject) {
   static int compilations = 0;
-  if (!settings.dumpDirectory.empty()) prefix_ = llvm::formatv("{0:D4}-{1}", ++compilations, subject);
+  if (!settings.dumpDirectory.empty())
+    prefix_ = llvm::formatv("{0:D4}-{1}", ++compilations, subject);
 }
 
-Dump::~Dump() { stats.compileNanoseconds += std::chrono::nanoseconds(Clock::now() - start_).count(); }
+Dump::~Dump() {
+  stats.compileNanoseconds += std::chrono::nanoseconds(Clock::now() - start_).count();
+}
 
 void Dump::stage(llvm::StringRef name, llvm::StringRef extension,
                  llvm::function_ref<void(llvm::raw_ostream&)> print) {

@@ -75,7 +75,8 @@ class Engine {
 }  // namespace
 
 const Plan& planFor(Batch& batch) {
-  static std::unique_ptr<Engine>& engine = *new std::unique_ptr<Engine>;  // Outlives LLVM's statics.
+  static std::unique_ptr<Engine>& engine =
+      *new std::unique_ptr<Engine>;  // Outlives LLVM's statics.
   if (!engine || engine->isFull()) {
     engine.reset();
     engine = std::make_unique<Engine>();

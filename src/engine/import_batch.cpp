@@ -22,7 +22,8 @@ class Importer {
  public:
   Importer(ModuleOp module, Batch& batch)
       : batch_(batch), builder_(module.getBodyRegion()), location_(builder_.getUnknownLoc()) {
-    function_ = func::FuncOp::create(builder_, location_, "batch", builder_.getFunctionType({}, {}));
+    function_ =
+        func::FuncOp::create(builder_, location_, "batch", builder_.getFunctionType({}, {}));
     block_ = function_.addEntryBlock();
     builder_.setInsertionPointToEnd(block_);
   }
@@ -60,10 +61,12 @@ class Importer {
   Value valueOf(Size size) {
     const std::pair key(size.argument, size.constant);
     if (auto found = sizes_.find(key); found != sizes_.end()) return found->second;
-    if (size.argument == Size::kConstant) return sizes_[key] = indexConstant(builder_, size.constant);
+    if (size.argument == Size::kConstant)
+      return sizes_[key] = indexConstant(builder_, size.constant);
     const Value argument = block_->getArgument(size.argument);
     if (size.constant == 0) return argument;
-    return sizes_[key] = arith::AddIOp::create(builder_, location_, argument, constant(size.constant));
+    return sizes_[key] =
+               arith::AddIOp::create(builder_, location_, argument, constant(size.constant));
   }
   Value constant(int32_t value) { return valueOf({Size::kConstant, value}); }
   Value otherNumber(Size size) {
@@ -102,7 +105,8 @@ class Importer {
     const Type type = builder_.getType<ViewType>(std::ssize(extents), typeOf(layout.dtype));
     const Value memory = buffers_[buffer.marks.number];
     std::vector<const void*> key = {type.getAsOpaquePointer(), memory.getImpl(), offset.getImpl()};
-    for (const Value value : llvm::concat<const Value>(extents, strides)) key.push_back(value.getImpl());
+    for (const Value value : llvm::concat<const Value>(extents, strides))
+      key.push_back(value.getImpl());
 
     Value& view = layouts_[key];
     if (view) return view;
@@ -110,7 +114,8 @@ class Importer {
     const bool whole = layout.dense && own.dense && offset == constant(0) &&
                        layout.dtype == own.dtype && extents == extentsOf(own);
     if (layout.dense) strides = denseLayout(builder_, extents, layout.dtype).strides;
-    return view = ViewOp::create(builder_, location_, type, memory, offset, extents, strides, whole);
+    return view =
+               ViewOp::create(builder_, location_, type, memory, offset, extents, strides, whole);
   }
 
   /// `view` broadcast to the loops. Its axes line up with the last ones of `loops`.
@@ -129,8 +134,8 @@ class Importer {
           isFixed ? -1 : loops.loopOfAxis[loops.loopOfAxis.size() - view.rank() + term.axis];
       starts.push_back(valueOf(batch_.start(term.start)));
       steps.push_back(isFixed ? constant(0) : otherNumber(batch_.step(term.step)));
-      isIdentity &= loop == std::ssize(axes) && starts.back() == constant(0) &&
-                    steps.back() == constant(1);
+      isIdentity &=
+          loop == std::ssize(axes) && starts.back() == constant(0) && steps.back() == constant(1);
       axes.push_back(loop);
     }
     if (isIdentity) return root;
@@ -166,10 +171,11 @@ class Importer {
   Value importOperand(const Operand& operand, const LoopMap& loops, DType dtype) {
     const Type type = valueType(std::ssize(loops.extents), typeOf(operand.dtype()));
     if (operand.isScalar()) {
-      return converted(SplatOp::create(builder_, location_, type, scalars_[&operand], loops.extents),
-                       dtype);
+      return converted(
+          SplatOp::create(builder_, location_, type, scalars_[&operand], loops.extents), dtype);
     }
-    return converted(ReadOp::create(builder_, location_, type, importView(operand.view, loops)), dtype);
+    return converted(ReadOp::create(builder_, location_, type, importView(operand.view, loops)),
+                     dtype);
   }
 
   Value importMap(const Statement& statement, const LoopMap& loops) {

@@ -68,7 +68,9 @@ std::string describeHost() {
 }
 
 int hostVectorBytes() {
-  const auto has = [](StringRef name) { return is_contained(host().getFeatures().getFeatures(), name); };
+  const auto has = [](StringRef name) {
+    return is_contained(host().getFeatures().getFeatures(), name);
+  };
   if (has("+avx512bw")) return 64;
   return has("+avx") ? 32 : 16;
 }

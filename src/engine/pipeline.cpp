@@ -103,14 +103,16 @@ class DumpAfterEachPass : public PassInstrumentation {
 void registerPasses() {
   static TypeIDAllocator ids;
   for (const ArrayPass& pass : kArrayPasses) {
-    registerPass([&pass, id = ids.allocate()] { return std::make_unique<OnEachFunction>(id, pass); });
+    registerPass(
+        [&pass, id = ids.allocate()] { return std::make_unique<OnEachFunction>(id, pass); });
   }
   PassRegistration<LowerForCpu>();
 }
 
 std::string arrayPipeline() {
   if (!settings.passes.empty()) return settings.passes;
-  return llvm::join(llvm::map_range(kArrayPasses, [](const ArrayPass& pass) { return pass.name; }), ",");
+  return llvm::join(llvm::map_range(kArrayPasses, [](const ArrayPass& pass) { return pass.name; }),
+                    ",");
 }
 
 std::string kernelPipeline(const codegen::CpuOptions& options) {
@@ -121,8 +123,8 @@ std::string kernelPipeline(const codegen::CpuOptions& options) {
 void runPipeline(ModuleOp module, const std::string& pipeline, Dump& dump) {
   std::string errors;
   llvm::raw_string_ostream stream(errors);
-  const ScopedDiagnosticHandler handler(module.getContext(),
-                                        [&](Diagnostic& diagnostic) { stream << diagnostic << "\n"; });
+  const ScopedDiagnosticHandler handler(
+      module.getContext(), [&](Diagnostic& diagnostic) { stream << diagnostic << "\n"; });
   auto manager = PassManager::on<ModuleOp>(module.getContext());
   manager.enableVerifier(settings.verify);
   manager.addInstrumentation(std::make_unique<DumpAfterEachPass>(dump));

@@ -19,6 +19,8 @@ class Error : public std::runtime_error {
   ErrorKind kind_;
 };
 
-[[noreturn]] inline void unsupported(const char* what) { throw Error(ErrorKind::Unsupported, what); }
+[[noreturn]] inline void unsupported(const char* what) {
+  throw Error(ErrorKind::Unsupported, what);
+}
 
 }  // namespace nf

@@ -54,7 +54,6 @@ enum class Reduction : uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax };
 
 struct ReductionInfo {
   std::string_view name;
-  /// Combines two elements; for a position, says whether the first one is better.
   Elementwise combine;
   bool givesPosition;
 };
@@ -64,8 +63,8 @@ inline constexpr std::array kReductions = {
     ReductionInfo{"prod", Elementwise::Multiply, false},
     ReductionInfo{"min", Elementwise::Minimum, false},
     ReductionInfo{"max", Elementwise::Maximum, false},
-    ReductionInfo{"argmin", Elementwise::Less, true},
-    ReductionInfo{"argmax", Elementwise::Greater, true},
+    ReductionInfo{"argmin", Elementwise::Minimum, true},
+    ReductionInfo{"argmax", Elementwise::Maximum, true},
 };
 
 constexpr const ReductionInfo& infoOf(Reduction kind) {

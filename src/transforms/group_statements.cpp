@@ -56,7 +56,8 @@ bool gainsFromJoining(const Group& group, const Footprint& statement) {
 }
 
 /// The latest group that `statement` can join, or else the number of groups.
-size_t findGroup(const IndexAnalysis& analysis, ArrayRef<Group> groups, const Footprint& statement) {
+size_t findGroup(const IndexAnalysis& analysis, ArrayRef<Group> groups,
+                 const Footprint& statement) {
   for (size_t back = 1; back <= std::min(kLookBack, groups.size()); ++back) {
     const Group& group = groups[groups.size() - back];
     const Overlap overlap = dependence(analysis, group.footprint, statement);

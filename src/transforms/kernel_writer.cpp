@@ -24,7 +24,8 @@ class KernelWriter {
   WrittenKernel write() && {
     createKernel();
     SmallVector<Value> results;
-    for (const PointProgram::Output& output : program_.outputs) results.push_back(emit(output.node));
+    for (const PointProgram::Output& output : program_.outputs)
+      results.push_back(emit(output.node));
     for (auto [output, value] : llvm::zip(program_.outputs, results)) {
       if (output.reduction) {
         Binding& binding = bind(output.buffer);
@@ -117,8 +118,8 @@ class KernelWriter {
       auto stride = llvm::find_if(strides, [&](const Anchor& a) { return a.address == factor; });
       if (stride == strides.end()) {
         const std::optional<int64_t> known = factor.asConstant();
-        stride = strides.insert(stride,
-                                {factor, known ? indexConstant(indexes_, *known) : addSize(factor)});
+        stride = strides.insert(
+            stride, {factor, known ? indexConstant(indexes_, *known) : addSize(factor)});
       }
       result = sum(result, arith::MulIOp::create(indexes_, location_, position, stride->value));
     }
@@ -132,12 +133,13 @@ class KernelWriter {
   Value emitAddress(Value buffer, const Polynomial& address, Type element) {
     Binding& binding = bind(buffer);
     const int bytes = bytesOf(dtypeOf(element));
-    binding.isPointwise &= binding.anchors.empty() ||
-                           (binding.anchors.front().address == address && binding.elementBytes == bytes);
+    binding.isPointwise &= binding.anchors.empty() || (binding.anchors.front().address == address &&
+                                                       binding.elementBytes == bytes);
     binding.elementBytes = bytes;
     for (const Anchor& anchor : binding.anchors) {
       if (const std::optional<int64_t> distance = (address - anchor.address).asConstant()) {
-        return *distance == 0 ? anchor.value : sum(anchor.value, indexConstant(indexes_, *distance));
+        return *distance == 0 ? anchor.value
+                              : sum(anchor.value, indexConstant(indexes_, *distance));
       }
     }
     return binding.anchors.emplace_back(Anchor{address, emitIndex(address, binding.strides)}).value;

@@ -23,7 +23,8 @@ void resolveOverlaps(mlir::func::FuncOp function);
 /// valid order.
 void groupStatements(mlir::func::FuncOp function);
 
-/// Replaces each group, or each statement if there are none, with the dispatch of a kernel, which it adds to the module.
+/// Replaces each group, or each statement if there are none, with the dispatch of a kernel, which
+/// it adds to the module.
 void outlineKernels(mlir::func::FuncOp function);
 
 /// Gives new buffers the memory of dead ones, and removes swaps by renaming.

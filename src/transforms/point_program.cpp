@@ -23,7 +23,8 @@ class Composer {
       program_.reducedLoops = static_cast<int>(reduce.getLoops());
       program_.leading = reduce.getLeading();
       program_.outputs.push_back({nodeFor({reduce.getSource(), index}),
-                                  rootOf(write.getView()).getBuffer(), 0, reduce.getFunctionAttr()});
+                                  rootOf(write.getView()).getBuffer(), 0,
+                                  reduce.getFunctionAttr()});
       return;
     }
     const NodeId node = nodeFor({write.getValue(), index});

@@ -49,7 +49,8 @@ class Recycler {
       for (const Value operand : op.getOperands()) {
         if (!isOwned(operand)) continue;
         inUse_.insert(operand);
-        if (lastUse_[operand] == &op && !llvm::is_contained(free_, operand)) free_.push_back(operand);
+        if (lastUse_[operand] == &op && !llvm::is_contained(free_, operand))
+          free_.push_back(operand);
       }
     }
   }

@@ -59,7 +59,8 @@ class CostModel {
     costs.computes = isa<MapOp, InsertOp>(op);
     costs.chain = costs.own;
     int chainOfShared = 0;
-    for (const Value operand : llvm::SmallSetVector<Value, 4>(op.operand_begin(), op.operand_end())) {
+    for (const Value operand :
+         llvm::SmallSetVector<Value, 4>(op.operand_begin(), op.operand_end())) {
       if (!isValue(operand)) continue;
       const bool isCut = operand.getDefiningOp<ReduceOp>() || cut_.contains(operand);
       const Costs theirs = isCut ? Costs{1, 1, false} : costs_.lookup(operand);

@@ -1,0 +1,53 @@
+# `make demo` and `make test` each install what they need first.
+
+PYTHON ?= python3
+BUILD := build/dev
+VENV := $(CURDIR)/.venv
+MLIR = $(shell sh cmake/find-mlir.sh 2>/dev/null)
+# Lazily expanded: MLIR may be installed only by the `system` target.
+TOOLS = PATH="$(VENV)/bin:$(CURDIR)/$(BUILD)/bin:$(MLIR)/bin:$(MLIR)/libexec/llvm:$$PATH"
+CXX_FILES = $(shell find src tools -name '*.cpp' -o -name '*.h')
+
+.PHONY: demo test lint format benchmark build system clean
+
+demo: build
+	$(VENV)/bin/python examples/shallow_water.py
+
+test: build
+	$(TOOLS) pytest
+
+lint: build
+	sh scripts/install-system-packages.sh lint
+	$(VENV)/bin/pip install --quiet mypy ruff
+	$(TOOLS) clang-format --dry-run --Werror $(CXX_FILES)
+	$(TOOLS) ruff check
+	$(TOOLS) ruff format --check
+	$(TOOLS) mypy
+	$(TOOLS) run-clang-tidy -quiet -p $(BUILD) '$(CURDIR)/(src|tools)/.*\.cpp'
+
+format:
+	$(TOOLS) clang-format -i $(CXX_FILES)
+	$(TOOLS) ruff format
+
+benchmark: build
+	$(VENV)/bin/pip install --quiet jax numba
+	$(VENV)/bin/python benchmarks/race.py
+
+# The clang and lld beside MLIR, where there are any, build in half the time.
+build: system $(VENV)/ready
+	$(TOOLS) $(if $(wildcard $(MLIR)/bin/clang++),CC=clang CXX=clang++) \
+	  pip install --quiet --no-build-isolation --editable '.[test]' \
+	  --config-settings build-dir=$(BUILD) --config-settings cmake.define.NUMFUSE_DEVELOP=ON \
+	  $(if $(wildcard $(MLIR)/bin/ld.lld),--config-settings cmake.define.CMAKE_LINKER_TYPE=LLD)
+
+system:
+	@PYTHON="$(PYTHON)" sh scripts/install-system-packages.sh build
+	@echo "Building numfuse. The first time takes a few minutes."
+
+$(VENV)/ready: pyproject.toml | system
+	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --upgrade pip cmake nanobind ninja numpy scikit-build-core
+	touch $@
+
+clean:
+	rm -rf build out $(VENV)

@@ -1,0 +1,46 @@
+"""A five-point stencil that updates its own array in place."""
+
+from typing import Any
+
+import numpy
+
+STEPS = 40
+
+
+def inputs(side: int) -> tuple[Any, ...]:
+    return (numpy.random.default_rng(0).random((side, side)),)
+
+
+def run(np: Any, u: Any) -> Any:
+    for _ in range(STEPS):
+        u[1:-1, 1:-1] += 0.2 * (
+            u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1]
+        )
+    return u
+
+
+def numba_port() -> Any:
+    import numba
+
+    @numba.njit(parallel=True)
+    def port(u: Any) -> Any:
+        v = u.copy()
+        for _ in range(STEPS):
+            for i in numba.prange(1, u.shape[0] - 1):
+                for j in range(1, u.shape[1] - 1):
+                    around = u[i + 1, j] + u[i - 1, j] + u[i, j + 1] + u[i, j - 1]
+                    v[i, j] = u[i, j] + 0.2 * (around - 4 * u[i, j])
+            u, v = v, u
+        return u
+
+    return port
+
+
+def jax_port() -> Any:
+    import jax
+
+    def step(_: Any, u: Any) -> Any:
+        around = u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]
+        return u.at[1:-1, 1:-1].set(u[1:-1, 1:-1] + 0.2 * (around - 4 * u[1:-1, 1:-1]))
+
+    return jax.jit(lambda u: jax.lax.fori_loop(0, STEPS, step, u))

@@ -1,0 +1,121 @@
+import math
+
+import numpy
+import pytest
+
+import numfuse
+from oracle import DTYPES, assert_close, assert_like_numpy, assert_same, counting
+from random_programs import make_data
+
+NAMES = ["sum", "prod", "min", "max", "any", "all", "argmin", "argmax", "mean", "var", "std"]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_dtype(name):
+    for dtype in DTYPES:
+        values = make_data(1, (6, 7), dtype)
+        for axis in (None, 0, 1):
+            if name != "prod" or axis is not None:
+                assert_like_numpy(
+                    lambda np, v=values, a=axis: getattr(np, name)(np.array(v), a), assert_close
+                )
+
+
+@pytest.mark.parametrize("name", ["sum", "max", "argmin"])
+@pytest.mark.parametrize(
+    "shape", [(5, 6, 7), (300, 3, 2), (3, 70_000), (70_000, 5), (2, 1, 3000, 9)]
+)
+def test_every_axis_and_layout(name, shape):
+    values = make_data(1, shape, "float64")
+    for axis in (None, *range(-1, len(shape)), (0, -1), ()):
+        for view in (lambda a: a, lambda a: a.T, lambda a: a[::-1, ..., ::2]):
+            assert_like_numpy(
+                lambda np, view=view, axis=axis: getattr(view(np.array(values)), name)(
+                    axis, keepdims=True
+                )
+            )
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_empty(name, axis):
+    assert_like_numpy(lambda np: getattr(np.zeros((0, 3)), name)(axis))
+
+
+@pytest.mark.parametrize("special", [numpy.nan, numpy.inf, -numpy.inf])
+@pytest.mark.parametrize("place", [0, 517, 99_990])
+def test_special_values_anywhere(special, place):
+    def program(np):
+        a = np.zeros(99_991, "float32")
+        a[place] = a[-1] = special
+        return a.sum(), a.max(), a.min(), a.argmax(), a.argmin()
+
+    assert_like_numpy(program)
+
+
+def test_the_first_of_equal_extremes_wins():
+    assert_like_numpy(lambda np: np.array([-1.0, -0.0, 0.0] * 20).argmax())
+    assert_like_numpy(lambda np: np.full((40, 40), -128, "int8").T.argmax())
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_sums_are_at_least_as_accurate_as_numpys(dtype):
+    errors = numpy.zeros(2)
+    for seed in range(20):
+        values = (numpy.random.default_rng(seed).random(200_003) + 0.1).astype(dtype)
+        sums = [float(numfuse.array(values).sum()), float(values.sum())]
+        errors += [abs(math.fsum([*values.tolist(), -total])) for total in sums]
+    assert errors[0] <= errors[1]
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1])
+@pytest.mark.parametrize("name", ["sum", "prod"])
+def test_fusion_does_not_change_the_bits(name, axis):
+    a = numfuse.array(1 + numpy.random.default_rng(3).normal(size=(403, 301)) / 1000)
+
+    def terms():
+        return numfuse.pad(a[1:, 2:-1], 1, "edge") * numfuse.roll(a, 5, 1)[0, 1:]
+
+    stored = terms()
+    numfuse.sync()
+    assert_same(getattr(terms(), name)(axis), getattr(stored, name)(axis))
+
+
+def test_threads_tiers_and_flush_points_do_not_change_the_bits(python):
+    script = """
+        import hashlib
+        a = np.random.default_rng(0).normal(size=(700, 900))
+        b = np.tanh(a) * np.roll(np.exp(a), 3, 1) + np.sin(a.astype("float32"))
+        results = [b, b.sum(), b.sum(0), b.sum(1), b[::2, 1:].var(), b[:5].T.sum(0), a[0] @ b[1]]
+        print(hashlib.sha256(b"".join(r.tobytes() for r in results)).hexdigest())
+    """
+    settings = [
+        {"NUM_THREADS": 1},
+        {"NUM_THREADS": 5},
+        {"EAGER": 1},
+        {"OPT_LEVEL": 0},
+        {"OPT_LEVEL": 3},
+    ]
+    assert len({python(script, **variables) for variables in settings}) == 1
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_matrix_products(dtype):
+    shapes = [((5,), (5,)), ((4, 5), (5,)), ((5,), (5, 6)), ((4, 5), (5, 6)), ((4, 0), (0, 6))]
+    shapes += [((2, 1, 4, 5), (3, 5, 1)), ((3, 4, 5), (5,)), ((4, 1), (1, 6))]
+    for left, right in shapes:
+        a, b = make_data(1, left, dtype), make_data(2, right, dtype)
+        with counting() as grown:
+            result = numfuse.array(a) @ numfuse.array(b)
+        assert grown["numpy_fallbacks"] == 0
+        assert_same(result + False, a @ b + False)
+
+
+def test_matrix_products_of_views():
+    values = numpy.random.default_rng(4).random((90, 90))
+
+    def program(np):
+        a = np.array(values)
+        return a @ a.T, np.dot(a.T, a[:, 5:]), a[::2, ::3] @ a[:30], a @ a[0], a.astype("f4") @ a
+
+    assert_like_numpy(program, lambda *pair: assert_close(*pair, ulps=8))
