@@ -14,7 +14,7 @@ def test_a_stencil_is_one_kernel_with_no_temporary(python):
         before = np.stats()
         b[1:-1] = 0.25 * (a[:-2] + a[2:]) - 0.5 * a[1:-1]
         np.sync()
-        print([np.stats()[name] - before[name] for name in ("kernels_launched", "peak_bytes")], b[9])
+        print([np.stats()[key] - before[key] for key in ("kernels_launched", "peak_bytes")], b[9])
     """)
     assert printed == "[1, 0] 0.5"
 

@@ -138,7 +138,7 @@ std::string StoredPlan::serialize() const {
 
 StoredPlan StoredPlan::deserialize(StringRef bytes) {
   const auto read = [&](auto& item) {
-    std::memcpy(&item, bytes.data(), sizeof item);
+    std::memcpy(&item, bytes.bytes_begin(), sizeof item);
     bytes = bytes.drop_front(sizeof item);
   };
   StoredPlan stored;

@@ -59,7 +59,7 @@ class PerAxis {
  private:
   int size_ = 0;
   union {
-    T items_[Capacity];
+    T items_[Capacity];  // NOLINT(modernize-avoid-c-arrays)
   };
 };
 
