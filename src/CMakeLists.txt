@@ -35,14 +35,15 @@ nf_tablegen(types.cpp.inc -gen-typedef-defs)
 nf_tablegen(ops.h.inc -gen-op-decls)
 nf_tablegen(ops.cpp.inc -gen-op-defs)
 
+nf_folder(staging nf_array nf_dialect)
 nf_folder(transforms nf_dialect)
 nf_folder(codegen nf_dialect nf_runtime MLIRLLVMDialect)
-nf_folder(engine nf_array nf_transforms nf_codegen MLIRParser MLIRPass MLIRTargetLLVMIRExport
+nf_folder(engine nf_staging nf_transforms nf_codegen MLIRParser MLIRPass MLIRTargetLLVMIRExport
           MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation ${NUMFUSE_LLVM_ARCHIVES})
 
 target_precompile_headers(nf_dialect PRIVATE
   <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h> <mlir/IR/BuiltinOps.h>)
-foreach(target nf_transforms nf_codegen nf_engine)
+foreach(target nf_staging nf_transforms nf_codegen nf_engine)
   target_precompile_headers(${target} REUSE_FROM nf_dialect)
 endforeach()
 

@@ -1,6 +1,7 @@
 """Comparing numfuse with NumPy."""
 
 import contextlib
+import copy
 import warnings
 
 import numpy
@@ -87,3 +88,30 @@ def counting():
     yield grown
     numfuse.sync()
     grown.update({name: total - before[name] for name, total in numfuse.stats().items()})
+
+
+def _copy_with_layout(value):
+    if type(value) is not numpy.ndarray:
+        return copy.deepcopy(value)
+    low, high = numpy.lib.array_utils.byte_bounds(value)
+    offset = value.ctypes.data - low
+    twin = numpy.ndarray(value.shape, value.dtype, bytearray(high - low), offset, value.strides)
+    twin[...] = value
+    return twin
+
+
+def assert_like_python(compiled, arguments, compare=assert_same):
+    """A function under `jit` has the result or the exception, and the effects, that it has without."""
+    outcomes = []
+    for function in (compiled, compiled.__wrapped__):
+        given = [_copy_with_layout(argument) for argument in arguments]
+        try:
+            with numpy.errstate(all="ignore"):
+                result = function(*given)
+        except (ArithmeticError, AssertionError, LookupError, NameError, ValueError) as error:
+            result = type(error).__name__
+        outcomes.append((result, [value for value in given if type(value) is numpy.ndarray]))
+    try:
+        compare(*outcomes)
+    except AssertionError as error:
+        raise AssertionError(f"{arguments}: {outcomes[0][0]} != {outcomes[1][0]}") from error

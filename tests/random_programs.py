@@ -17,8 +17,6 @@ import numpy
 
 from oracle import DTYPES, assert_close, assert_same
 
-# Around a vector, the thresholds of threads and tiers, and the chunks of a reduction.
-POINTS = (1, 3, 7, 16, 40, 130, 700, 2500, 2500, 9000, 40_000, 150_000, 600_000)
 OPERATORS = {
     "add": "+",
     "subtract": "-",
@@ -108,15 +106,19 @@ class Runner:
 
 
 class Writer:
+    # Around a vector, the thresholds of threads and tiers, and the chunks of a reduction.
+    POINTS = (1, 3, 7, 16, 40, 130, 700, 2500, 2500, 9000, 40_000, 150_000, 600_000)
+    DTYPES = (*DTYPES, *("float64", "float32", "int64") * 4)
+
     def __init__(self, seed):
         self.random = random.Random(seed)
         self.runner = Runner(numpy)
         self.lines = []
         self.variables = []
         self.count = 0
-        self.dtypes = self.random.choices((*DTYPES, *("float64", "float32", "int64") * 4), k=2)
+        self.dtypes = self.random.choices(self.DTYPES, k=2)
         rank = self.random.choice((1, 1, 2, 2, 2, 3, 3, 4))
-        self.points = self.random.choice(POINTS)
+        self.points = self.random.choice(self.POINTS)
         side = self.points ** (1 / rank)
         self.shape = [max(1, round(side * self.random.uniform(0.7, 1.4))) for _ in range(rank)]
         if rank > 1 and self.chance(0.25):
@@ -235,7 +237,7 @@ class Writer:
 
     def cast(self, shape, depth):
         a = self.expression(shape, depth)
-        dtype = self.random.choice(DTYPES if self.chance(0.3) else self.dtypes)
+        dtype = self.random.choice(self.DTYPES if self.chance(0.3) else self.dtypes)
         self.check_cast(a.value, dtype)
         return self.evaluate(f"{{}}.astype('{dtype}', '{self.random.choice('KKCFA')}')", a)
 
@@ -435,20 +437,20 @@ def check_program(seed, np):
             raise AssertionError("\n".join((f"seed {seed}:", *writer.lines))) from error
 
 
-def main():
+def main(check):
     import numfuse
 
     first, count = map(int, sys.argv[1:])
     failures = 0
     for seed in range(first, first + count):
         try:
-            check_program(seed, numfuse)
+            check(seed, numfuse)
         except AssertionError as error:
             failures += 1
-            print(error, error.__cause__, sep="\n", flush=True)
+            print(error, repr(error.__cause__), sep="\n", flush=True)
     print(f"{count - failures} passed, {failures} failed")
     sys.exit(1 if failures else 0)
 
 
 if __name__ == "__main__":
-    main()
+    main(check_program)

@@ -11,6 +11,10 @@ import numpy as _numpy
 from . import _namespace, _settings
 from ._core import stats as stats
 from ._core import sync as sync
+from ._decorators import explain as explain
+from ._decorators import jit as jit
+from ._errors import CompileError as CompileError
+from ._errors import CompileWarning as CompileWarning
 from ._ndarray import ndarray as ndarray
 
 __version__ = "0.1.0.dev0"

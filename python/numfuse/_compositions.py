@@ -111,14 +111,14 @@ def _borders(part: Any, mode: str, before: int, after: int) -> tuple[Any, Any]:
             part[-1:], (after, *part.shape[1:])
         )
     if mode == "wrap":
-        return part[len(part) - before :], part[:after]
+        return part[part.shape[0] - before :], part[:after]
     skipped = 1 if mode == "reflect" else 0
     return part[skipped : skipped + before][::-1], part[::-1][skipped : skipped + after]
 
 
 @composes(numpy.pad)
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
-    if type(array) is not ndarray or array.ndim == 0 or array.size == 0:
+    if type(array) is not ndarray or array.ndim == 0 or array.size < 1:
         return NotImplemented
     widths = _pad_widths(pad_width, array.ndim)
     if widths is None:

@@ -65,3 +65,19 @@ def stats() -> dict[str, Any]: ...
 
 # Returns once no other thread is running compiled work.
 def wait_until_idle() -> None: ...
+
+# What follows is for `jit`. src/bindings/staging.cpp describes it.
+
+# Its arguments are the reason, and whether the input is bad rather than unsupported.
+class NotCompiled(Exception): ...
+
+class Scalar:
+    dtype: numpy.dtype[Any]
+    weak: bool
+    id: int
+
+class Handle:
+    id: int
+
+class Staging:
+    def __getattr__(self, name: str) -> Any: ...

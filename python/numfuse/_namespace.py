@@ -13,7 +13,7 @@ from . import _compositions, _core  # noqa: F401  (importing registers the compo
 from ._functions import wrap
 
 # These use only an array's attributes, methods and indexing, so they work on lazy ones as they are.
-_DUCK_TYPED = frozenset(
+DUCK_TYPED = frozenset(
     getattr(numpy, name)
     for name in "flip imag iscomplexobj isrealobj isscalar moveaxis ndim real shape size".split()
 )
@@ -47,7 +47,7 @@ def mirror_attribute(module: ModuleType, name: str) -> Any:
     elif module is numpy and name in ("mgrid", "ogrid", "r_", "c_"):
         return _Indexable(value)
     elif isinstance(value, numpy.ufunc) or hasattr(value, "__qualname__"):
-        if value in _DUCK_TYPED:
+        if value in DUCK_TYPED:
             return getattr(value, "__wrapped__", value)
         if not isinstance(value, type):
             return wrap(value)

@@ -2,43 +2,45 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <ranges>
 
-#include "array/trace.h"
+#include "array/recorder.h"
 
 namespace nf {
-namespace {
 
-int64_t reachable = 0;
-
-/// Fills in `view`'s index function and gives the layout that it indexes.
-Layout describe(View& view, DType dtype, Extent offset, const Shape& shape, const Shape& strides) {
-  view.shape = shape;
-  Axes order;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (strides[axis] != 0) order.push_back(axis);
-  }
+Strided Strided::of(DType dtype, Extent offset, const Shape& shape, const Shape& strides) {
+  Strided elements{dtype, offset, shape, strides, cOrder(shape.size()), true};
   const auto width = [&](int axis) { return std::abs(strides[axis].constant()); };
-  std::ranges::sort(
-      order, [&](int a, int b) { return width(a) != width(b) ? width(a) > width(b) : a < b; });
-
-  Layout layout{dtype, offset, {}, {}};
-  for (const int axis : order) {
-    layout.extents.push_back(shape[axis]);
-    layout.strides.push_back(strides[axis]);
-    view.terms.push_back({0, 1, axis});
-  }
+  std::ranges::sort(elements.order, [&](int a, int b) {
+    return width(a) != width(b) ? width(a) > width(b) : a < b;
+  });
   int64_t span = bytesOf(dtype);
-  for (int dim = order.size() - 1; dim >= 0; --dim) {
-    const int64_t extent = layout.extents[dim].constant();
-    if (extent <= 1) continue;
-    layout.dense &= layout.strides[dim] == span;
-    layout.distinct &= width(order[dim]) >= span;
-    span += (extent - 1) * width(order[dim]);
+  for (const int axis : elements.order | std::views::reverse) {
+    if (shape[axis].constant() <= 1 || width(axis) == 0) continue;
+    elements.distinct &= width(axis) >= span;
+    span += (shape[axis].constant() - 1) * width(axis);
   }
-  return layout;
+  return elements;
 }
 
-}  // namespace
+bool Strided::isDense() const {
+  Extent expected = bytesOf(dtype);
+  for (const int axis : order | std::views::reverse) {
+    if (shape[axis] == 0 || shape[axis] == 1 || strides[axis] == 0) continue;
+    if (strides[axis] != expected) return false;
+    expected = expected * shape[axis];
+  }
+  return true;
+}
+
+void Strided::makeDense() {
+  Extent stride = bytesOf(dtype);
+  for (const int axis : order | std::views::reverse) {
+    if (strides[axis] == 0) continue;
+    strides[axis] = stride;
+    if (shape[axis] != 0) stride = stride * shape[axis];
+  }
+}
 
 Axes cOrder(int rank) {
   Axes order;
@@ -112,6 +114,18 @@ bool View::isSameAs(const View& other) const {
          (otherLayout == other.otherLayout || layout() == other.layout());
 }
 
+Strided View::strided() const {
+  Strided elements{dtype(), offset(), shape, strides(), {}, layout().distinct};
+  const auto add = [&](int axis) {
+    if (axis != Term::kFixed && std::ranges::count(elements.order, axis) == 0) {
+      elements.order.push_back(axis);
+    }
+  };
+  for (const Term& term : terms) add(term.axis);
+  for (int axis = 0; axis < rank(); ++axis) add(axis);
+  return elements;
+}
+
 Array Array::empty(DType dtype, const Shape& shape, const Axes& order) {
   View view{BufferRef::make(), nullptr, shape, {}};
   Layout& layout = view.buffer->layout;
@@ -124,7 +138,8 @@ Array Array::empty(DType dtype, const Shape& shape, const Axes& order) {
   }
   layout.strides = denseStrides(dtype, layout.extents);
   if (isEmpty) layout.strides = Shape(shape.size(), 0);
-  ++reachable;
+  view.buffer->hasLayout = true;
+  if (Stager* stager = Stager::active()) stager->allocate(view.buffer);
   return Array(std::move(view));
 }
 
@@ -132,26 +147,29 @@ Array Array::empty(DType dtype, const Shape& shape) {
   return empty(dtype, shape, cOrder(shape.size()));
 }
 
-Array Array::adopt(Storage storage, DType dtype, Extent offset, const Shape& shape,
-                   const Shape& strides) {
-  View view{BufferRef::make(), nullptr, {}, {}};
-  view.buffer->layout = describe(view, dtype, offset, shape, strides);
-  view.buffer->storage = std::move(storage);
-  ++reachable;
-  return Array(std::move(view));
+Array Array::adopt(Storage storage, const Strided& elements, bool writable) {
+  const BufferRef buffer = BufferRef::make();
+  buffer->storage = std::move(storage);
+  buffer->readOnly = !writable;
+  return in(buffer, elements, writable);
 }
 
-Array Array::restrided(DType dtype, Extent offset, const Shape& shape, const Shape& strides) const {
-  View view{view_.buffer, nullptr, {}, {}};
-  const Layout layout = describe(view, dtype, offset, shape, strides);
-  if (layout != buffer().layout) view.otherLayout = std::make_shared<const Layout>(layout);
-  return Array(std::move(view), writable_);
+Array Array::in(const BufferRef& buffer, const Strided& elements, bool writable) {
+  View view{buffer, nullptr, elements.shape, {}};
+  Layout layout{elements.dtype, elements.offset, {}, {}, elements.isDense(), elements.distinct};
+  for (const int axis : elements.order) {
+    if (elements.strides[axis] == 0) continue;
+    layout.extents.push_back(elements.shape[axis]);
+    layout.strides.push_back(elements.strides[axis]);
+    view.terms.push_back({0, 1, axis});
+  }
+  if (!std::exchange(buffer->hasLayout, true)) buffer->layout = layout;
+  if (layout != buffer->layout) view.otherLayout = std::make_shared<const Layout>(layout);
+  return Array(std::move(view), writable);
 }
-
-int64_t Array::reachableBuffers() { return reachable; }
 
 void Array::becameUnreachable() noexcept {
-  --reachable;
+  --reachable_;
   if (buffer().hasPendingUse) trace().noteUnreachable(buffer());
 }
 

@@ -19,6 +19,23 @@ struct Term {
   friend bool operator==(const Term&, const Term&) = default;
 };
 
+/// An array's elements as NumPy describes them.
+struct Strided {
+  DType dtype;
+  Extent offset;
+  Shape shape;
+  Shape strides;
+  Axes order;  ///< From the widest stride to the narrowest.
+  bool distinct;
+
+  /// Works out the order, and whether the elements are distinct, from constants.
+  static Strided of(DType dtype, Extent offset, const Shape& shape, const Shape& strides);
+  /// Whether the strides are those of a new array in this order.
+  bool isDense() const;
+  /// Makes them so, except those that are zero.
+  void makeDense();
+};
+
 /// Slices and transposes change only `shape` and `terms`, so how two views of one layout relate
 /// is plain to the compiler whatever the sizes are. An axis that no term follows is broadcast.
 struct View {
@@ -36,13 +53,14 @@ struct View {
   bool isContiguous(bool fortran = false) const;
   bool hasDistinctElements() const;
   bool isSameAs(const View& other) const;
+  Strided strided() const;
 };
 
 /// A view that the program can still reach.
 class Array {
  public:
   explicit Array(View view, bool writable = true) : view_(std::move(view)), writable_(writable) {
-    ++view_.buffer->handles;
+    if (view_.buffer->handles++ == 0) ++reachable_;
   }
   Array(const Array& other) : Array(other.view_, other.writable_) {}
   Array(Array&& other) noexcept : view_(std::move(other.view_)), writable_(other.writable_) {}
@@ -58,11 +76,10 @@ class Array {
   /// A new array without values. `order` lists its axes from the widest stride to the narrowest.
   static Array empty(DType dtype, const Shape& shape, const Axes& order);
   static Array empty(DType dtype, const Shape& shape);
-  /// An array in memory that exists already; `offset` counts from the start of `storage`.
-  static Array adopt(Storage storage, DType dtype, Extent offset, const Shape& shape,
-                     const Shape& strides);
-  /// Another array in the same buffer.
-  Array restrided(DType dtype, Extent offset, const Shape& shape, const Shape& strides) const;
+  /// An array in memory that exists already; its offset counts from the start of `storage`.
+  static Array adopt(Storage storage, const Strided& elements, bool writable);
+  /// An array in `buffer`, which takes that layout for its own if it has none yet.
+  static Array in(const BufferRef& buffer, const Strided& elements, bool writable);
 
   const View& view() const { return view_; }
   Buffer& buffer() const { return *view_.buffer; }
@@ -82,11 +99,12 @@ class Array {
   }
 
   /// How many buffers the program can reach.
-  static int64_t reachableBuffers();
+  static int64_t reachableBuffers() { return reachable_; }
 
  private:
   void becameUnreachable() noexcept;
 
+  static inline int64_t reachable_ = 0;
   View view_;
   bool writable_;
 };

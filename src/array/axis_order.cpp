@@ -35,7 +35,15 @@ Axes sortByVote(Axes order, std::span<const Widths> operands, Passes passes) {
 
 Widths widthsOf(const Array& array, int rank) {
   Widths widths(rank - array.rank(), kNoOpinion);
-  for (const Extent stride : array.view().strides()) widths.push_back(std::abs(stride.constant()));
+  const Strided elements = array.view().strided();
+  const bool areKnown = std::ranges::all_of(elements.strides, &Extent::isConstant);
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    // Strides that are not known yet are taken to be in the order of the layout.
+    const Extent stride = elements.strides[axis];
+    widths.push_back(areKnown || stride == 0
+                         ? std::abs(stride.constant())
+                         : elements.order.end() - std::ranges::find(elements.order, axis));
+  }
   return widths;
 }
 

@@ -24,8 +24,13 @@ struct Layout {
 
 class Buffer {
  public:
-  Layout layout;    ///< The one it was made with.
+  Layout layout;  ///< The one it was made with.
+  bool hasLayout = false;
   Storage storage;  ///< Empty until something needs the values in memory.
+
+  static constexpr int32_t kReal = -1;
+  /// Under `jit`, which of the staged program's values it is. It then never has storage.
+  int32_t staged = kReal;
 
   /// Arrays that view it. With none, only the trace can still read it.
   int32_t handles = 0;

@@ -4,7 +4,7 @@
 
 #include "array/axis_order.h"
 #include "array/promotion.h"
-#include "array/trace.h"
+#include "array/recorder.h"
 #include "array/views.h"
 
 namespace nf {
@@ -22,7 +22,7 @@ void requireWritable(const Array& destination, DType from) {
 }
 
 std::optional<double> realValueOf(const Input& input) {
-  if (input.array() != nullptr) return std::nullopt;
+  if (input.array() != nullptr || input.scalar().isStaged()) return std::nullopt;
   const Scalar& scalar = input.scalar();
   switch (scalar.dtype) {
     case DType::Int32: return scalar.as<int32_t>();
@@ -57,7 +57,11 @@ std::optional<Array> specialPower(std::span<const Input> inputs, const Array* ou
     }
   }
   if (isSigned(dtype) && isSigned(inputs[1].dtype()) && exponent.value_or(-1) < 0) {
-    unsupported("an integer power whose exponent may be negative");
+    if (inputs[1].array() != nullptr || !inputs[1].scalar().isStaged()) {
+      unsupported("an integer power whose exponent may be negative");
+    }
+    require(less(-1, Stager::active()->extentOf(inputs[1].scalar())), ErrorKind::Value,
+            "Integers to negative integer powers are not allowed.");
   }
   return std::nullopt;
 }
@@ -89,7 +93,7 @@ Array elementwise(Elementwise op, std::span<const Input> inputs, const Array* ou
   }
   Array result =
       out != nullptr ? *out : Array::empty(signature.result, shape, iterationOrder(shape, inputs));
-  trace().record({.dtype = signature.computed, .op = op}, result, {operands.data(), inputs.size()});
+  record({.dtype = signature.computed, .op = op}, result, {operands.data(), inputs.size()});
   return result;
 }
 
@@ -102,7 +106,7 @@ void assign(const Array& destination, const Input& source) {
     }
     requireBroadcastable(array->shape(), destination.shape());
   }
-  trace().record({.dtype = destination.dtype()}, destination, {source});
+  record({.dtype = destination.dtype()}, destination, {source});
 }
 
 Array convert(const Array& array, DType dtype, char order) {
@@ -118,7 +122,9 @@ Array reshape(const Array& array, const Shape& shape) {
 }
 
 Array ravel(const Array& array) {
-  return reshape(array.view().isContiguous() ? array : copy(array, 'C'), {-1});
+  const Shape flat = {array.size()};
+  const std::optional<Array> view = reshapedView(array, flat);
+  return view && view->view().isContiguous() ? *view : reshape(copy(array, 'C'), flat);
 }
 
 Array create(DType dtype, const Shape& shape, const Axes& order,
@@ -127,10 +133,9 @@ Array create(DType dtype, const Shape& shape, const Axes& order,
     require(less(-1, extent), ErrorKind::Value, "negative dimensions are not allowed");
   }
   Array result = Array::empty(dtype, shape, order);
-  const Extent bytes = result.size() * bytesOf(dtype);
-  if (bytes.isConstant()) {
+  if (Stager::active() == nullptr) {
     trace().waitUntilIdle();
-    Storage::checkAvailable(bytes.constant());
+    Storage::checkAvailable((result.size() * bytesOf(dtype)).constant());
   }
   if (value) assign(result, *value);
   return result;
@@ -139,7 +144,7 @@ Array create(DType dtype, const Shape& shape, const Axes& order,
 Array iota(Extent count) {
   if (count == 1) return create(DType::Int64, {1}, {0}, Scalar::python(int64_t{0}));
   Array result = create(DType::Int64, {count}, {0}, std::nullopt);
-  trace().record({.kind = Action::Kind::Iota, .dtype = DType::Int64}, result, {});
+  record({.kind = Action::Kind::Iota, .dtype = DType::Int64}, result, {});
   return result;
 }
 

@@ -5,7 +5,7 @@
 #include "array/axis_order.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
-#include "array/trace.h"
+#include "array/recorder.h"
 #include "array/views.h"
 
 namespace nf {
@@ -47,14 +47,14 @@ Array roll(const Array& array, const Shape& shifts) {
   for (int axis = 0; axis < array.rank(); ++axis) {
     const Extent extent = array.shape()[axis];
     if (extent == 0) continue;
-    const Extent first = extent * (floorDivide(shifts[axis] - 1, extent) + 1) - shifts[axis];
+    const Extent first = remainder(0 - shifts[axis], extent);
     if (first == 0) continue;
     const Array rolled = Array::empty(array.dtype(), array.shape(), order);
     const Action action{.kind = Action::Kind::Roll,
                         .dtype = array.dtype(),
                         .axis = static_cast<uint8_t>(axis),
                         .shift = first};
-    trace().record(action, rolled, {result ? *result : array});
+    record(action, rolled, {result ? *result : array});
     result = rolled;
   }
   return result ? *result : copy(array, 'K');

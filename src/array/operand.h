@@ -13,6 +13,11 @@ struct Scalar {
   /// Python's `int`, `float` and `complex` are weak: they adapt to the other operands' type.
   bool weak = false;
   std::array<int64_t, 2> words{};  ///< The bytes of the value, as an array would hold them.
+  /// Under `jit`, which of the staged program's values it is instead. For an int64 that is also
+  /// its number as a symbolic extent.
+  int32_t staged = Buffer::kReal;
+
+  bool isStaged() const { return staged != Buffer::kReal; }
 
   template <class T>
   static Scalar of(DType dtype, bool weak, T value) {
@@ -22,8 +27,11 @@ struct Scalar {
   }
   static Scalar python(int64_t value) { return of(DType::Int64, true, value); }
   static Scalar python(double value) { return of(DType::Float64, true, value); }
-  /// A size, as the `intp` that NumPy would give.
-  static Scalar count(Extent value) { return of(DType::Int64, false, value.constant()); }
+  /// A size as Python's `int`, or else as NumPy's `intp`.
+  static Scalar count(Extent value, bool weak = false) {
+    if (value.isConstant()) return of(DType::Int64, weak, value.constant());
+    return {DType::Int64, weak, {}, static_cast<int32_t>(value.symbolId())};
+  }
 
   template <class T>
   T as() const {

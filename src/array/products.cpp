@@ -3,8 +3,8 @@
 #include "array/axis_order.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
+#include "array/recorder.h"
 #include "array/reductions.h"
-#include "array/trace.h"
 #include "array/views.h"
 
 namespace nf {
@@ -51,8 +51,8 @@ Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
   if (a.shape().back() == 0) {
     assign(result, Scalar::python(int64_t{0}));
   } else {
-    trace().record({.kind = Action::Kind::Matmul, .dtype = dtype}, result,
-                   {prepared(a, dtype, batch), prepared(b, dtype, batch)});
+    record({.kind = Action::Kind::Matmul, .dtype = dtype}, result,
+           {prepared(a, dtype, batch), prepared(b, dtype, batch)});
   }
   return result;
 }

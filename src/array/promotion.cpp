@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "array/recorder.h"
+
 namespace nf {
 namespace {
 
@@ -93,15 +95,19 @@ Signature resolve(Elementwise op, std::span<const Input> inputs) {
 
 Scalar adapt(const Scalar& scalar, DType dtype) {
   if (!scalar.weak || !isInteger(scalar.dtype)) return scalar;
-  const auto value = scalar.as<int64_t>();
-  // As in NumPy, by way of a double. It also lets `2` and `2.5` share a kernel.
-  if (isInexact(dtype)) return Scalar::python(static_cast<double>(value));
-  if (dtype == DType::Bool) return scalar;
-  const int valueBits = (8 * bytesOf(dtype)) - (isSigned(dtype) ? 1 : 0);
-  const int64_t above = value >> std::min(valueBits, 63);
-  if (above != 0 && (above != -1 || !isSigned(dtype))) {
-    throw Error(ErrorKind::Overflow, "Python integer out of bounds for the array's type");
+  if (isInexact(dtype) && !scalar.isStaged()) {
+    // As in NumPy, by way of a double. It also lets `2` and `2.5` share a kernel.
+    return Scalar::python(static_cast<double>(scalar.as<int64_t>()));
   }
+  if (!isInteger(dtype) || dtype == DType::Int64) return scalar;
+  // Only the sign matters to uint64, and no narrower type is near the limit of an extent.
+  const Extent value =
+      scalar.isStaged() ? Stager::active()->extentOf(scalar)
+                        : std::clamp(scalar.as<int64_t>(), 1 - Extent::kLimit, Extent::kLimit - 1);
+  const char* message = "Python integer out of bounds for the array's type";
+  const int64_t end = int64_t{1} << (std::min(8 * bytesOf(dtype), 32) - (isSigned(dtype) ? 1 : 0));
+  require(less(isSigned(dtype) ? -end - 1 : -1, value), ErrorKind::Overflow, message);
+  if (dtype != DType::UInt64) require(less(value, end), ErrorKind::Overflow, message);
   return scalar;
 }
 

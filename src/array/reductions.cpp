@@ -4,7 +4,7 @@
 
 #include "array/axis_order.h"
 #include "array/elementwise.h"
-#include "array/trace.h"
+#include "array/recorder.h"
 #include "array/views.h"
 
 namespace nf {
@@ -72,7 +72,7 @@ void recordReduction(Reduction kind, DType dtype, const Array& array, const Loop
                       .reduction = kind,
                       .nest = loops.nest,
                       .reducedAxes = static_cast<uint8_t>(loops.reduced.size())};
-  trace().record(action, rearrange(result, loops.kept), {rearrange(array, nest)});
+  record(action, rearrange(result, loops.kept), {rearrange(array, nest)});
 }
 
 /// A few terms become elementwise operations, which fuse with whatever uses the result.
@@ -87,9 +87,9 @@ void recordUnrolled(Reduction kind, const Array& array, const Loops& loops, cons
       rest /= extent;
     }
     if (index > 0) {
-      trace().record(combine, result, {result, term});
+      record(combine, result, {result, term});
     } else if (kind == Reduction::Sum && isInexact(result.dtype())) {
-      trace().record(combine, result, {Scalar::python(0.0), term});  // No sum is -0.0.
+      record(combine, result, {Scalar::python(0.0), term});  // No sum is -0.0.
     } else {
       assign(result, term);
     }
@@ -103,8 +103,8 @@ void requireOrdered(const Array& array, const Loops& loops) {
 
 /// `total / count` in the type that NumPy's division by an `intp` has, stored back in `total`.
 Array divideInPlace(const Array& total, Extent count) {
-  require(less(0, count), ErrorKind::Unsupported, "a mean of nothing");  // NumPy warns.
-  return elementwise(Elementwise::Divide, {total, Scalar::count(count)}, &total);
+  if (count.isConstant() && count.constant() <= 0) unsupported("a mean of nothing");  // It warns.
+  return elementwise(Elementwise::Divide, {total, Scalar::count(max(count, 0))}, &total);
 }
 
 }  // namespace

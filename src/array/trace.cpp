@@ -15,6 +15,11 @@ constexpr size_t kSnapshotBytes = size_t{64} << 10;
 
 static_assert(sizeof(Statement) <= 1536, "recording copies one of these for each operation");
 
+void requireReal(const Array& array) {
+  if (array.buffer().staged != Buffer::kReal)
+    unsupported("an array whose values are not known yet");
+}
+
 bool intersect(const Storage& a, const Storage& b) {
   return a && b && a.data() < b.data() + b.bytes() && b.data() < a.data() + a.bytes();
 }
@@ -55,6 +60,10 @@ void Trace::waitForRunner() {
 }
 
 void Trace::record(const Action& action, const Array& destination, std::span<const Input> inputs) {
+  requireReal(destination);
+  for (const Input& input : inputs) {
+    if (input.array() != nullptr) requireReal(*input.array());
+  }
   const int64_t points = destination.size().constant();
   if (points == 0) return;
   waitUntilIdle();
@@ -118,6 +127,7 @@ void Trace::sync() {
 }
 
 char* Trace::dataForReading(const Array& array) {
+  requireReal(array);
   waitUntilIdle();
   Buffer& buffer = array.buffer();
   if (buffer.hasPendingWrite) flush(&buffer, false);

@@ -36,11 +36,7 @@ class Trace {
     return result;
   }
 
-  /// The destination's elements must be distinct.
   void record(const Action& action, const Array& destination, std::span<const Input> inputs);
-  void record(const Action& action, const Array& destination, std::initializer_list<Input> inputs) {
-    record(action, destination, std::span(inputs.begin(), inputs.size()));
-  }
 
   /// Runs all recorded work whose results are reachable.
   void sync();

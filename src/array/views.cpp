@@ -45,13 +45,16 @@ Range normalizeSlice(const Subscript& slice, Extent extent) {
   return {start, stride == 1 ? distance : floorDivide(distance + (stride - 1), stride), step};
 }
 
+/// Whether a view is possible cannot wait until run time, so this throws if it is not settled.
+bool holds(Extent condition) { return condition.constant() != 0; }
+
 /// The strides that make `shape` a view of `view`, by matching runs of axes of equal size.
 std::optional<Shape> stridesForReshape(const View& view, const Shape& shape) {
   Shape extents;
   Shape strides;
   const Shape all = view.strides();
   for (int axis = 0; axis < view.rank(); ++axis) {
-    if (view.shape[axis] == 1) continue;
+    if (holds(equal(view.shape[axis], 1))) continue;
     extents.push_back(view.shape[axis]);
     strides.push_back(all[axis]);
   }
@@ -59,14 +62,14 @@ std::optional<Shape> stridesForReshape(const View& view, const Shape& shape) {
   int next = 0;
   for (int old = 0; old < extents.size();) {
     const int first = next;
-    int64_t oldSize = extents[old++].constant();
-    int64_t newSize = shape[next++].constant();
-    while (oldSize != newSize) {
-      if (newSize < oldSize) {
-        newSize *= shape[next++].constant();
+    Extent oldSize = extents[old++];
+    Extent newSize = shape[next++];
+    while (!holds(equal(oldSize, newSize))) {
+      if (holds(less(newSize, oldSize))) {
+        newSize = newSize * shape[next++];
       } else {
-        if (strides[old - 1] != strides[old] * extents[old]) return std::nullopt;
-        oldSize *= extents[old++].constant();
+        if (!holds(equal(strides[old - 1], strides[old] * extents[old]))) return std::nullopt;
+        oldSize = oldSize * extents[old++];
       }
     }
     result[next - 1] = strides[old - 1];
@@ -94,8 +97,11 @@ void broadcastInto(Shape& shape, const Shape& other) {
   for (const Extent theirs : other) {
     if (*extent == 1) {
       *extent = theirs;
-    } else if (theirs != 1) {
-      require(equal(*extent, theirs), ErrorKind::Value, "operands could not be broadcast together");
+    } else if (const Extent same = theirs == 1 ? 1 : equal(*extent, theirs); same != 1) {
+      const Extent stretches = equal(*extent, 1);
+      require(max(same, max(stretches, equal(theirs, 1))), ErrorKind::Value,
+              "operands could not be broadcast together");
+      *extent = *extent + stretches * (theirs - *extent);
     }
     ++extent;
   }
@@ -106,9 +112,16 @@ void requireBroadcastable(const Shape& from, const Shape& to) {
   if (from.size() > to.size()) throw Error(ErrorKind::Value, message);
   const Extent* wanted = to.end() - from.size();
   for (const Extent extent : from) {
-    if (extent != 1) require(equal(extent, *wanted), ErrorKind::Value, message);
+    if (const Extent same = extent == 1 ? 1 : equal(extent, *wanted); same != 1) {
+      require(max(same, equal(extent, 1)), ErrorKind::Value, message);
+    }
     ++wanted;
   }
+}
+
+Extent broadcastStep(Extent from, Extent to) {
+  if (from == 1) return 0;
+  return equal(from, to) == 1 ? 1 : 1 - equal(from, 1);
 }
 
 Array subscript(const Array& array, std::span<const Subscript> subscripts) {
@@ -137,12 +150,8 @@ Array subscript(const Array& array, std::span<const Subscript> subscripts) {
       case Kind::Slice: take(normalizeSlice(entry, nextExtent())); break;
       case Kind::NewAxis: shape.push_back(1); break;
       case Kind::Ellipsis: takeSkipped(); break;
-      case Kind::Integer: {
-        const Extent index = fromEndIfNegative(entry.start.value_or(0), nextExtent());
-        require(less(-1, index) * less(index, nextExtent()), ErrorKind::Index,
-                "index is out of bounds");
-        substitution.push_back(fixedAt(index));
-      }
+      case Kind::Integer:
+        substitution.push_back(fixedAt(checkedIndex(entry.start.value_or(0), nextExtent())));
     }
   }
   takeSkipped();
@@ -200,7 +209,8 @@ Array broadcastTo(const Array& array, const Shape& shape) {
   Substitution substitution;
   for (int axis = 0; axis < array.rank(); ++axis) {
     const int target = shape.size() - array.rank() + axis;
-    substitution.push_back(array.shape()[axis] == 1 ? fixedAt(0) : Term{0, 1, target});
+    const Extent step = broadcastStep(array.shape()[axis], shape[target]);
+    substitution.push_back(step == 0 ? fixedAt(0) : Term{0, step, target});
   }
   Array result = substitute(array, shape, substitution);
   result.setWritable(false);
@@ -233,10 +243,21 @@ Shape completeShape(Shape shape, Extent size) {
 std::optional<Array> reshapedView(const Array& array, const Shape& shape) {
   if (shape == array.shape()) return array;
   const View& view = array.view();
-  const std::optional<Shape> strides =
-      view.isContiguous() ? denseStrides(array.dtype(), shape) : stridesForReshape(view, shape);
+  if (view.isContiguous()) {
+    const Strided dense{
+        array.dtype(),        view.offset(), shape, denseStrides(array.dtype(), shape),
+        cOrder(shape.size()), true};
+    return Array::in(view.buffer, dense, array.isWritable());
+  }
+  const std::optional<Shape> strides = stridesForReshape(view, shape);
   if (!strides) return std::nullopt;
-  return array.restrided(array.dtype(), view.offset(), shape, *strides);
+  if (shape.size() == 1) {  // It needs no sorting, and so no constants.
+    return Array::in(view.buffer,
+                     {array.dtype(), view.offset(), shape, *strides, {0}, view.layout().distinct},
+                     array.isWritable());
+  }
+  return Array::in(view.buffer, Strided::of(array.dtype(), view.offset(), shape, *strides),
+                   array.isWritable());
 }
 
 }  // namespace nf

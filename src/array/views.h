@@ -22,6 +22,8 @@ int normalizeAxis(int64_t axis, int rank);
 void broadcastInto(Shape& shape, const Shape& other);
 /// Checks that `from` can be stretched to `to`.
 void requireBroadcastable(const Shape& from, const Shape& to);
+/// How far to move along an axis of extent `from`, stretched to `to`, for each step: 0 or 1.
+Extent broadcastStep(Extent from, Extent to);
 
 Array subscript(const Array& array, std::span<const Subscript> subscripts);
 /// `length` elements along `axis`, from `start`. They must exist.

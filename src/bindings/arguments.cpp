@@ -1,5 +1,6 @@
 #include "bindings/arguments.h"
 
+#include "array/recorder.h"
 #include "array/views.h"
 #include "bindings/array_object.h"
 #include "bindings/exchange.h"
@@ -44,19 +45,24 @@ Array arrayArgument(nb::handle object) {
   return std::move(*array);
 }
 
-std::optional<int64_t> integerOf(nb::handle object) {
+std::optional<Extent> integerOf(nb::handle object) {
   PyObject* value = object.ptr();
   const bool isInteger = PyLong_CheckExact(value) ||
                          (PyArray_IsScalar(value, Integer) && !PyArray_IsScalar(value, Timedelta));
-  if (!isInteger) return std::nullopt;
+  if (!isInteger) {
+    const std::optional<Scalar> staged =
+        Stager::active() != nullptr ? scalarOf(object) : std::nullopt;
+    if (!staged || !nf::isInteger(staged->dtype)) return std::nullopt;
+    return Stager::active()->extentOf(*staged);
+  }
   int overflow = 0;
   const int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
   if (overflow != 0 || number >= Extent::kLimit || number <= -Extent::kLimit) return std::nullopt;
   return number;
 }
 
-int64_t integerArgument(nb::handle object) {
-  const std::optional<int64_t> number = integerOf(object);
+Extent extentArgument(nb::handle object) {
+  const std::optional<Extent> number = integerOf(object);
   if (!number) unsupported("an argument that is not an integer");
   return *number;
 }
@@ -70,9 +76,9 @@ std::span<PyObject* const> itemsArgument(nb::handle object) {
 }
 
 Shape integersArgument(nb::handle object) {
-  if (const std::optional<int64_t> number = integerOf(object)) return {*number};
+  if (const std::optional<Extent> number = integerOf(object)) return {*number};
   Shape numbers;
-  for (PyObject* item : itemsArgument(object)) numbers.push_back(integerArgument(item));
+  for (PyObject* item : itemsArgument(object)) numbers.push_back(extentArgument(item));
   return numbers;
 }
 

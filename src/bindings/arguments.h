@@ -33,8 +33,9 @@ bool isArray(nb::handle object);
 
 inline bool isAbsent(nb::handle object) { return !object.is_valid() || object.is_none(); }
 /// An `int` or one of NumPy's integers, but not a `bool`, and small enough to be an extent.
-std::optional<int64_t> integerOf(nb::handle object);
-int64_t integerArgument(nb::handle object);
+std::optional<Extent> integerOf(nb::handle object);
+Extent extentArgument(nb::handle object);
+inline int64_t integerArgument(nb::handle object) { return extentArgument(object).constant(); }
 /// One integer, or a tuple or list of them.
 Shape integersArgument(nb::handle object);
 bool flagArgument(nb::handle object, bool absent = false);

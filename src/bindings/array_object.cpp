@@ -17,10 +17,12 @@ void deallocate(PyObject* self) {
   Py_DECREF(arrayType);
 }
 
+nb::object numberOf(Extent number) { return toPython(Scalar::count(number, true)); }
+
 nb::object tupleOf(const Shape& numbers) {
   nb::object tuple = checked(PyTuple_New(numbers.size()));
   for (int i = 0; i < numbers.size(); ++i) {
-    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(numbers[i].constant()).release().ptr());
+    PyTuple_SET_ITEM(tuple.ptr(), i, numberOf(numbers[i]).release().ptr());
   }
   return tuple;
 }
@@ -38,7 +40,7 @@ PyGetSetDef properties[] = {
     property<[](PyObject*, const Array& a) { return tupleOf(a.shape()); }>("shape"),
     property<[](PyObject*, const Array& a) { return tupleOf(a.view().strides()); }>("strides"),
     property<[](PyObject*, const Array& a) { return nb::int_(a.rank()); }>("ndim"),
-    property<[](PyObject*, const Array& a) { return nb::int_(a.size().constant()); }>("size"),
+    property<[](PyObject*, const Array& a) { return numberOf(a.size()); }>("size"),
     property<[](PyObject*, const Array& a) { return nb::int_(bytesOf(a.dtype())); }>("itemsize"),
     property<[](PyObject*, const Array& a) {
       return nb::borrow(reinterpret_cast<PyObject*>(descriptorOf(a.dtype())));

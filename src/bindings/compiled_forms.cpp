@@ -6,7 +6,7 @@
 #include "array/axis_order.h"
 #include "array/elementwise.h"
 #include "array/joining.h"
-#include "array/trace.h"
+#include "array/recorder.h"
 #include "array/views.h"
 #include "bindings/arguments.h"
 #include "bindings/array_object.h"
@@ -20,7 +20,7 @@ namespace {
 template <Array (*Make)(const Array&, const Arguments&)>
 nb::object fromArray(const Arguments& arguments) {
   if (!isArray(arguments[0])) return {};
-  return wrap(trace().operation([&] { return Make(arrayArgument(arguments[0]), arguments); }),
+  return wrap(operation([&] { return Make(arrayArgument(arguments[0]), arguments); }),
               arguments[0]);
 }
 
@@ -31,7 +31,7 @@ template <Array (*Reduce)(const Array&, const ReduceOver&, const Arguments&), in
           int Keep = Out + 1>
 nb::object reduction(const Arguments& arguments) {
   if (!isArray(arguments[0]) || !isAbsent(arguments[Out]) || !floatErrorsAreHarmless()) return {};
-  return wrapOrScalar(trace().operation([&] {
+  return wrapOrScalar(operation([&] {
     const Array array = arrayArgument(arguments[0]);
     return Reduce(array, axesArgument(arguments[1], arguments[Keep], array.rank()), arguments);
   }));
@@ -80,7 +80,7 @@ template <Fill With, bool Like>
 nb::object creation(const Arguments& arguments) {
   constexpr size_t kDType = With == Fill::Given ? 2 : 1;
   if (Like && !isArray(arguments[0])) return {};
-  return wrap(trace().operation([&] {
+  return wrap(operation([&] {
     std::optional<DType> dtype = dtypeArgument(arguments[kDType]);
     Shape shape;
     Axes order;
@@ -120,7 +120,7 @@ nb::object conversion(nb::handle source, nb::handle dtypeGiven, char order, bool
     return asArrayObject(source) != nullptr ? nb::borrow(source) : wrap(std::move(array));
   }
   if (dtype != array.dtype() && !floatErrorsAreHarmless()) return {};
-  return wrap(trace().operation([&] { return convert(array, dtype, order); }));
+  return wrap(operation([&] { return convert(array, dtype, order); }));
 }
 
 /// `copy` is the parameter at `Copy`. Only the method has an order before that.
@@ -157,7 +157,7 @@ Array copyInCOrder(const Array& array, const Arguments& arguments) {
 }
 
 nb::object fill(const Arguments& arguments) {
-  return trace().operation([&] {
+  return operation([&] {
     const Array array = arrayArgument(arguments[0]);
     assign(array, storedAs(arguments[1], array.dtype()));
     return nb::none();
@@ -220,7 +220,7 @@ Array part(const Array& array, const Arguments&) {
 Array rolled(const Array& array, const Arguments& arguments) {
   const Shape shifts = integersArgument(arguments[1]);
   const Shape axes = isAbsent(arguments[2]) ? Shape{0} : integersArgument(arguments[2]);
-  const Array source = isAbsent(arguments[2]) ? ravel(array) : array;
+  const Array source = isAbsent(arguments[2]) && array.rank() != 1 ? ravel(array) : array;
   Shape pairs = {shifts.size()};
   broadcastInto(pairs, {axes.size()});
   Shape totals(source.rank(), 0);
@@ -233,7 +233,7 @@ Array rolled(const Array& array, const Arguments& arguments) {
 
 template <Array (*Join)(std::span<const Array>, int64_t)>
 nb::object joined(const Arguments& arguments) {
-  return wrap(trace().operation([&] {
+  return wrap(operation([&] {
     std::vector<Array> arrays;
     for (PyObject* item : itemsArgument(arguments[0])) arrays.push_back(arrayArgument(item));
     return Join(arrays, arguments[1].is_valid() ? integerArgument(arguments[1]) : 0);

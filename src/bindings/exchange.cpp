@@ -2,12 +2,13 @@
 
 #include <algorithm>
 
-#include "array/trace.h"
+#include "array/recorder.h"
 
 namespace nf::bindings {
 namespace {
 
 std::array<PyArray_Descr*, kDTypeCount> descriptors;
+constexpr const char* kStorageName = "numfuse.storage";
 
 class NumpyOwner final : public ForeignOwner {
  public:
@@ -27,47 +28,13 @@ class NumpyOwner final : public ForeignOwner {
       if ((fields->flags & NPY_ARRAY_OWNDATA) != 0) return true;
       object = fields->base;
     }
-    return false;
+    return object != nullptr && Py_REFCNT(object) == 1 &&
+           PyCapsule_IsValid(object, kStorageName) != 0;
   }
 
   nb::object array_;
   bool isAlone_ = false;
 };
-
-struct NumpyLayout {
-  DType dtype;
-  Shape shape;
-  Shape strides;
-  char* first;
-  char* lowest;
-  char* end;
-  bool writable;
-};
-
-std::optional<NumpyLayout> layoutOf(nb::handle object) {
-  if (!PyArray_CheckExact(object.ptr())) return std::nullopt;
-  auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
-  const std::optional<DType> dtype = dtypeOf(PyArray_DESCR(array));
-  if (!dtype || PyArray_NDIM(array) > kMaxRank || !PyArray_ISALIGNED(array) ||
-      PyArray_NBYTES(array) >= Extent::kLimit) {
-    return std::nullopt;
-  }
-  char* first = PyArray_BYTES(array);
-  NumpyLayout layout{
-      *dtype, {}, {}, first, first, first + bytesOf(*dtype), PyArray_ISWRITEABLE(array) != 0};
-  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
-    const int64_t extent = PyArray_DIM(array, axis);
-    const int64_t stride = PyArray_STRIDE(array, axis);
-    if (extent >= Extent::kLimit || stride >= Extent::kLimit || stride <= -Extent::kLimit) {
-      return std::nullopt;
-    }
-    layout.shape.push_back(extent);
-    layout.strides.push_back(stride);
-    (stride < 0 ? layout.lowest : layout.end) += (extent - 1) * stride;
-  }
-  if (PyArray_SIZE(array) == 0) layout.lowest = layout.end = first;
-  return layout;
-}
 
 void endLease(PyObject* capsule) {
   auto* array = static_cast<Array*>(PyCapsule_GetPointer(capsule, nullptr));
@@ -100,43 +67,88 @@ std::optional<DType> dtypeOf(const PyArray_Descr* descriptor) {
   return std::nullopt;
 }
 
-nb::object toNumpy(const Array& array) {
-  char* data = trace().dataForWriting(array);
+std::optional<NumpyLayout> layoutOf(nb::handle object) {
+  if (!PyArray_CheckExact(object.ptr())) return std::nullopt;
+  auto* array = reinterpret_cast<PyArrayObject*>(object.ptr());
+  const std::optional<DType> dtype = dtypeOf(PyArray_DESCR(array));
+  if (!dtype || PyArray_NDIM(array) > kMaxRank || !PyArray_ISALIGNED(array) ||
+      PyArray_NBYTES(array) >= Extent::kLimit) {
+    return std::nullopt;
+  }
+  char* first = PyArray_BYTES(array);
+  NumpyLayout layout{
+      *dtype, {}, {}, first, first, first + bytesOf(*dtype), PyArray_ISWRITEABLE(array) != 0};
+  for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
+    const int64_t extent = PyArray_DIM(array, axis);
+    const int64_t stride = PyArray_STRIDE(array, axis);
+    if (extent >= Extent::kLimit || stride >= Extent::kLimit || stride <= -Extent::kLimit) {
+      return std::nullopt;
+    }
+    layout.shape.push_back(extent);
+    layout.strides.push_back(stride);
+    (stride < 0 ? layout.lowest : layout.end) += (extent - 1) * stride;
+  }
+  if (PyArray_SIZE(array) == 0) layout.lowest = layout.end = first;
+  return layout;
+}
+
+nb::object numpyView(nb::object base, char* first, const Strided& elements, bool writable) {
   std::array<npy_intp, kMaxRank> shape{};
   std::array<npy_intp, kMaxRank> strides{};
-  std::ranges::transform(array.shape(), shape.begin(), &Extent::constant);
-  std::ranges::transform(array.view().strides(), strides.begin(), &Extent::constant);
-
-  auto leased = std::make_unique<Array>(array);
-  nb::object lease = checked(PyCapsule_New(leased.get(), nullptr, endLease));
-  ++leased.release()->buffer().leases;
-  PyArray_Descr* descriptor = descriptorOf(array.dtype());
+  std::ranges::transform(elements.shape, shape.begin(), &Extent::constant);
+  std::ranges::transform(elements.strides, strides.begin(), &Extent::constant);
+  PyArray_Descr* descriptor = descriptorOf(elements.dtype);
   Py_INCREF(descriptor);
-  nb::object view = checked(
-      PyArray_NewFromDescr(&PyArray_Type, descriptor, array.rank(), shape.data(), strides.data(),
-                           data, array.isWritable() ? NPY_ARRAY_WRITEABLE : 0, nullptr));
-  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(view.ptr()), lease.release().ptr()) <
+  nb::object view = checked(PyArray_NewFromDescr(&PyArray_Type, descriptor, elements.shape.size(),
+                                                 shape.data(), strides.data(), first,
+                                                 writable ? NPY_ARRAY_WRITEABLE : 0, nullptr));
+  if (PyArray_SetBaseObject(reinterpret_cast<PyArrayObject*>(view.ptr()), base.release().ptr()) <
       0) {
     throw nb::python_error();
   }
   return view;
 }
 
+nb::object storageCapsule(Storage& storage) {
+  auto owned = std::make_unique<Storage>();
+  nb::object capsule = checked(PyCapsule_New(owned.get(), kStorageName, [](PyObject* self) {
+    delete static_cast<Storage*>(PyCapsule_GetPointer(self, kStorageName));
+  }));
+  *owned.release() = std::move(storage);
+  return capsule;
+}
+
+nb::object toNumpy(const Array& array) {
+  char* data = trace().dataForWriting(array);
+  auto leased = std::make_unique<Array>(array);
+  nb::object lease = checked(PyCapsule_New(leased.get(), nullptr, endLease));
+  ++leased.release()->buffer().leases;
+  return numpyView(std::move(lease), data, array.view().strided(), array.isWritable());
+}
+
 nb::object toNumpyScalar(const Array& array) {
+  if (Stager* stager = Stager::active()) return toPython(stager->load(array));
   return checked(
       PyArray_Scalar(trace().dataForReading(array), descriptorOf(array.dtype()), nullptr));
 }
 
+nb::object toPython(Scalar scalar) {
+  if (scalar.isStaged()) return nb::cast(scalar);
+  if (!scalar.weak) {
+    return checked(PyArray_Scalar(scalar.words.data(), descriptorOf(scalar.dtype), nullptr));
+  }
+  if (scalar.dtype == DType::Bool) return nb::bool_(scalar.as<bool>());
+  if (scalar.dtype == DType::Int64) return nb::int_(scalar.as<int64_t>());
+  if (scalar.dtype == DType::Float64) return nb::float_(scalar.as<double>());
+  return checked(PyComplex_FromCComplex(scalar.as<Py_complex>()));
+}
+
 std::optional<Array> fromNumpy(nb::handle object) {
   const std::optional<NumpyLayout> layout = layoutOf(object);
-  if (!layout) return std::nullopt;
+  if (!layout || Stager::active() != nullptr) return std::nullopt;
   Storage storage(layout->lowest, layout->end - layout->lowest,
                   std::make_unique<NumpyOwner>(object));
-  Array array = Array::adopt(std::move(storage), layout->dtype, layout->first - layout->lowest,
-                             layout->shape, layout->strides);
-  array.setWritable(layout->writable);
-  array.buffer().readOnly = !layout->writable;
-  return array;
+  return Array::adopt(std::move(storage), layout->from(layout->lowest), layout->writable);
 }
 
 std::optional<Array> fromNumpyWithin(nb::handle object, const Array& owner) {
@@ -146,10 +158,7 @@ std::optional<Array> fromNumpyWithin(nb::handle object, const Array& owner) {
       layout->end > storage.data() + storage.bytes()) {
     return std::nullopt;
   }
-  Array array = owner.restrided(layout->dtype, layout->first - storage.data(), layout->shape,
-                                layout->strides);
-  array.setWritable(layout->writable);
-  return array;
+  return Array::in(owner.view().buffer, layout->from(storage.data()), layout->writable);
 }
 
 std::optional<Scalar> scalarOf(nb::handle object) {
@@ -160,7 +169,7 @@ std::optional<Scalar> scalarOf(nb::handle object) {
     const int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);
     return overflow == 0 ? std::optional(Scalar::python(number)) : std::nullopt;
   }
-  if (PyBool_Check(value)) return Scalar::of(DType::Bool, false, value == Py_True);
+  if (PyBool_Check(value)) return Scalar::of(DType::Bool, true, value == Py_True);
   if (PyComplex_CheckExact(value)) {
     return Scalar::of(DType::Complex128, true, PyComplex_AsCComplex(value));
   }
@@ -170,12 +179,15 @@ std::optional<Scalar> scalarOf(nb::handle object) {
     PyArray_ScalarAsCtype(value, scalar.words.data());
     return scalar;
   }
+  if (Stager::active() != nullptr && nb::isinstance<Scalar>(object))
+    return nb::cast<Scalar>(object);
   return std::nullopt;
 }
 
 Scalar storedAs(nb::handle object, DType dtype) {
   const std::optional<Scalar> given = scalarOf(object);
   if (!given) unsupported("a value that is not a number");
+  if (given->isStaged()) return Stager::active()->storedAs(*given, dtype);
   if (given->dtype == dtype) return {dtype, false, given->words};
   Scalar stored{dtype};
   if (PyArray_Pack(descriptorOf(dtype), stored.words.data(), object.ptr()) < 0) {

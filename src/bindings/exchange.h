@@ -13,12 +13,35 @@ void loadNumpyDTypes();
 PyArray_Descr* descriptorOf(DType dtype);
 std::optional<DType> dtypeOf(const PyArray_Descr* descriptor);
 
+/// Where a NumPy array's elements are.
+struct NumpyLayout {
+  DType dtype;
+  Shape shape;
+  Shape strides;
+  char* first;
+  char* lowest;
+  char* end;
+  bool writable;
+
+  Strided from(const char* origin) const {
+    return Strided::of(dtype, first - origin, shape, strides);
+  }
+};
+/// Nothing unless `object` is a plain NumPy array of a kind that numfuse compiles.
+std::optional<NumpyLayout> layoutOf(nb::handle object);
+/// A NumPy array on memory that `base` keeps alive. The offset in `elements` is ignored.
+nb::object numpyView(nb::object base, char* first, const Strided& elements, bool writable);
+/// A base that takes over `storage`, unless it throws.
+nb::object storageCapsule(Storage& storage);
+
 /// A NumPy view of `array`, which is shared for as long as that view lives.
 nb::object toNumpy(const Array& array);
 /// The first element.
 nb::object toNumpyScalar(const Array& array);
+/// Python's number if it is weak and otherwise NumPy's, or under `jit` a staged one.
+nb::object toPython(Scalar scalar);
 
-/// Views the memory of `object`, if that is a plain NumPy array of a kind that numfuse compiles.
+/// Views the memory of `object`, if that has a `layoutOf`.
 /// It is shared for as long as anything else refers to `object`.
 std::optional<Array> fromNumpy(nb::handle object);
 /// The same as a view of `owner`'s buffer, if it lies within that.

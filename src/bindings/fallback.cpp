@@ -109,6 +109,10 @@ class Translator {
 }  // namespace
 
 nb::object callNumpy(nb::handle function, const CallArguments& arguments, Fallback kind) {
+  if (Stager* stager = Stager::active()) {
+    throw std::exchange(stager->lastError, std::nullopt)
+        .value_or(Error(ErrorKind::Unsupported, "it has no compiled form"));
+  }
   Translator translator;
   std::vector<nb::object> owned;
   std::vector<PyObject*> values;

@@ -3,7 +3,7 @@
 
 #include <initializer_list>
 
-#include "array/trace.h"
+#include "array/recorder.h"
 #include "bindings/python.h"
 
 namespace nf::bindings {
@@ -41,7 +41,8 @@ PyObject* compiledOr(Compiled compiled, InNumpy fallback) {
   return guarded([&]() -> nb::object {
     try {
       if (nb::object result = compiled(); result.is_valid()) return result;
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    } catch (const Error& error) {
+      if (Stager* stager = Stager::active()) stager->lastError = error;
     }
     return fallback();
   });

@@ -44,7 +44,7 @@ class BasicIndex {
     Subscript entry;
     if (PySlice_Check(item)) {
       const auto* slice = reinterpret_cast<PySliceObject*>(item);
-      if (slice->step != Py_None) entry.step = integerOf(slice->step).value_or(kMaxStep);
+      if (slice->step != Py_None) entry.step = integerOf(slice->step).value_or(kMaxStep).constant();
       if (!parseBound(slice->start, entry.start) || !parseBound(slice->stop, entry.stop) ||
           std::abs(entry.step) >= kMaxStep) {
         return false;
@@ -80,7 +80,10 @@ PyObject* getItem(PyObject* self, PyObject* key) {
 /// Between overlapping rows of different strides NumPy makes no copy, and so may read elements
 /// that it has already overwritten. Only NumPy can say what comes of that.
 bool dependsOnNumpysOrder(const View& target, const View& source) {
-  if (target.buffer != source.buffer || target.rank() != 1 || source.rank() == 0) return false;
+  if (target.buffer != source.buffer || target.rank() != 1 || source.rank() == 0 ||
+      Stager::active() != nullptr) {
+    return false;
+  }
   const auto bytesOfRow = [](const View& view) {
     const int64_t first = view.offset().constant();
     const int64_t last = first + ((view.shape.back() - 1) * view.strides().back()).constant();
@@ -98,7 +101,7 @@ bool assignItem(const Array& array, const BasicIndex& index, PyObject* value) {
   const Array target = index.of(array);
   if (!target.isWritable()) return false;
   if (isArray(value)) {
-    return trace().operation([&] {
+    return operation([&] {
       const Array source = arrayArgument(value);
       const bool isCompiled = (source.rank() == 0 || !index.namesElementOf(array)) &&
                               (source.dtype() == target.dtype() || floatErrorsAreHarmless()) &&
@@ -110,10 +113,14 @@ bool assignItem(const Array& array, const BasicIndex& index, PyObject* value) {
   if (!scalarOf(value)) return false;
   const Scalar stored = storedAs(value, target.dtype());
   if (target.rank() == 0) {  // One element is not worth a kernel.
-    std::memcpy(trace().dataForWriting(target), stored.words.data(), bytesOf(stored.dtype));
+    if (Stager* stager = Stager::active()) {
+      stager->store(target, stored);
+    } else {
+      std::memcpy(trace().dataForWriting(target), stored.words.data(), bytesOf(stored.dtype));
+    }
     return true;
   }
-  return trace().operation([&] {
+  return operation([&] {
     assign(target, stored);
     return true;
   });
@@ -134,15 +141,16 @@ int setItem(PyObject* self, PyObject* key, PyObject* value) {
 
 Py_ssize_t length(PyObject* self) {
   const Array& array = arrayOf(self);
-  if (array.rank() > 0) return array.shape()[0].constant();
+  if (array.rank() > 0 && array.shape()[0].isConstant()) return array.shape()[0].constant();
   PyErr_SetString(PyExc_TypeError, "len() of unsized object");
   return -1;
 }
 
 PyObject* itemAt(PyObject* self, Py_ssize_t position) {
-  const Array& array = arrayOf(self);
   // Every loop over an array ends here, and should not make NumPy run the pending work to say so.
-  if (array.rank() > 0 && (position < 0 || position >= array.shape()[0].constant())) {
+  const Py_ssize_t count = length(self);
+  if (count < 0) return nullptr;
+  if (position < 0 || position >= count) {
     return PyErr_Format(PyExc_IndexError, "index %zd is out of bounds for axis 0", position);
   }
   const nb::object key = nb::steal(PyLong_FromSsize_t(position));

@@ -10,12 +10,13 @@
 #include <unistd.h>
 
 #include "array/elementwise.h"
-#include "array/trace.h"
+#include "array/recorder.h"
 #include "bindings/arguments.h"
 #include "bindings/array_object.h"
 #include "bindings/exchange.h"
 #include "bindings/fallback.h"
 #include "bindings/function_object.h"
+#include "bindings/staging.h"
 #include "engine/engine.h"
 #include "runtime/matmul.h"
 #include "support/settings.h"
@@ -107,6 +108,7 @@ void defineModule(nb::module_& module) {
 
   module.attr("ndarray") = createArrayType();
   addFunctionTypes(module);
+  addStagingTypes(module);
   module.def("set_member", setMember, nb::arg(), nb::arg(), nb::arg().none());
   module.def("set_array_metaclass", [](const nb::type_object& metaclass) {
     Py_SET_TYPE(arrayType, reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
@@ -128,8 +130,9 @@ void defineModule(nb::module_& module) {
     ownArray(array).buffer().addressGivenOut = true;
     return view;
   });
-  module.def("iota",
-             [](int64_t count) { return wrap(trace().operation([&] { return iota(count); })); });
+  module.def("iota", [](nb::handle count) {
+    return wrap(operation([&] { return iota(extentArgument(count)); }));
+  });
   module.def("contiguity", [](nb::handle array) {
     const View& view = ownArray(array).view();
     return nb::make_tuple(view.isContiguous(), view.isContiguous(true));

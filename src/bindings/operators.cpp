@@ -30,7 +30,7 @@ nb::object binaryInNumpy(const char* name, PyObject* a, PyObject* b) {
 
 /// NumPy's `**` squares without promoting, which differs from `power` for bool.
 nb::object callOperator(Elementwise op, PyObject* a, PyObject* b, nb::handle out) {
-  if (op == Elementwise::Power && PyLong_CheckExact(b) && integerOf(b) == 2) {
+  if (op == Elementwise::Power && PyLong_CheckExact(b) && integerOf(b) == Extent(2)) {
     return callElementwise(Elementwise::Square, std::array{a}, out);
   }
   return callElementwise(op, std::array{a, b}, out);
@@ -83,8 +83,15 @@ void addBinary(std::vector<PyType_Slot>& slots, int plain, int assigning) {
 
 nb::object callElementwise(Elementwise op, std::span<PyObject* const> operands, nb::handle out) {
   const bool hasOut = !isAbsent(out);
+  if (Stager::active() != nullptr && !hasOut && op != Elementwise::Where &&
+      std::ranges::all_of(operands,
+                          [](nb::handle operand) { return scalarOf(operand).has_value(); })) {
+    std::vector<Scalar> scalars;
+    for (PyObject* operand : operands) scalars.push_back(scalarOf(operand).value_or(Scalar()));
+    return toPython(Stager::active()->ufunc(op, scalars));
+  }
   if ((!hasOut && std::ranges::none_of(operands, isArray)) || !floatErrorsAreHarmless()) return {};
-  std::optional<Array> result = trace().operation([&]() -> std::optional<Array> {
+  std::optional<Array> result = operation([&]() -> std::optional<Array> {
     std::array<Argument, 3> arguments;
     std::array<Input, 3> inputs;
     for (size_t i = 0; i < operands.size(); ++i) {
@@ -103,7 +110,7 @@ nb::object callElementwise(Elementwise op, std::span<PyObject* const> operands, 
 
 nb::object callMatmul(nb::handle a, nb::handle b) {
   if (!isArray(a) || !isArray(b) || !floatErrorsAreHarmless()) return {};
-  return wrapOrScalar(trace().operation([&] {
+  return wrapOrScalar(operation([&] {
     const Array left = arrayArgument(a);
     return matmul(left, arrayArgument(b));
   }));

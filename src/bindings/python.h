@@ -14,6 +14,8 @@
 #include <exception>
 #include <new>
 
+#include "support/error.h"
+
 namespace nf::bindings {
 
 namespace nb = nanobind;
@@ -24,6 +26,9 @@ inline nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
+/// Sets `numfuse._core.NotCompiled`, with the message and whether the input is at fault.
+void raiseNotCompiled(const Error& error);
+
 /// Runs `body` in a CPython slot. Gives a new reference, or null with an error set.
 template <class Body>
 PyObject* guarded(Body body) {
@@ -31,6 +36,8 @@ PyObject* guarded(Body body) {
     return body().release().ptr();
   } catch (nb::python_error& error) {
     error.restore();
+  } catch (const Error& error) {
+    raiseNotCompiled(error);
   } catch (const std::bad_alloc&) {
     PyErr_SetString(PyExc_MemoryError, "unable to allocate memory for an array");
   } catch (const std::exception& error) {

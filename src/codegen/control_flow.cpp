@@ -141,6 +141,21 @@ Nums branch(const Num& condition, function_ref<Nums()> then, function_ref<Nums()
   return addArguments(after, results);
 }
 
+void when(const Num& condition, Expect expect, function_ref<void()> then) {
+  branch(condition, [&] { return then(), Nums{}; }, [] { return Nums{}; }, expect);
+}
+
+Block& addFunction(OpBuilder& builder, const Twine& name, int pointers) {
+  auto function = LLVM::LLVMFuncOp::create(
+      builder, builder.getUnknownLoc(), name.str(),
+      LLVM::LLVMFunctionType::get(
+          builder.getType<LLVM::LLVMVoidType>(),
+          SmallVector<Type>(pointers, builder.getType<LLVM::LLVMPointerType>())));
+  function.setNoUnwind(true);
+  builder.setInsertionPointToEnd(function.addEntryBlock(builder));
+  return function.front();
+}
+
 Num withLibraryFor(const Num& unusual, const Num& usual, StringRef name, const Nums& arguments) {
   const auto repair = [&]() -> Nums {
     Nums widened;

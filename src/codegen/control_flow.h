@@ -19,6 +19,11 @@ enum class Expect : bool { Nothing, Otherwise };
 Nums branch(const Num& condition, llvm::function_ref<Nums()> then,
             llvm::function_ref<Nums()> otherwise, Expect expect = Expect::Nothing);
 
+void when(const Num& condition, Expect expect, llvm::function_ref<void()> then);
+
+/// Adds a function of pointers without a result, and goes on writing in it.
+mlir::Block& addFunction(mlir::OpBuilder& builder, const llvm::Twine& name, int pointers);
+
 /// `usual`, except that in the `unusual` lanes it is the C library's function `name` (that of the
 /// float64 version) of `arguments`. No lane's result depends on another lane.
 Num withLibraryFor(const Num& unusual, const Num& usual, llvm::StringRef name,

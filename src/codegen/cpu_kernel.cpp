@@ -273,14 +273,7 @@ class EntryWriter {
 void addEntry(KernelOp kernel, const Twine& name, const CpuOptions& options,
               void (EntryWriter::*write)()) {
   OpBuilder builder(kernel);
-  const Type pointer = builder.getType<LLVM::LLVMPointerType>();
-  auto function = LLVM::LLVMFuncOp::create(
-      builder, builder.getUnknownLoc(), name.str(),
-      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {pointer, pointer}));
-  function.setNoUnwind(true);
-  Block* entry = function.addEntryBlock(builder);
-  builder.setInsertionPointToEnd(entry);
-  EntryWriter writer(builder, kernel, *entry, options);
+  EntryWriter writer(builder, kernel, addFunction(builder, name, 2), options);
   (writer.*write)();
   LLVM::ReturnOp::create(builder, builder.getUnknownLoc(), ValueRange());
 }
@@ -299,6 +292,12 @@ KernelShape shapeOf(KernelOp kernel) {
     }
   });
   return shape;
+}
+
+SmallVector<std::string, 2> entriesOf(KernelOp kernel) {
+  const std::string name = kernel.getSymName().str();
+  if (kernel.getNest() == Nest::Map) return {name};
+  return {name, name + kFinishSuffix.str()};
 }
 
 void lowerForCpu(KernelOp kernel, const CpuOptions& options) {

@@ -14,6 +14,7 @@ struct CpuOptions {
 /// The second entry of a kernel that reduces has the kernel's name and this.
 inline constexpr llvm::StringLiteral kFinishSuffix = "_finish";
 
+llvm::SmallVector<std::string, 2> entriesOf(ir::KernelOp kernel);
 KernelShape shapeOf(ir::KernelOp kernel);
 
 /// Replaces `kernel` with functions in the LLVM dialect, which must be loaded, that follow

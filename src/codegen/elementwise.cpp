@@ -2,6 +2,8 @@
 
 #include "codegen/control_flow.h"
 #include "codegen/math.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
 
 namespace nf::codegen {
 namespace {
@@ -56,13 +58,19 @@ Num fmod(const Num& a, const Num& b) {
 /// Whether rounding the quotient down differs from rounding it toward zero.
 Num roundsDown(const Num& rest, const Num& b) { return rest != 0 & (rest < 0 ^ b < 0); }
 
+bool isPowerOfTwo(const Num& b) {
+  return b.known() > 0 && llvm::isPowerOf2_64(b.known().value_or(0));
+}
+
 Num remainder(const Num& a, const Num& b) {
+  if (isPowerOfTwo(b)) return a & (b - 1);
   const Num rest = fmod(a, b);
   const Num result = select(roundsDown(rest, b), rest + b, rest);
   return isFloat(a.dtype()) ? select(rest == 0, copysign(rest, b), result) : result;
 }
 
 Num floorDivide(const Num& a, const Num& b) {
+  if (isPowerOfTwo(b)) return a >> llvm::Log2_64(b.known().value_or(1));
   if (isInteger(a.dtype())) {
     const Num quotient = integerQuotient(a, b);
     return select(b != 0 & roundsDown(a - quotient * b, b), quotient - 1, quotient);
@@ -118,7 +126,18 @@ Num emitElementwise(Elementwise op, Nums operands, DType result) {
     if (operand.dtype() == DType::Float16) operand = operand.to(DType::Float32);
   }
   operands.resize(3);
-  return emitRow(op, operands[0], operands[1], operands[2]).to(result);
+  const Num value = emitRow(op, operands[0], operands[1], operands[2]);
+  using enum Elementwise;
+  if (isFloat(value.dtype()) && llvm::is_contained({Add, Subtract, Multiply, Square, Divide}, op)) {
+    auto arithmetic = value.value().getDefiningOp<mlir::LLVM::FastmathFlagsInterface>();
+    if (arithmetic->getParentOfType<mlir::ModuleOp>()->hasAttr(kFastMathAttribute)) {
+      using enum mlir::LLVM::FastmathFlags;
+      arithmetic->setAttr(arithmetic.getFastmathAttrName(),
+                          mlir::LLVM::FastmathFlagsAttr::get(arithmetic.getContext(),
+                                                             contract | reassoc | arcp | nsz));
+    }
+  }
+  return value.to(result);
 }
 
 }  // namespace nf::codegen

@@ -5,6 +5,10 @@
 
 namespace nf::codegen {
 
+/// On a module: its real additions, subtractions, multiplications and divisions may be contracted
+/// and reordered. The insides of other functions never are, since they depend on each rounding.
+inline constexpr llvm::StringLiteral kFastMathAttribute = "nf.fast_math";
+
 /// The code in `op`'s row of support/elementwise.def, converted to `result`.
 Num emitElementwise(Elementwise op, Nums operands, DType result);
 

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "codegen/control_flow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "support/operations.h"
 
@@ -87,6 +88,29 @@ Pointer Pointer::loadPointer() const {
   return {*builder_, LLVM::LoadOp::create(*builder_, value_.getLoc(), value_.getType(), value_)};
 }
 
+Pointer Pointer::at(const Num& address) {
+  OpBuilder& builder = address.builder();
+  return {builder,
+          LLVM::IntToPtrOp::create(builder, builder.getUnknownLoc(),
+                                   builder.getType<LLVM::LLVMPointerType>(), address.value())};
+}
+
+void Pointer::store(const Pointer& pointer) const {
+  LLVM::StoreOp::create(*builder_, value_.getLoc(), pointer.value_, value_);
+}
+
+Num callAddress(const Pointer& address, ValueRange arguments, std::optional<DType> result) {
+  OpBuilder& builder = address.builder();
+  const Type type =
+      result ? llvmType(builder.getContext(), *result, 1) : builder.getType<LLVM::LLVMVoidType>();
+  SmallVector<Value> operands = {address.value()};
+  llvm::append_range(operands, arguments);
+  auto call = LLVM::CallOp::create(
+      builder, builder.getUnknownLoc(),
+      LLVM::LLVMFunctionType::get(type, llvm::to_vector(arguments.getTypes())), operands);
+  return result ? Num(builder, *result, call.getResult()) : Num();
+}
+
 Num Pointer::loadAdjacent(DType dtype, int lanes, const Num& mask) const {
   const Type type = llvmType(builder_->getContext(), dtype, lanes);
   const Location location = value_.getLoc();
@@ -121,6 +145,13 @@ Num Pointer::load(DType dtype, int lanes, const Step& step, const Num& mask) con
     if (window->isPlain()) return run;
     const Num first = run.shuffle(window->placesOf(0));
     return isComplex(dtype) ? Num::complex(first, run.shuffle(window->placesOf(1))) : first;
+  }
+  // A stride that is not known is usually this one all the same, and a gather is far slower.
+  if (lanes > 1 && !step.known && step.mayBeAdjacent) {
+    return branch(
+        step.value == bytesOf(dtype),
+        [&] { return Nums{load(dtype, lanes, Step::of(*builder_, bytesOf(dtype)), mask)}; },
+        [&] { return Nums{load(dtype, lanes, {step.value, std::nullopt, false}, mask)}; })[0];
   }
   if (isComplex(dtype)) {
     const Num first = load(part, lanes, step, mask);

@@ -11,6 +11,7 @@ namespace nf::codegen {
 struct Step {
   Num value;
   std::optional<int64_t> known;
+  bool mayBeAdjacent = true;
 
   static Step of(mlir::OpBuilder& builder, int64_t constant) {
     return {Num::integer(builder, constant), constant};
@@ -22,11 +23,16 @@ class Pointer {
   Pointer() = default;
   Pointer(mlir::OpBuilder& builder, mlir::Value value) : builder_(&builder), value_(value) {}
 
+  static Pointer at(const Num& address);
+  mlir::OpBuilder& builder() const { return *builder_; }
+  mlir::Value value() const { return value_; }
+
   Pointer operator+(const Num& bytes) const;
   Pointer operator+(int64_t bytes) const { return *this + Num::integer(*builder_, bytes); }
   Num address() const;
 
   Pointer loadPointer() const;
+  void store(const Pointer& pointer) const;
   Num load(DType dtype) const { return load(dtype, 1, {}, {}); }
   /// Lanes that `mask`, if given, leaves out are zero, and their memory is not touched.
   Num load(DType dtype, int lanes, const Step& step, const Num& mask) const;
@@ -47,5 +53,8 @@ class Pointer {
   mlir::OpBuilder* builder_ = nullptr;
   mlir::Value value_;
 };
+
+/// Calls the C function at `address`.
+Num callAddress(const Pointer& address, mlir::ValueRange arguments, std::optional<DType> result);
 
 }  // namespace nf::codegen

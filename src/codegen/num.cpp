@@ -144,6 +144,12 @@ int Num::lanes() const {
   return vector ? static_cast<int>(vector.getNumElements()) : 1;
 }
 
+std::optional<int64_t> Num::known() const {
+  auto constant = value_.getDefiningOp<LLVM::ConstantOp>();
+  const auto integer = constant ? dyn_cast<IntegerAttr>(constant.getValue()) : nullptr;
+  return integer ? std::optional(integer.getValue().getSExtValue()) : std::nullopt;
+}
+
 Num Num::broadcast(int count) const {
   if (count == lanes()) return *this;
   return eachPart([&](const Num& part) {
@@ -285,6 +291,21 @@ Num laneMask(const Num& first, const Num& last, int lanes) {
   if (lanes < 64) bits = create<LLVM::TruncOp>(builder, builder.getIntegerType(lanes), bits);
   const Type type = llvmType(builder.getContext(), DType::Bool, lanes);
   return {builder, DType::Bool, create<LLVM::BitcastOp>(builder, type, bits)};
+}
+
+Num overflows(Elementwise op, const Num& a, const Num& b) {
+  OpBuilder& builder = a.builder();
+  const Type pair = LLVM::LLVMStructType::getLiteral(builder.getContext(),
+                                                     {a.value().getType(), builder.getI1Type()});
+  Value both;
+  if (op == Elementwise::Add) {
+    both = create<LLVM::SAddWithOverflowOp>(builder, pair, a.value(), b.value());
+  } else if (op == Elementwise::Subtract) {
+    both = create<LLVM::SSubWithOverflowOp>(builder, pair, a.value(), b.value());
+  } else {
+    both = create<LLVM::SMulWithOverflowOp>(builder, pair, a.value(), b.value());
+  }
+  return {builder, DType::Bool, create<LLVM::ExtractValueOp>(builder, both, ArrayRef<int64_t>{1})};
 }
 
 Num fma(const Num& a, const Num& b, const Num& c) { return uniform<LLVM::FMAOp>(a, b, c); }

@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "mlir/IR/Builders.h"
-#include "support/dtype.h"
+#include "support/operations.h"
 
 namespace nf::codegen {
 
@@ -30,6 +30,8 @@ class Num {
   DType dtype() const { return dtype_; }
   int lanes() const;
   mlir::Value value() const { return value_; }
+  /// Its value, if it is a constant integer scalar.
+  std::optional<int64_t> known() const;
   Num re() const { return {*builder_, realOf(dtype_), value_}; }
   Num im() const { return {*builder_, realOf(dtype_), imaginary_}; }
 
@@ -101,6 +103,9 @@ Num select(const Num& condition, const Num& a, const Num& b);
 Num any(const Num& condition);
 /// True in the lanes from `first` up to `last`, where 0 <= first < last <= lanes.
 Num laneMask(const Num& first, const Num& last, int lanes);
+
+/// Whether adding, subtracting or multiplying two int64 scalars wraps.
+Num overflows(Elementwise op, const Num& a, const Num& b);
 
 Num fma(const Num& a, const Num& b, const Num& c);
 Num sqrt(const Num& a);

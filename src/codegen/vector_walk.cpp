@@ -82,7 +82,7 @@ Cursor VectorWalk::cursorAt(Loops loops, const Num& position) const {
   Num rest = position;
   for (size_t loop = loops.count; loop-- > 1;) {
     const Num& extent = extents_[loops.first + loop];
-    const Num outer = rest / extent;
+    const Num outer = rest / maximum(extent, extent.constant(1));  // Under `jit` it may be 0.
     cursor.indexes[loop] = rest - outer * extent;
     rest = outer;
   }

@@ -1,6 +1,7 @@
 #include "dialect/builders.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 namespace nf::ir {
 
@@ -45,6 +46,13 @@ ViewOp rootOf(Value view) {
 
 bool isOwned(Value buffer) { return isa_and_present<AllocOp, TakeOp>(buffer.getDefiningOp()); }
 
+bool staysInBlock(Value buffer) {
+  return isOwned(buffer) && llvm::all_of(buffer.getUsers(), [&](Operation* user) {
+           return user->getBlock() == buffer.getParentBlock() &&
+                  isa<ViewOp, SwapOp, DispatchOp, CallMatmulOp, func::ReturnOp>(user);
+         });
+}
+
 Coverage coverageOf(IndexAnalysis& analysis, Value view) {
   auto reindex = view.getDefiningOp<ReindexOp>();
   if (!reindex) return Coverage::All;
@@ -85,6 +93,10 @@ Value contentsAfter(OpBuilder& builder, WriteOp write, Value before) {
   }
   return InsertOp::create(builder, write.getLoc(), before.getType(), piece, before,
                           box.getStarts());
+}
+
+void explain(Location location, const Twine& decision) {
+  if (!isa<UnknownLoc>(location)) emitRemark(location, decision);
 }
 
 void eraseDeadOperations(Block& block) {

@@ -26,6 +26,9 @@ void storeInTemporary(IndexAnalysis& analysis, mlir::Value value);
 ViewOp rootOf(mlir::Value view);
 /// Whether the program may replace or reuse the buffer's memory.
 bool isOwned(mlir::Value buffer);
+/// Whether it is owned, and only statements and dispatches of its own block, and perhaps the
+/// function's return, ever see it.
+bool staysInBlock(mlir::Value buffer);
 
 /// How much of its root a view covers.
 enum class Coverage : uint8_t {
@@ -38,6 +41,9 @@ Coverage coverageOf(IndexAnalysis& analysis, mlir::Value view);
 
 /// What the root of `write`'s view, which must be a box, holds afterwards if it held `before`.
 mlir::Value contentsAfter(mlir::OpBuilder& builder, WriteOp write, mlir::Value before);
+
+/// Tells `numfuse.explain` about a decision, if the user's line is known.
+void explain(mlir::Location location, const llvm::Twine& decision);
 
 /// Erases the operations of `block` that have no effect and no users.
 void eraseDeadOperations(mlir::Block& block);

@@ -14,11 +14,15 @@ namespace {
 constexpr double kTypicalSize = 1000;
 
 std::optional<int64_t> leastValueOf(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument) return std::nullopt;
-  auto function = dyn_cast<FunctionOpInterface>(argument.getOwner()->getParentOp());
-  if (!function) return std::nullopt;
-  auto least = function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), kLeastAttribute);
+  IntegerAttr least;
+  if (auto argument = dyn_cast<BlockArgument>(value)) {
+    Operation* parent = argument.getOwner()->getParentOp();
+    if (auto function = dyn_cast<FunctionOpInterface>(parent)) {
+      least = function.getArgAttrOfType<IntegerAttr>(argument.getArgNumber(), kLeastAttribute);
+    }
+  } else {
+    least = value.getDefiningOp()->getAttrOfType<IntegerAttr>(kLeastAttribute);
+  }
   return least ? std::optional(least.getInt()) : std::nullopt;
 }
 

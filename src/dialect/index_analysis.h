@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "dialect/aliases.h"
 #include "dialect/ops.h"
 #include "dialect/polynomial.h"
 
@@ -68,6 +69,9 @@ class IndexAnalysis {
   llvm::SmallVector<mlir::Value> extentValuesOf(mlir::Value array);
   Index extentsOf(mlir::Value array) { return polynomialsOf(extentValuesOf(array)); }
 
+  /// Whether two buffers that exist at the same time can overlap.
+  bool mayAlias(mlir::Value a, mlir::Value b) const { return aliases_.mayAlias(a, b); }
+
   bool isNonNegative(const Polynomial& invariant) const;
   /// Bounds on `index` over the loop nest `space`, if the sign of each step is known.
   std::optional<Interval> rangeOf(const Polynomial& index, const Index& space) const;
@@ -92,6 +96,7 @@ class IndexAnalysis {
   Polynomial wrapped(const Polynomial& index, const Polynomial& extent, const Index& space);
   Element sourceOf(ReindexOp reindex, const Index& index);
 
+  mutable Aliases aliases_;
   std::vector<AtomInfo> atoms_;
   llvm::DenseMap<mlir::Value, Polynomial> polynomials_;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value>> extents_;

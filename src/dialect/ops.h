@@ -15,7 +15,7 @@
 
 namespace nf::ir {
 
-/// On an `index` argument of a function: the least value that it may have.
+/// On an `index` argument of a function, or an operation that gives an index: its least value.
 inline constexpr llvm::StringLiteral kLeastAttribute = "nf.least";
 
 mlir::Type typeOf(mlir::MLIRContext* context, DType dtype);

@@ -17,7 +17,12 @@ def NfDialect : Dialect {
 
 def BufferType : TypeDef<NfDialect, "Buffer"> {
   let mnemonic = "buffer";
-  let summary = "bytes in memory; different buffers do not overlap";
+  let summary = "bytes in memory; `mayAlias` says whether two can overlap";
+}
+
+def ObjectType : TypeDef<NfDialect, "Object"> {
+  let mnemonic = "object";
+  let summary = "something of the embedding program's, which only callbacks look into";
 }
 
 def ViewType : TypeDef<NfDialect, "View"> {
@@ -35,7 +40,7 @@ defvar Indexes = Variadic<Index>;
 
 def AllocOp : NfOp<"alloc"> {
   let summary = "a new buffer without values, which the program owns";
-  let arguments = (ins Index:$bytes);
+  let arguments = (ins Index:$bytes, UnitAttr:$on_stack);
   let results = (outs Res<BufferType, "", [MemAlloc]>:$result);
   let assemblyFormat = "$bytes attr-dict";
 }
@@ -129,7 +134,7 @@ def SplatOp : NfOp<"splat", [Pure, TypesMatchWith<"the scalar is an element", "r
 }
 
 def UndefinedOp : NfOp<"undefined", [Pure]> {
-  let summary = "the contents of memory that was never written; also a scalar, inside a kernel";
+  let summary = "the contents of memory that was never written; also a scalar, buffer or object that is never used";
   let arguments = (ins Indexes:$extents);
   let results = (outs AnyType:$result);
   let assemblyFormat = "`extents` `(` $extents `)` attr-dict `:` type($result)";
@@ -167,6 +172,86 @@ def ReduceOp : NfOp<"reduce", [Pure]> {
   }];
   let extraClassDeclaration = "::nf::Reduction getKind();";
   let hasVerifier = 1;
+}
+
+// Host programs with control flow. Their numbered words, sites and failures are described in
+// runtime/host_abi.h.
+
+def InputOp : NfOp<"input", [Pure]> {
+  let summary = "a word of the program's input; buffers of different `memory` do not overlap";
+  let arguments = (ins I32Attr:$word, OptionalAttr<I32Attr>:$memory);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$word (`memory` $memory^)? attr-dict `:` type($result)";
+}
+
+def ConstantOp : NfOp<"constant", [Pure]> {
+  let summary = "a scalar, by the two words that hold it in memory";
+  let arguments = (ins DenseI64ArrayAttr:$words);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$words attr-dict `:` type($result)";
+}
+
+def ComplexOp : NfOp<"complex", [Pure, SameTypeOperands]> {
+  let summary = "a complex scalar from its parts";
+  let arguments = (ins AnyFloat:$real, AnyFloat:$imaginary);
+  let results = (outs AnyComplex:$result);
+  let assemblyFormat = "$real `,` $imaginary attr-dict `:` type($real) `->` type($result)";
+}
+
+def PartOp : NfOp<"part", [Pure]> {
+  let summary = "the real or the imaginary part of a complex scalar";
+  let arguments = (ins AnyComplex:$number, UnitAttr:$imaginary);
+  let results = (outs AnyFloat:$result);
+  let assemblyFormat = "$number attr-dict `:` type($number) `->` type($result)";
+}
+
+def OverflowsOp : NfOp<"overflows", [Pure]> {
+  let summary = "whether an add, subtract or multiply of two indexes does not fit in one";
+  let arguments = (ins StrAttr:$function, Index:$a, Index:$b);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$function `(` $a `,` $b `)` attr-dict";
+}
+
+def FailIfOp : NfOp<"fail_if"> {
+  let summary = "ends the program with a failure, and up to two values for its message";
+  let arguments = (ins I1:$condition, I32Attr:$failure, Indexes:$values);
+  let assemblyFormat = "$condition `with` $failure `(` $values `)` attr-dict";
+}
+
+def CheckIndexOp : NfOp<"check_index"> {
+  let summary = "an index counted from the end if it is negative; it fails if out of range";
+  let arguments = (ins Index:$index, Index:$extent, I32Attr:$failure);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$index `in` $extent `with` $failure attr-dict";
+}
+
+def CallbackOp : NfOp<"callback"> {
+  let summary = "calls the embedding program, which may fail or write to any buffer it has seen";
+  let description = [{ The first `fresh` results are new: nothing else overlaps them. }];
+  let arguments = (ins I32Attr:$site, Variadic<AnyType>:$inputs, I32Attr:$fresh);
+  let results = (outs Variadic<AnyType>:$results);
+  let assemblyFormat = [{
+    $site `(` $inputs `)` `fresh` $fresh attr-dict `:` functional-type($inputs, $results)
+  }];
+}
+
+def DeferOp : NfOp<"defer"> {
+  let summary = "leaves a callback for the next time the embedding program has control";
+  let description = [{
+    It puts the inputs in the words from `first` on, and names its site in the word `pending`,
+    which replaces any other callback that waits there.
+  }];
+  let arguments = (ins I32Attr:$site, Variadic<AnyType>:$inputs, I32Attr:$pending, I32Attr:$first);
+  let assemblyFormat = [{
+    $site `(` $inputs `)` `pending` $pending `first` $first attr-dict `:` `(` type($inputs) `)`
+  }];
+}
+
+def CallCOp : NfOp<"call_c"> {
+  let summary = "calls a C function; a buffer and the offset that follows it make one pointer";
+  let arguments = (ins Index:$address, Variadic<AnyType>:$inputs);
+  let results = (outs Optional<AnyType>:$result);
+  let assemblyFormat = "$address `(` $inputs `)` attr-dict `:` functional-type($inputs, results)";
 }
 
 // Kernels

@@ -3,6 +3,8 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "dialect/builders.h"
+
 namespace nf::ir {
 
 using namespace mlir;
@@ -43,7 +45,7 @@ Access accessTo(IndexAnalysis& analysis, Value view, bool writes) {
 }
 
 Overlap overlapOf(const IndexAnalysis& analysis, const Access& a, const Access& b) {
-  if (a.buffer != b.buffer) return Overlap::None;
+  if (!analysis.mayAlias(a.buffer, b.buffer)) return Overlap::None;
   if (!a.element.value || a.element.value != b.element.value) return Overlap::Possible;
   if (a.pointwise && b.pointwise && a.element == b.element && a.space == b.space) {
     return Overlap::SamePoint;
@@ -56,6 +58,27 @@ Overlap overlapOf(const IndexAnalysis& analysis, const Access& a, const Access& 
 }
 
 bool isStatement(Operation* op) { return isa<WriteOp, MatmulOp, SwapOp>(op); }
+
+bool isBarrier(Operation* op) {
+  if (isStatement(op) || isa<AllocOp, TakeOp, ReadOp>(op)) return false;
+  return op->getNumRegions() > 0 || op->hasTrait<OpTrait::IsTerminator>() ||
+         !isMemoryEffectFree(op);
+}
+
+bool mayWrite(const IndexAnalysis& analysis, Operation* barrier, Value buffer) {
+  const auto writes = [&](Operation* op) {
+    if (isa<WriteOp, MatmulOp>(op)) {
+      return analysis.mayAlias(rootOf(op->getOperands().back()).getBuffer(), buffer);
+    }
+    if (auto store = dyn_cast<StoreOp>(op)) return analysis.mayAlias(store.getBuffer(), buffer);
+    return isa<CallbackOp, CallCOp, SwapOp, DispatchOp, CallMatmulOp>(op);
+  };
+  return barrier
+      ->walk([&](Operation* op) {
+        return writes(op) ? WalkResult::interrupt() : WalkResult::advance();
+      })
+      .wasInterrupted();
+}
 
 std::pair<Element, Index> loopNestOf(IndexAnalysis& analysis, Value written) {
   if (auto reduce = written.getDefiningOp<ReduceOp>()) written = reduce.getSource();

@@ -42,6 +42,10 @@ struct Footprint {
 
 /// Whether `op` is an `nf.write`, `nf.matmul` or `nf.swap`.
 bool isStatement(mlir::Operation* op);
+/// Whether statements must stay on their side of `op`, which is none itself.
+bool isBarrier(mlir::Operation* op);
+/// Whether `barrier`, or anything inside it, may change what `buffer` holds.
+bool mayWrite(const IndexAnalysis& analysis, mlir::Operation* barrier, mlir::Value buffer);
 Footprint footprintOf(IndexAnalysis& analysis, mlir::Operation* statement);
 
 /// The element that a write computes at each point of its loop nest, and that nest.

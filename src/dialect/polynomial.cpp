@@ -1,6 +1,7 @@
 #include "dialect/polynomial.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "support/extent.h"
 
 namespace nf::ir {
 
@@ -39,6 +40,21 @@ Polynomial Polynomial::coefficientOf(Atom atom) const {
   return result;
 }
 
+std::optional<Polynomial> Polynomial::dividedBy(const Polynomial& divisor) const {
+  if (divisor.terms_.size() != 1) return std::nullopt;
+  const Term& by = divisor.terms_.front();
+  Polynomial quotient;
+  for (const Term& term : terms_) {
+    if (term.coefficient % by.coefficient != 0 || !std::ranges::includes(term.atoms, by.atoms)) {
+      return std::nullopt;
+    }
+    Term rest{{}, term.coefficient / by.coefficient};
+    std::ranges::set_difference(term.atoms, by.atoms, std::back_inserter(rest.atoms));
+    quotient.add(rest);
+  }
+  return quotient;
+}
+
 Polynomial Polynomial::without(llvm::function_ref<bool(Atom)> excluded) const {
   Polynomial result;
   for (const Term& term : terms_) {
@@ -53,7 +69,7 @@ void Polynomial::add(const Term& term) {
     terms_.insert(place, term);
     return;
   }
-  place->coefficient += term.coefficient;
+  place->coefficient = fold(ExtentOp::Add, place->coefficient, term.coefficient);
   if (place->coefficient == 0) terms_.erase(place);
 }
 
@@ -66,7 +82,8 @@ Polynomial operator*(const Polynomial& a, const Polynomial& b) {
   Polynomial result;
   for (const Polynomial::Term& left : a.terms_) {
     for (const Polynomial::Term& right : b.terms_) {
-      Polynomial::Term term{left.atoms, left.coefficient * right.coefficient};
+      Polynomial::Term term{left.atoms,
+                            fold(ExtentOp::Multiply, left.coefficient, right.coefficient)};
       term.atoms.append(right.atoms);
       std::ranges::sort(term.atoms);
       result.add(term);

@@ -14,6 +14,7 @@ namespace nf::ir {
 using Atom = uint32_t;
 
 /// A polynomial over atoms, in a canonical form: equal polynomials have equal terms.
+/// Arithmetic throws an `Error` if a coefficient outgrows an extent.
 class Polynomial {
  public:
   struct Term {
@@ -32,6 +33,8 @@ class Polynomial {
   bool contains(Atom atom) const;
   /// The factor of `atom`, in which the polynomial must be linear.
   Polynomial coefficientOf(Atom atom) const;
+  /// The exact quotient, if `divisor` is one term that divides each of these.
+  std::optional<Polynomial> dividedBy(const Polynomial& divisor) const;
   /// The terms in which no atom is `excluded`.
   Polynomial without(llvm::function_ref<bool(Atom)> excluded) const;
 
@@ -40,6 +43,9 @@ class Polynomial {
   friend Polynomial operator-(const Polynomial& a, const Polynomial& b) { return a + b * -1; }
   friend bool operator==(const Polynomial&, const Polynomial&) = default;
   friend llvm::hash_code hash_value(const Polynomial& polynomial);  // NOLINT(*-identifier-naming)
+  struct Hash {
+    size_t operator()(const Polynomial& polynomial) const { return hash_value(polynomial); }
+  };
 
  private:
   void add(const Term& term);

@@ -2,17 +2,23 @@
 
 #include <mutex>
 
-#include "engine/import_batch.h"
+#include "dialect/content_hash.h"
 #include "engine/pipeline.h"
 #include "engine/source_hash.h"
 #include "llvm/Config/llvm-config.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "staging/import_batch.h"
 #include "support/settings.h"
 
 namespace nf::engine {
 namespace {
+
+/// Scalar loops need all of LLVM's optimisations, which kernels do not.
+constexpr int kProgramLevel = 3;
 
 std::string keyOf(const KernelSource& kernel, int level) {
   return kernel.name + " " + std::to_string(level);
@@ -25,18 +31,21 @@ Compiler::Compiler()
     : cache_(settings.dumpDirectory.empty() ? settings.cacheDirectory : "",
              NF_SOURCE_HASH " " LLVM_VERSION_STRING " " + describeHost() + " " + arrayPipeline()) {}
 
+std::unique_ptr<mlir::MLIRContext> createContext() {
+  static std::once_flag once;
+  std::call_once(once, registerPasses);
+  mlir::DialectRegistry registry;
+  ir::registerDialects(registry);
+  mlir::registerBuiltinDialectTranslation(registry);
+  mlir::registerLLVMDialectTranslation(registry);
+  auto context =
+      std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
+  context->loadAllAvailableDialects();
+  return context;
+}
+
 mlir::MLIRContext& Compiler::context() {
-  if (!context_) {
-    static std::once_flag once;
-    std::call_once(once, registerPasses);
-    mlir::DialectRegistry registry;
-    ir::registerDialects(registry);
-    mlir::registerBuiltinDialectTranslation(registry);
-    mlir::registerLLVMDialectTranslation(registry);
-    context_ =
-        std::make_unique<mlir::MLIRContext>(registry, mlir::MLIRContext::Threading::DISABLED);
-    context_->loadAllAvailableDialects();
-  }
+  if (!context_) context_ = createContext();
   return *context_;
 }
 
@@ -48,7 +57,7 @@ StoredPlan Compiler::plan(Batch& batch) {
     return StoredPlan::deserialize(*bytes);
 
   Dump dump("plan");
-  mlir::OwningOpRef<mlir::ModuleOp> module = importBatch(context(), batch);
+  mlir::OwningOpRef<mlir::ModuleOp> module = staging::importBatch(context(), batch);
   dump.stage("import", "mlir", [&](llvm::raw_ostream& out) { module->print(out); });
   runPipeline(*module, arrayPipeline(), dump);
   StoredPlan stored = StoredPlan::fromModule(*module);
@@ -72,6 +81,41 @@ KernelCode Compiler::compile(const KernelSource& kernel, int level) {
   const std::string object = objects_.compile(*module, level, dump);
   cache_.store(keyOf(kernel, level), object);
   return link(kernel, level, object);
+}
+
+abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath) {
+  std::string text;
+  llvm::raw_string_ostream stream(text);
+  program->print(stream, mlir::OpPrintingFlags().assumeVerified());
+  const int level = settings.optLevel.value_or(kProgramLevel);
+  const std::string name =
+      "p" + ir::contentHash(text + std::to_string(level) + (fastMath ? " fast" : ""));
+  if (const abi::Program known = programs_.lookup(name)) {
+    ++stats.cacheHits;
+    return known;
+  }
+  std::optional<std::string> object = cache_.load(name);
+  if (object) {
+    ++stats.cacheHits;
+  } else {
+    Dump dump("program");
+    dump.stage("stage", "mlir", [&](llvm::raw_ostream& out) { out << text; });
+    (*program.getOps<mlir::func::FuncOp>().begin()).setSymName(name);
+    runPipeline(program, arrayPipeline(), dump);
+    stats.kernelsCompiled += std::ssize(program.getBody()->getOperations());
+    runPipeline(program, kernelPipeline({hostVectorBytes(), level == 0}, fastMath), dump);
+    // Another program may have a kernel of the same name.
+    for (auto function : program.getOps<mlir::LLVM::LLVMFuncOp>()) {
+      if (!function.isExternal() && function.getSymName() != name) {
+        function.setLinkage(mlir::LLVM::Linkage::Internal);
+        function.setNoInline(true);
+      }
+    }
+    object = objects_.compile(program, level, dump);
+    cache_.store(name, *object);
+  }
+  linker_.add(*object, level);
+  return programs_[name] = reinterpret_cast<abi::Program>(linker_.find(name, level));
 }
 
 KernelCode Compiler::link(const KernelSource& kernel, int level, llvm::StringRef object) {

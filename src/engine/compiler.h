@@ -6,6 +6,7 @@
 
 #include "array/batch.h"
 #include "engine/disk_cache.h"
+#include "engine/engine.h"
 #include "engine/native_code.h"
 #include "engine/stored_plan.h"
 
@@ -19,6 +20,9 @@ class Compiler {
   /// The kernel's code at an optimisation level, if the disk cache has it.
   std::optional<KernelCode> load(const KernelSource& kernel, int level);
   KernelCode compile(const KernelSource& kernel, int level);
+  /// A host program is optimised at once, together with its kernels.
+  abi::Program compile(mlir::ModuleOp program, bool fastMath);
+  size_t programCount() const { return programs_.size(); }
 
  private:
   /// Made on first use: a process that finds everything on disk never starts MLIR.
@@ -29,6 +33,7 @@ class Compiler {
   std::unique_ptr<mlir::MLIRContext> context_;
   ObjectCompiler objects_;
   Linker linker_;
+  llvm::StringMap<abi::Program> programs_;
 };
 
 }  // namespace nf::engine

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "engine/compiler.h"
+#include "engine/pipeline.h"
 #include "llvm/ADT/StringMap.h"
 #include "support/settings.h"
 
@@ -44,7 +45,10 @@ class TieredKernel final : public Kernel {
 
 class Engine {
  public:
-  bool isFull() const { return plans_.size() >= kMaxPlans || kernels_.size() >= kMaxKernels; }
+  bool isFull() const {
+    return plans_.size() >= kMaxPlans || kernels_.size() + compiler_.programCount() >= kMaxKernels;
+  }
+  Compiler& compiler() { return compiler_; }
 
   const Plan& planFor(Batch& batch) {
     const auto bytes = std::as_bytes(batch.fingerprint());
@@ -72,16 +76,24 @@ class Engine {
   llvm::StringMap<Plan> plans_;
 };
 
+const std::shared_ptr<Engine>& currentEngine() {
+  static auto& engine = *new std::shared_ptr<Engine>;  // Outlives LLVM's statics.
+  if (!engine || engine->isFull()) engine = std::make_shared<Engine>();
+  return engine;
+}
+
 }  // namespace
 
-const Plan& planFor(Batch& batch) {
-  static std::unique_ptr<Engine>& engine =
-      *new std::unique_ptr<Engine>;  // Outlives LLVM's statics.
-  if (!engine || engine->isFull()) {
-    engine.reset();
-    engine = std::make_unique<Engine>();
-  }
-  return engine->planFor(batch);
+const Plan& planFor(Batch& batch) { return currentEngine()->planFor(batch); }
+
+CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath) {
+  const std::shared_ptr<Engine>& engine = currentEngine();
+  return {engine->compiler().compile(module, fastMath), engine};
+}
+
+std::vector<Remark> explainProgram(mlir::ModuleOp module) {
+  Dump dump("explanation");
+  return runPipeline(module, arrayPipeline(), dump);
 }
 
 }  // namespace nf::engine

@@ -1,12 +1,36 @@
-// Finds or makes the plan for a batch. This header has no MLIR in it.
+// Compiled code for batches and for staged functions. One thread at a time may compile or run it.
 #pragma once
 
+#include <memory>
+#include <string>
+#include <tuple>
+#include <vector>
+
 #include "array/batch.h"
+#include "runtime/host_abi.h"
 #include "runtime/plan.h"
+
+namespace mlir {
+class MLIRContext;
+class ModuleOp;
+}  // namespace mlir
 
 namespace nf::engine {
 
-/// The result is valid until the next call. One thread at a time may call this or run a plan.
+/// The result is valid until the next call.
 const Plan& planFor(Batch& batch);
+
+/// With every dialect loaded.
+std::unique_ptr<mlir::MLIRContext> createContext();
+
+struct CompiledProgram {
+  abi::Program entry = nullptr;
+  std::shared_ptr<void> owner;  ///< Keeps the code in memory.
+};
+/// Both of these use up the module.
+CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath);
+/// A file, a line in it, and a decision about that line.
+using Remark = std::tuple<std::string, int, std::string>;
+std::vector<Remark> explainProgram(mlir::ModuleOp module);
 
 }  // namespace nf::engine

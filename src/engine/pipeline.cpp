@@ -2,7 +2,10 @@
 
 #include <array>
 
+#include "codegen/elementwise.h"
+#include "codegen/host_program.h"
 #include "engine/dump.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Pass/Pass.h"
 #include "mlir/Pass/PassInstrumentation.h"
@@ -18,7 +21,7 @@ using namespace mlir;
 
 struct ArrayPass {
   StringLiteral name;
-  void (*run)(func::FuncOp);
+  void (*run)(Block&);
 };
 
 constexpr std::array kArrayPasses = {
@@ -31,8 +34,9 @@ constexpr std::array kArrayPasses = {
     ArrayPass{"group-statements", transforms::groupStatements},
     // A value that was stored only for the rest of its own group stays in registers after all.
     ArrayPass{"outline-kernels", transforms::outlineKernels},
-    // Last, when the order of the kernels and the buffers that they really touch are known.
+    // When the order of the kernels and the buffers that they really touch are known.
     ArrayPass{"reuse-memory", transforms::reuseMemory},
+    ArrayPass{"hoist-allocations", transforms::hoistAllocations},
 };
 
 /// Runs on the module, because outlining adds to it.
@@ -56,7 +60,9 @@ class OnEachFunction : public Pass {
   void runOnOperation() override {
     for (const func::FuncOp function :
          llvm::to_vector(cast<ModuleOp>(getOperation()).getOps<func::FuncOp>())) {
-      pass_.run(function);
+      SmallVector<Block*> blocks;
+      function->walk([&](Block* block) { blocks.push_back(block); });
+      for (Block* block : blocks) pass_.run(*block);
     }
   }
 
@@ -77,6 +83,11 @@ class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
 
  protected:
   void runOnOperation() override {
+    if (fastMath_)
+      getOperation()->setAttr(codegen::kFastMathAttribute, UnitAttr::get(&getContext()));
+    for (const func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      codegen::lowerHostProgram(function);
+    }
     for (const ir::KernelOp kernel : llvm::to_vector(getOperation().getOps<ir::KernelOp>())) {
       codegen::lowerForCpu(kernel, {vectorBytes_, compact_});
     }
@@ -84,6 +95,7 @@ class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
 
  private:
   Option<int> vectorBytes_{*this, "vector-bytes", llvm::cl::init(64)};
+  Option<bool> fastMath_{*this, "fast-math"};
   Option<bool> compact_{*this, "compact"};
 };
 
@@ -115,22 +127,30 @@ std::string arrayPipeline() {
                     ",");
 }
 
-std::string kernelPipeline(const codegen::CpuOptions& options) {
+std::string kernelPipeline(const codegen::CpuOptions& options, bool fastMath) {
   return "lower-for-cpu{vector-bytes=" + std::to_string(options.vectorBytes) +
-         (options.compact ? " compact}" : "}");
+         (options.compact ? " compact" : "") + (fastMath ? " fast-math}" : "}");
 }
 
-void runPipeline(ModuleOp module, const std::string& pipeline, Dump& dump) {
+std::vector<Remark> runPipeline(ModuleOp module, const std::string& pipeline, Dump& dump) {
   std::string errors;
   llvm::raw_string_ostream stream(errors);
-  const ScopedDiagnosticHandler handler(
-      module.getContext(), [&](Diagnostic& diagnostic) { stream << diagnostic << "\n"; });
+  std::vector<Remark> remarks;
+  const ScopedDiagnosticHandler handler(module.getContext(), [&](Diagnostic& diagnostic) {
+    const auto line = dyn_cast<FileLineColLoc>(diagnostic.getLocation());
+    if (line && diagnostic.getSeverity() == DiagnosticSeverity::Remark) {
+      remarks.emplace_back(line.getFilename().str(), line.getLine(), diagnostic.str());
+    } else {
+      stream << diagnostic << "\n";
+    }
+  });
   auto manager = PassManager::on<ModuleOp>(module.getContext());
   manager.enableVerifier(settings.verify);
   manager.addInstrumentation(std::make_unique<DumpAfterEachPass>(dump));
   if (failed(parsePassPipeline(pipeline, manager, stream)) || failed(manager.run(module))) {
     throw std::runtime_error("the passes \"" + pipeline + "\" failed: " + errors);
   }
+  return remarks;
 }
 
 }  // namespace nf::engine

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "codegen/cpu_kernel.h"
+#include "engine/engine.h"
 #include "mlir/IR/BuiltinOps.h"
 
 namespace nf::engine {
@@ -13,11 +14,11 @@ void registerPasses();
 
 /// From array statements to dispatches of kernels.
 std::string arrayPipeline();
-/// From kernels to the LLVM dialect.
-std::string kernelPipeline(const codegen::CpuOptions& options);
+/// From kernels, and a host function if there is one, to the LLVM dialect.
+std::string kernelPipeline(const codegen::CpuOptions& options, bool fastMath = false);
 
 class Dump;
-/// Throws if `pipeline` is not valid or a pass fails.
-void runPipeline(mlir::ModuleOp module, const std::string& pipeline, Dump& dump);
+/// Gives what the passes said of their decisions. Throws if `pipeline` is not valid or one fails.
+std::vector<Remark> runPipeline(mlir::ModuleOp module, const std::string& pipeline, Dump& dump);
 
 }  // namespace nf::engine

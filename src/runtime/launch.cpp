@@ -58,6 +58,10 @@ Grid::Grid(const KernelShape& shape, int64_t kept, int64_t reduced)
   localBytes_ = shape.stateParts * roundUp(size_[0], abi::kTilePadding) * abi::kStateBytes;
 }
 
+int64_t Grid::mostPointsInOneWorkgroup(const KernelShape& shape) {
+  return std::min(static_cast<int64_t>(kParallelWork / shape.cost) - 1, kMinChunkPoints);
+}
+
 int64_t Grid::scratchBytes() const {
   return localBytes_ * (count_[1] > 1 ? count_[0] * count_[1] : settings.threads);
 }

@@ -16,6 +16,10 @@ struct KernelShape {
   int32_t cost = 1;        ///< Work for each point, as in the table of elementwise operations.
 };
 
+inline bool isReduced(Nest nest, int rank, int reducedLoops, int loop) {
+  return nest == Nest::Columns ? loop < reducedLoops : loop >= rank - reducedLoops;
+}
+
 struct KernelCode {
   abi::Entry run = nullptr;
   abi::Entry finish = nullptr;  ///< Only if it reduces.
@@ -27,6 +31,9 @@ class Grid {
   /// `kept` and `reduced` are the numbers of points in those loops. The cuts along the reduced
   /// loops decide the order of a reduction, so they depend on these two numbers alone.
   Grid(const KernelShape& shape, int64_t kept, int64_t reduced);
+
+  /// Up to here a grid neither uses the threads nor cuts a reduction.
+  static int64_t mostPointsInOneWorkgroup(const KernelShape& shape);
 
   double work() const { return work_; }
   int64_t scratchBytes() const;

@@ -15,10 +15,8 @@ constexpr double kSlowWork = 1e6;
 Grid gridOf(const KernelShape& shape, const Plan::Step& step, const int64_t* extents) {
   int64_t kept = 1;
   int64_t reduced = 1;
-  const int firstReduced = shape.nest == Nest::Columns ? 0 : step.rank - step.reducedLoops;
   for (int loop = 0; loop < step.rank; ++loop) {
-    const bool reduces = loop >= firstReduced && loop < firstReduced + step.reducedLoops;
-    (reduces ? reduced : kept) *= extents[loop];
+    (isReduced(shape.nest, step.rank, step.reducedLoops, loop) ? reduced : kept) *= extents[loop];
   }
   return {shape, kept, reduced};
 }

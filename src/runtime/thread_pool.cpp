@@ -95,24 +95,27 @@ class ThreadPool {
 
 /// Never destroyed, because its workers never stop. A forked child has no workers and starts anew.
 ThreadPool* pool = nullptr;
+std::atomic_flag inUse;
 const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool = nullptr; });
 
 }  // namespace
 
 void parallelFor(int64_t count, Task task, void* context) noexcept {
+  const bool isFree = !inUse.test_and_set();
   try {
-    if (pool == nullptr) {
+    if (isFree && pool == nullptr) {
       pool = new ThreadPool(settings.threads);
       pool->startWorkers();
     }
-  } catch (const std::exception&) {
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // The threads that did start take the shares of those that did not.
-    if (pool == nullptr) {
-      for (int64_t index = 0; index < count; ++index) task(context, index, 0);
-      return;
-    }
   }
-  pool->run(count, task, context);
+  if (isFree && pool != nullptr) {
+    pool->run(count, task, context);
+  } else {
+    for (int64_t index = 0; index < count; ++index) task(context, index, 0);
+  }
+  if (isFree) inUse.clear();
 }
 
 }  // namespace nf

@@ -7,7 +7,8 @@ namespace nf {
 using Task = void (*)(void* context, int64_t index, int thread);
 
 /// Runs `task` for each index below `count`, on the caller (thread 0) and up to
-/// `settings.threads - 1` workers. One caller at a time. Works in a forked child.
+/// `settings.threads - 1` workers. A caller that finds them busy works alone. Works in a forked
+/// child.
 void parallelFor(int64_t count, Task task, void* context) noexcept;
 
 template <class Body>

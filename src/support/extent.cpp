@@ -1,16 +1,10 @@
 #include "support/extent.h"
 
 namespace nf {
-namespace {
-thread_local ExtentContext* innermost = nullptr;
-}
-
-ExtentContext::ExtentContext() : outer_(innermost) { innermost = this; }
-ExtentContext::~ExtentContext() { innermost = outer_; }
 
 ExtentContext& ExtentContext::current() {
-  if (innermost == nullptr) throw std::logic_error("a run-time size outlived its program");
-  return *innermost;
+  if (innermost_ == nullptr) unsupported("a size of a function that is no longer being staged");
+  return *innermost_;
 }
 
 void throwTooBig() { throw Error(ErrorKind::Value, "array is too big"); }

@@ -35,7 +35,17 @@ class Extent {
 
 using Shape = PerAxis<Extent>;
 
-enum class ExtentOp : uint8_t { Add, Subtract, Multiply, FloorDivide, Min, Max, Less, Equal };
+enum class ExtentOp : uint8_t {
+  Add,
+  Subtract,
+  Multiply,
+  FloorDivide,
+  Remainder,
+  Min,
+  Max,
+  Less,
+  Equal
+};
 
 /// Gives symbols their meaning. Whoever makes symbols installs one for as long as they are used.
 class ExtentContext {
@@ -47,12 +57,16 @@ class ExtentContext {
   virtual Extent apply(ExtentOp op, Extent a, Extent b) = 0;
   /// Arranges that the program fails with this error unless `condition` is 1.
   virtual void require(Extent condition, ErrorKind kind, const char* message) = 0;
+  /// As `checkedIndex`.
+  virtual Extent index(Extent index, Extent extent) = 0;
 
  protected:
-  ExtentContext();
-  virtual ~ExtentContext();
+  ExtentContext() : outer_(innermost_) { innermost_ = this; }
+  virtual ~ExtentContext() { innermost_ = outer_; }
+  static ExtentContext* innermost() { return innermost_; }
 
  private:
+  static inline thread_local ExtentContext* innermost_ = nullptr;
   ExtentContext* outer_;
 };
 
@@ -67,6 +81,7 @@ inline int64_t fold(ExtentOp op, int64_t a, int64_t b) {
       if (__builtin_mul_overflow(a, b, &result)) throwTooBig();
       break;
     case ExtentOp::FloorDivide: return (a / b) - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
+    case ExtentOp::Remainder: return a - (fold(ExtentOp::FloorDivide, a, b) * b);
     case ExtentOp::Min: return a < b ? a : b;
     case ExtentOp::Max: return a < b ? b : a;
     case ExtentOp::Less: return a < b ? 1 : 0;
@@ -88,6 +103,7 @@ inline Extent operator+(Extent a, Extent b) { return apply<ExtentOp::Add>(a, b);
 inline Extent operator-(Extent a, Extent b) { return apply<ExtentOp::Subtract>(a, b); }
 inline Extent operator*(Extent a, Extent b) { return apply<ExtentOp::Multiply>(a, b); }
 inline Extent floorDivide(Extent a, Extent b) { return apply<ExtentOp::FloorDivide>(a, b); }
+inline Extent remainder(Extent a, Extent b) { return apply<ExtentOp::Remainder>(a, b); }
 inline Extent min(Extent a, Extent b) { return apply<ExtentOp::Min>(a, b); }
 inline Extent max(Extent a, Extent b) { return apply<ExtentOp::Max>(a, b); }
 /// Comparisons give 0 or 1.
@@ -98,6 +114,18 @@ inline void require(Extent condition, ErrorKind kind, const char* message) {
   if (condition == 1) return;
   if (condition.isConstant()) throw Error(kind, message);
   ExtentContext::current().require(condition, kind, message);
+}
+
+/// `index`, counted from the end if it is negative, which must then be less than `extent`.
+inline Extent checkedIndex(Extent index, Extent extent) {
+  if (!index.isConstant() || !extent.isConstant()) {
+    return ExtentContext::current().index(index, extent);
+  }
+  const int64_t position = index.constant() + (index.constant() < 0 ? extent.constant() : 0);
+  if (position < 0 || position >= extent.constant()) {
+    throw Error(ErrorKind::Index, "index is out of bounds");
+  }
+  return position;
 }
 
 inline Extent product(const Shape& shape) {

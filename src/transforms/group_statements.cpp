@@ -71,15 +71,20 @@ size_t findGroup(const IndexAnalysis& analysis, ArrayRef<Group> groups,
 
 }  // namespace
 
-void groupStatements(func::FuncOp function) {
+void groupStatements(Block& block) {
   IndexAnalysis analysis;
   std::vector<Group> groups;
-  Builder builder(function.getContext());
-  for (Operation& op : function.front()) {
+  size_t firstOpen = 0;
+  Builder builder(block.getParent()->getContext());
+  for (Operation& op : block) {
+    if (isBarrier(&op)) firstOpen = groups.size();
     if (!isStatement(&op)) continue;
     Footprint footprint = footprintOf(analysis, &op);
     const bool isKernel = isa<WriteOp>(op);
-    const size_t number = isKernel ? findGroup(analysis, groups, footprint) : groups.size();
+    const size_t number =
+        isKernel
+            ? firstOpen + findGroup(analysis, ArrayRef(groups).drop_front(firstOpen), footprint)
+            : groups.size();
     op.setAttr(kGroupAttribute, builder.getI64IntegerAttr(static_cast<int64_t>(number)));
     if (number == groups.size()) {
       groups.push_back({.footprint = std::move(footprint), .isKernel = isKernel});

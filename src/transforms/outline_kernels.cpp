@@ -1,10 +1,13 @@
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "dialect/builders.h"
 #include "dialect/content_hash.h"
 #include "dialect/overlap.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/BuiltinOps.h"
 #include "transforms/kernel_writer.h"
 #include "transforms/passes.h"
 
@@ -23,44 +26,63 @@ std::string nameByContents(KernelOp kernel) {
 
 class Outliner {
  public:
-  explicit Outliner(func::FuncOp function)
-      : function_(function),
-        kernels_(function->getParentOp()),
-        builder_(function.front().getTerminator()) {}
+  explicit Outliner(Block& block)
+      : block_(block),
+        module_(block.getParentOp()->getParentOfType<ModuleOp>()),
+        builder_(module_.getContext()) {}
 
   void run() {
-    std::map<int64_t, SmallVector<Operation*>> groups;
-    for (Operation& op : function_.front()) {
-      if (!isStatement(&op)) continue;
-      const auto number = op.getAttrOfType<IntegerAttr>(kGroupAttribute);
-      groups[number ? number.getInt() : std::ssize(groups)].push_back(&op);
-    }
-    for (const auto& [number, statements] : groups) {
-      for (Operation* statement : statements) {
+    const std::map<int64_t, Group> groups = collectGroups();
+    for (const auto& [number, group] : groups) {
+      for (Operation* statement : group.statements) {
         for (const Access& access : footprintOf(analysis_, statement).accesses) {
           lastGroup_[access.buffer] = number;
         }
       }
     }
-    for (const Value result : function_.front().getTerminator()->getOperands()) {
-      lastGroup_.erase(result);
+    for (auto& [buffer, number] : lastGroup_) {
+      const bool isOwn = llvm::all_of(buffer.getUsers(), [&](Operation* user) {
+        return user->getBlock() == &block_ && user != block_.getTerminator();
+      });
+      if (!isOwn || !staysInBlock(buffer)) number = -1;
     }
-    for (const auto& [number, statements] : groups) {
-      if (auto swap = dyn_cast<SwapOp>(statements.front())) {
+    for (const auto& [number, group] : groups) {
+      builder_.setInsertionPoint(group.barrier);
+      if (auto swap = dyn_cast<SwapOp>(group.statements.front())) {
         SwapOp::create(builder_, swap.getLoc(), swap.getFirst(), swap.getSecond());
-      } else if (auto matmul = dyn_cast<MatmulOp>(statements.front())) {
+      } else if (auto matmul = dyn_cast<MatmulOp>(group.statements.front())) {
         callMatmul(matmul);
       } else {
-        dispatch(number, llvm::map_to_vector(statements, llvm::CastTo<WriteOp>));
+        dispatch(number, llvm::map_to_vector(group.statements, llvm::CastTo<WriteOp>));
       }
     }
-    for (const auto& [number, statements] : groups) {
-      for (Operation* statement : statements) statement->erase();
+    for (const auto& [number, group] : groups) {
+      for (Operation* statement : group.statements) statement->erase();
     }
-    eraseDeadOperations(function_.front());
+    eraseDeadOperations(block_);
   }
 
  private:
+  struct Group {
+    SmallVector<Operation*> statements;
+    Operation* barrier = nullptr;  ///< The next one, before which everything it needs is defined.
+  };
+
+  std::map<int64_t, Group> collectGroups() {
+    std::map<int64_t, Group> groups;
+    SmallVector<Group*> open;
+    for (Operation& op : block_) {
+      if (isStatement(&op)) {
+        const auto number = op.getAttrOfType<IntegerAttr>(kGroupAttribute);
+        open.push_back(&groups[number ? number.getInt() : std::ssize(groups)]);
+        open.back()->statements.push_back(&op);
+      } else if (isBarrier(&op)) {
+        for (Group* group : std::exchange(open, {})) group->barrier = &op;
+      }
+    }
+    return groups;
+  }
+
   Value hostValueOf(const Polynomial& size) {
     if (auto found = sizes_.find(size); found != sizes_.end()) return found->second;
     const Location location = builder_.getUnknownLoc();
@@ -79,16 +101,16 @@ class Outliner {
   }
 
   void dispatch(int64_t group, ArrayRef<WriteOp> writes) {
-    const PointProgram program = buildPointProgram(analysis_, writes, [&](Value buffer) {
-      return isOwned(buffer) && lastGroup_.lookup_or(buffer, -1) == group;
-    });
+    const PointProgram program = buildPointProgram(
+        analysis_, writes, [&](Value buffer) { return lastGroup_.lookup_or(buffer, -1) == group; });
     if (program.outputs.empty()) return;
     WrittenKernel written = writeKernel(builder_.getContext(), analysis_, program);
     const std::string name = nameByContents(*written.kernel);
-    if (kernels_.lookup(name) == nullptr) {
+    if (module_.lookupSymbol(name) == nullptr) {
       written.kernel->setSymName(name);
-      kernels_.insert(written.kernel.release());
+      module_.push_back(written.kernel.release());
     }
+    explainKernel(writes.back(), program);
     SmallVector<Value> extents;
     for (const Polynomial& extent : written.extents) extents.push_back(hostValueOf(extent));
     SmallVector<Value> constants;
@@ -100,7 +122,28 @@ class Outliner {
                        written.buffers, written.footprints);
   }
 
+  static void explainKernel(WriteOp last, const PointProgram& program) {
+    if (isa<UnknownLoc>(last.getLoc())) return;
+    std::set<std::string> operations;
+    std::set<unsigned> lines;
+    for (const PointProgram::Node& node : program.nodes) {
+      if (node.function) operations.insert(node.function.str());
+      if (auto line = dyn_cast_if_present<FileLineColLoc>(node.origin))
+        lines.insert(line.getLine());
+    }
+    for (const PointProgram::Output& output : program.outputs) {
+      if (output.reduction) operations.insert(output.reduction.str());
+    }
+    operations.erase("astype");
+    std::string text = operations.empty() ? "one kernel that copies or fills"
+                                          : "one kernel that fuses " + llvm::join(operations, ", ");
+    if (lines.size() > 1)
+      text += llvm::formatv(", from lines {0}", llvm::make_range(lines.begin(), lines.end()));
+    explain(last.getLoc(), text);
+  }
+
   void callMatmul(MatmulOp matmul) {
+    explain(matmul.getLoc(), "a matrix product in BLAS");
     SmallVector<Value> constants = analysis_.extentValuesOf(matmul.getA());
     constants.push_back(analysis_.extentValuesOf(matmul.getB()).back());
     const size_t rank = constants.size() - 1;
@@ -118,21 +161,17 @@ class Outliner {
                          rank - 2, constants, buffers);
   }
 
-  struct Hash {
-    size_t operator()(const Polynomial& size) const { return hash_value(size); }
-  };
-
-  func::FuncOp function_;
-  SymbolTable kernels_;
+  Block& block_;
+  ModuleOp module_;
   OpBuilder builder_;
   IndexAnalysis analysis_;
-  /// The last group to touch each buffer that is not returned.
+  /// The last group to touch each buffer, or -1 if something else may read it.
   llvm::DenseMap<Value, int64_t> lastGroup_;
-  std::unordered_map<Polynomial, Value, Hash> sizes_;
+  std::unordered_map<Polynomial, Value, Polynomial::Hash> sizes_;
 };
 
 }  // namespace
 
-void outlineKernels(func::FuncOp function) { Outliner(function).run(); }
+void outlineKernels(Block& block) { Outliner(block).run(); }
 
 }  // namespace nf::transforms

@@ -1,7 +1,9 @@
-// The passes that turn array statements into kernels. engine/pipeline.cpp gives their order.
+// The passes that turn array statements into kernels. engine/pipeline.cpp gives their order,
+// and runs each on every block of a function, inner ones first. Views and array values never
+// leave the block that defines them.
 #pragma once
 
-#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/Block.h"
 
 namespace nf::transforms {
 
@@ -10,24 +12,28 @@ inline constexpr llvm::StringLiteral kGroupAttribute = "group";
 
 /// Replaces the writes and reads of new buffers with values, so that only what must be in memory
 /// is written.
-void promoteTemporaries(mlir::func::FuncOp function);
+void promoteTemporaries(mlir::Block& block);
 
 /// Stores each value that costs more to recompute than to keep, and each reduction.
-void storeCostlyValues(mlir::func::FuncOp function);
+void storeCostlyValues(mlir::Block& block);
 
 /// Stores values until every write can compute its whole value, reads included, where it stands,
 /// and can do so in place.
-void resolveOverlaps(mlir::func::FuncOp function);
+void resolveOverlaps(mlir::Block& block);
 
 /// Numbers the statements so that those with one number can share a pass, and the numbers are a
-/// valid order.
-void groupStatements(mlir::func::FuncOp function);
+/// valid order. No group reaches across a barrier.
+void groupStatements(mlir::Block& block);
 
 /// Replaces each group, or each statement if there are none, with the dispatch of a kernel, which
 /// it adds to the module.
-void outlineKernels(mlir::func::FuncOp function);
+void outlineKernels(mlir::Block& block);
 
 /// Gives new buffers the memory of dead ones, and removes swaps by renaming.
-void reuseMemory(mlir::func::FuncOp function);
+void reuseMemory(mlir::Block& block);
+
+/// Moves the allocations of a loop's body out of the loop where it can, and small ones to the
+/// stack.
+void hoistAllocations(mlir::Block& block);
 
 }  // namespace nf::transforms

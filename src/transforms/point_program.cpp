@@ -48,7 +48,9 @@ class Composer {
 
   NodeId compose(const Element& element) {
     Operation* op = element.value.getDefiningOp();
-    Node node{.kind = Node::Kind::Undefined, .type = elementTypeOf(element.value.getType())};
+    Node node{.kind = Node::Kind::Undefined,
+              .type = elementTypeOf(element.value.getType()),
+              .origin = op->getLoc()};
     if (auto read = dyn_cast<ReadOp>(op)) {
       const Element place = analysis_.locate({read.getView(), element.index});
       if (auto known = memory_.find(place); known != memory_.end()) return known->second;

@@ -26,6 +26,7 @@ struct PointProgram {
     mlir::StringAttr function;
     llvm::SmallVector<NodeId, 3> operands;
     llvm::SmallVector<ir::Polynomial, 0> indexes;
+    mlir::LocationAttr origin;
   };
   struct Output {
     NodeId node;

@@ -22,11 +22,13 @@ llvm::MapVector<Value, SmallVector<Use>> collectUses(Block& block) {
   for (Operation& op : block) {
     if (auto alloc = dyn_cast<AllocOp>(op)) uses[alloc.getResult()];
     if (isa<ViewOp, ReindexOp>(op)) continue;
-    for (const Value operand : op.getOperands()) {
-      const bool isView = isa<ViewType>(operand.getType());
-      auto* found = uses.find(isView ? rootOf(operand).getBuffer() : operand);
-      if (found != uses.end()) found->second.push_back({&op, isView ? operand : Value()});
-    }
+    op.walk([&](Operation* user) {
+      for (const Value operand : user->getOperands()) {
+        const bool isView = isa<ViewType>(operand.getType());
+        auto* found = uses.find(isView ? rootOf(operand).getBuffer() : operand);
+        if (found != uses.end()) found->second.push_back({&op, isView ? operand : Value()});
+      }
+    });
   }
   return uses;
 }
@@ -95,8 +97,7 @@ void promote(ArrayRef<Use> uses, bool keepLastWrite) {
 
 }  // namespace
 
-void promoteTemporaries(func::FuncOp function) {
-  Block& block = function.front();
+void promoteTemporaries(Block& block) {
   // It is asked only about views, which this pass never erases.
   IndexAnalysis analysis;
   for (const auto& [buffer, uses] : collectUses(block)) {

@@ -24,26 +24,30 @@ class Resolver {
   void run() {
     for (Operation* op : ops_) {
       if (auto read = dyn_cast<ReadOp>(op)) {
-        openReads_[rootOf(read.getView()).getBuffer()].push_back(read);
-      } else if (auto write = dyn_cast<WriteOp>(op)) {
-        protectEarlierReads(op, write.getView());
-        if (overwritesOwnInput(write)) writeOutOfPlace(write);
-      } else if (auto matmul = dyn_cast<MatmulOp>(op)) {
-        protectEarlierReads(op, matmul.getOut());
+        openReads_.push_back(read);
+      } else if (isa<WriteOp, MatmulOp>(op)) {
+        const Access written = accessTo(analysis_, op->getOperands().back(), true);
+        protectEarlierReads(op, [&](Value view) {
+          return analysis_.mayAlias(rootOf(view).getBuffer(), written.buffer) &&
+                 overlapOf(analysis_, accessTo(analysis_, view, false), written) != Overlap::None;
+        });
+        if (auto write = dyn_cast<WriteOp>(op); write && overwritesOwnInput(write)) {
+          writeOutOfPlace(write);
+        }
+      } else if (isBarrier(op)) {
+        protectEarlierReads(
+            op, [&](Value view) { return mayWrite(analysis_, op, rootOf(view).getBuffer()); });
       }
     }
   }
 
  private:
-  /// Saves whatever was read before `statement` overwrites it and is still needed afterwards.
-  void protectEarlierReads(Operation* statement, Value written) {
-    const size_t now = positions_[statement];
-    llvm::erase_if(openReads_[rootOf(written).getBuffer()], [&](ReadOp read) {
+  /// Saves whatever was read before `op` overwrites it and is still needed afterwards.
+  void protectEarlierReads(Operation* op, function_ref<bool(Value view)> overwrites) {
+    const size_t now = positions_[op];
+    llvm::erase_if(openReads_, [&](ReadOp read) {
       if (lastNeeded_[read] <= now) return true;
-      if (overlapOf(analysis_, accessTo(analysis_, read.getView(), false),
-                    accessTo(analysis_, written, true)) == Overlap::None) {
-        return false;
-      }
+      if (!overwrites(read.getView())) return false;
       storeWhatOutlives(read.getResult(), now);
       return true;
     });
@@ -57,6 +61,7 @@ class Resolver {
       const Value value = derived[i];
       // The operations that this pass adds have no position, and count as early.
       if (llvm::any_of(value.getUsers(), [&](auto* op) { return positions_.lookup(op) > now; })) {
+        explain(value.getLoc(), "stored, because what it reads is overwritten before it is used");
         storeInTemporary(analysis_, value);
         continue;
       }
@@ -77,7 +82,7 @@ class Resolver {
     const Value value = write.getValue();
     const Type element = elementTypeOf(value.getType());
     ViewOp root = rootOf(write.getView());
-    if (root.getWhole() && isOwned(root.getBuffer()) &&
+    if (root.getWhole() && staysInBlock(root.getBuffer()) &&
         coverageOf(analysis_, write.getView()) <= Coverage::Interior) {
       // Copying the border along is cheaper than copying the interior back.
       const Value before = ReadOp::create(builder, location, valueTypeOf(root.getType()), root);
@@ -87,6 +92,7 @@ class Resolver {
       SwapOp::create(builder, location, root.getBuffer(), fresh.getBuffer());
       return;
     }
+    explain(location, "copied through a temporary, because it may overwrite what it reads");
     const Value temporary = allocateArray(builder, analysis_.extentValuesOf(value), element);
     WriteOp::create(builder, location, value, temporary);
     write.getValueMutable().assign(ReadOp::create(builder, location, value.getType(), temporary));
@@ -97,14 +103,14 @@ class Resolver {
   llvm::DenseMap<Operation*, size_t> positions_;
   /// The position of the last statement that computes an operation.
   llvm::DenseMap<Operation*, size_t> lastNeeded_;
-  llvm::DenseMap<Value, SmallVector<ReadOp>> openReads_;
+  SmallVector<ReadOp> openReads_;
 };
 
 }  // namespace
 
-void resolveOverlaps(func::FuncOp function) {
-  Resolver(function.front()).run();
-  eraseDeadOperations(function.front());
+void resolveOverlaps(Block& block) {
+  Resolver(block).run();
+  eraseDeadOperations(block);
 }
 
 }  // namespace nf::transforms

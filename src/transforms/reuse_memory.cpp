@@ -28,8 +28,10 @@ class Recycler {
  public:
   explicit Recycler(Block& block) : block_(block) {
     for (Operation& op : block) {
-      for (const Value operand : op.getOperands()) {
-        if (isOwned(operand)) lastUse_[operand] = &op;
+      for (Value operand : op.getOperands()) {
+        const bool isOwn = lastUse_.contains(operand) ||
+                           (operand.getParentBlock() == &block && staysInBlock(operand));
+        if (isOwn) lastUse_[operand] = &op;
       }
     }
   }
@@ -39,7 +41,9 @@ class Recycler {
       if (!isa<DispatchOp, CallMatmulOp>(op)) continue;
       for (OpOperand& operand : op.getOpOperands()) {
         Value buffer = operand.get();
-        if (!buffer.getDefiningOp<AllocOp>() || inUse_.contains(buffer)) continue;
+        if (!buffer.getDefiningOp<AllocOp>() || !lastUse_.contains(buffer) ||
+            inUse_.contains(buffer))
+          continue;
         if (const Value dead = findMemoryFor(operand)) {
           Operation* last = lastUse_[buffer];
           lastUse_[dead] = last;
@@ -47,7 +51,7 @@ class Recycler {
         }
       }
       for (const Value operand : op.getOperands()) {
-        if (!isOwned(operand)) continue;
+        if (!lastUse_.contains(operand)) continue;
         inUse_.insert(operand);
         if (lastUse_[operand] == &op && !llvm::is_contained(free_, operand))
           free_.push_back(operand);
@@ -96,8 +100,7 @@ class Recycler {
 
 }  // namespace
 
-void reuseMemory(func::FuncOp function) {
-  Block& block = function.front();
+void reuseMemory(Block& block) {
   renameAfterSwaps(block);
   Recycler(block).run();
   eraseDeadOperations(block);

@@ -123,6 +123,7 @@ class CostModel {
     }
     if (evaluations_[value].empty()) return;
     if (isWorthStoring(value, evaluations_[value])) {
+      explain(value.getLoc(), "stored, because that costs less than computing it again");
       storeInTemporary(analysis_, value);
       evaluations_[value].clear();
       addNest(value);
@@ -159,6 +160,6 @@ class CostModel {
 
 }  // namespace
 
-void storeCostlyValues(func::FuncOp function) { CostModel(function.front()).run(); }
+void storeCostlyValues(Block& block) { CostModel(block).run(); }
 
 }  // namespace nf::transforms

@@ -1,0 +1,341 @@
+"""Calls from the compiled program back into Python."""
+
+import dis
+import operator
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from .._core import Handle, Scalar
+from .source import all_code
+from .state import State
+from .values import (
+    UNBOUND,
+    Address,
+    Bound,
+    Cell,
+    Choice,
+    Function,
+    Iterable,
+    Missing,
+    Opaque,
+    Record,
+    Refused,
+    Super,
+    Value,
+    is_array,
+    is_constant,
+    is_tuple,
+    number_type,
+)
+
+
+def _instance(cls: type, attributes: dict[str, Any]) -> Any:
+    instance: Any = object.__new__(cls)
+    for name, value in attributes.items():
+        if value is not UNBOUND:
+            object.__setattr__(instance, name, value)
+    return instance
+
+
+class Site:
+    """Writes the Python function that a callback calls. It rebuilds values from the program's."""
+
+    def __init__(self, state: State, copies_records: bool) -> None:
+        self._state = state
+        self._copies_records = copies_records
+        self._constants: dict[str, Any] = {}
+        self._records: dict[Record, str] = {}
+        self.inputs: list[Value] = []
+        self.user_code: list[Any] = []  # Functions and classes of the user's that the call may run.
+        self.has_unknown_code = False
+        self.has_output = False
+
+    def constant(self, value: Any) -> str:
+        name = f"c{len(self._constants)}"
+        self._constants[name] = value
+        return name
+
+    def _input(self, leaf: Value) -> str:
+        self.inputs.append(leaf)
+        return f"v{len(self.inputs) - 1}"
+
+    def listed(self, values: Any) -> str:
+        return "".join(f"{self.text(value)}, " for value in values)
+
+    def text(self, value: Value) -> str:
+        """An expression that gives `value`."""
+        cls = type(value)
+        if cls is Scalar or is_array(value):
+            return self._input(value)
+        if cls is Opaque:
+            self.has_unknown_code |= not value.is_library
+            self.has_output |= value.is_output
+            return self._input(value.handle)
+        if cls is Missing or is_constant(value):
+            if isinstance(value, type) and not self._state.outside.is_library(value):
+                self.user_code.append(value)
+            return self.constant(value)
+        if is_tuple(value):
+            return (
+                f"({self.listed(value)})"
+                if cls is tuple
+                else f"{self.constant(cls._make)}(({self.listed(value)}))"
+            )
+        if cls is slice:
+            return f"{self.constant(slice)}({self.listed((value.start, value.stop, value.step))})"
+        if cls is Choice:
+            return f"({self.listed(value.options)})[{self.text(value.tag)}]"
+        if cls is Record:
+            return self._record(value)
+        if cls is Iterable:
+            return f"{self.constant(value.maker)}({self.listed(value.arguments)})"
+        if cls is Super:
+            return f"{self.constant(super)}({self.listed((value.cls, value.receiver))})"
+        if cls is Address:
+            steps = (
+                f".{name}" + ("" if given is None else f"({self.listed(given)})")
+                for name, given in value.steps
+            )
+            return self.text(value.array) + "".join(steps)
+        if cls is Bound and isinstance(value.function, str):
+            return f"{self.text(value.receiver)}.{value.function}"
+        if cls is Bound:
+            return f"{self.constant(types.MethodType)}({self.listed((value.function, value.receiver))})"
+        return self._function(value)
+
+    def _function(self, function: Function) -> str:
+        if function.place is None:
+            self._state.hints.in_python[function.key] = "the function is passed to Python"
+            self._state.restage()
+        self.user_code.append(function.place.example)
+        return self._input(self._state.outside.handle(function.place))
+
+    def _record(self, record: Record) -> str:
+        is_container = record.cls in (list, dict)
+        is_shared = record.is_named if record.place is None else is_container
+        if is_shared and not self._copies_records:
+            self._state.make_opaque(record)
+        if not is_container:
+            self.user_code.append(record.cls)
+        if record.place is not None:
+            return self._input(self._state.outside.handle(record.place))
+        if record in self._records:
+            if not self._records[record]:
+                self._state.make_opaque(record)  # It contains itself.
+            return self._records[record]
+        self._records[record] = ""
+        if record.cls is list:
+            text = f"[{self.listed(cell.value for cell in record.cells.values())}]"
+        else:
+            items = (
+                f"{self.constant(key)}: {self.text(cell.value)}"
+                for key, cell in record.cells.items()
+            )
+            text = "{" + ", ".join(items) + "}"
+        if not is_container:
+            text = f"{self.constant(_instance)}({self.constant(record.cls)}, {text})"
+        name = self._records[record] = f"r{len(self._constants)}"
+        self.constant(None)
+        return f"({name} := {text})"
+
+    def call(self, function: Value, args: Sequence[Value], kwargs: dict[str, Value]) -> str:
+        callee = self.text(function)
+        positional = self.listed(args)
+        keywords = ", ".join(f"{name!r}: {self.text(value)}" for name, value in kwargs.items())
+        return f"{callee}({positional}{f'**{{{keywords}}}' if kwargs else ''})"
+
+    def compile(self, expression: str) -> Callable[..., Any]:
+        """Tracebacks and warnings show it as the user's line."""
+        parameters = ", ".join(f"v{i}" for i in range(len(self.inputs)))
+        return function_at(
+            f"lambda {parameters}: {expression}",
+            self._constants,
+            *self._state.where,
+            self._state.function_name,
+        )
+
+
+def function_at(text: str, names: dict[str, Any], file: str, line: int, name: str) -> Any:
+    function = eval(compile(text, file, "eval"), names)
+    function.__code__ = function.__code__.replace(co_firstlineno=line, co_name=name or "<compiled>")
+    return function
+
+
+def _names_in(state: State, roots: list[Any]) -> tuple[set[str], set[str]]:
+    """The names that these functions and classes, and those that they name, assign and mention."""
+    stored: set[str] = set()
+    mentioned: set[str] = set()
+    classes = [base for root in roots if isinstance(root, type) for base in root.__mro__]
+    pending, seen = [root for root in roots if not isinstance(root, type)], set()
+    while pending:
+        function = pending.pop()
+        function = getattr(function, "fget", None) or getattr(function, "__func__", function)
+        if hasattr(function, "__numfuse_code__"):
+            function = function.__wrapped__
+        if (
+            not isinstance(function, types.FunctionType)
+            or function in seen
+            or state.outside.is_library(function)
+        ):
+            continue
+        seen.add(function)
+        for code in all_code(function.__code__):
+            names = {*code.co_names, *code.co_freevars}
+            mentioned |= names
+            stores = ("STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF", "DELETE_ATTR", "DELETE_GLOBAL")
+            stored |= {
+                step.argval for step in dis.get_instructions(code) if step.opname in stores
+            } - set(code.co_cellvars)
+            pending += [
+                space[name]
+                for space in (function.__globals__, *map(vars, classes))
+                for name in names
+                if name in space
+            ]
+        pending += [
+            cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()
+        ]
+    return stored, mentioned
+
+
+def _leave_to_python(state: State, site: Site) -> None:
+    """What the user's uncompiled code may assign to cannot be held in registers."""
+    stored, mentioned = _names_in(state, site.user_code)
+    hints = state.hints
+    if not (stored <= hints.stored_names and mentioned <= hints.mentioned_names):
+        hints.stored_names |= stored
+        hints.mentioned_names |= mentioned
+        state.restage()
+
+
+def emit(
+    state: State,
+    site: Site,
+    expression: str,
+    results: list[Any],
+    is_fresh: bool = False,
+    runs_user_code: bool | None = None,
+) -> list[Value]:
+    """Make the callback, and read again what it may have changed.
+
+    `Staging.callback` describes `results`. By default it runs the user's code if it is given any.
+    """
+    if runs_user_code is None:
+        runs_user_code = bool(site.user_code or site.has_unknown_code)
+    if runs_user_code:
+        _leave_to_python(state, site)
+    cells = [
+        cell
+        for cell in state.outside.reloadable()
+        if state.outside.is_reloaded(cell, runs_user_code)
+    ]
+    reloads = [(cell.place.index, number_type(cell.value)) for cell in cells if cell.place]
+    values = state.program.callback(
+        site.compile(expression), site.inputs, results, is_fresh, reloads, False
+    )
+    state.has_called_back = True
+    for cell, value in zip(cells, values[len(results) :], strict=True):
+        old = cell.value
+        state.write(
+            cell,
+            Opaque(value, old.cls, old.is_library, old.is_output)
+            if type(value) is Handle
+            else value,
+        )
+    return [
+        Opaque(value, None, not runs_user_code) if type(value) is Handle else value
+        for value in values[: len(results)]
+    ]
+
+
+def call_back(
+    state: State,
+    function: Value,
+    *args: Value,
+    kwargs: dict[str, Value] | None = None,
+    reason: str | None = "it has no compiled form",
+    result: Any = None,
+    only_reads: bool = False,
+    runs_user_code: bool | None = None,
+) -> Value:
+    """Call `function` in Python when the program gets here.
+
+    Without a `reason` that is how this is meant to be compiled, as printing is. A function that
+    `only_reads` its arguments can be given copies of the lists and objects that the call has made.
+    """
+    site = Site(state, only_reads)
+    expression = site.call(function, args, kwargs or {})
+    if reason and not site.has_output:
+        state.note(f"calls back into Python for {describe(function)}: {reason}", is_fallback=True)
+    is_fresh = result is not None and len(result) == 3
+    if is_fresh:
+        expression = f"{site.constant(_own_array)}({expression})"
+    return emit(state, site, expression, [result], is_fresh, runs_user_code)[0]
+
+
+def _own_array(array: Any) -> Any:
+    flags = array.flags
+    return array if flags.c_contiguous and flags.owndata and flags.writeable else array.copy("C")
+
+
+def describe(function: Value) -> str:
+    if type(function) is Bound:
+        function = function.function
+    if type(function) is Function:
+        return function.code.co_name if function.code else "a function"
+    return function if isinstance(function, str) else getattr(function, "__name__", "a call")
+
+
+def raise_in_python(
+    state: State, function: Value, *args: Value, kwargs: dict[str, Value] | None = None
+) -> NoReturn:
+    """For a call that is sure to raise, so that it raises Python's own exception."""
+    call_back(
+        state, function, *args, kwargs=kwargs, reason=None, only_reads=True, runs_user_code=False
+    )
+    state.fail("RuntimeError", f"{describe(function)} was expected to raise an exception")
+
+
+def fold(state: State, function: Any, *args: Value, **kwargs: Value) -> Value:
+    """Apply a pure function to constants now. If that raises, it does so when the program runs."""
+    try:
+        result = function(*args, **kwargs)
+    except Exception:
+        raise_in_python(state, function, *args, kwargs=kwargs)
+    if isinstance(result, list | dict | set | bytearray) or type(result).__name__ == "ndarray":
+        return call_back(state, function, *args, kwargs=kwargs)  # Each run needs its own.
+    return result
+
+
+def handle_of(state: State, value: Value) -> Handle:
+    if type(value) is Opaque:
+        return value.handle
+    site = Site(state, False)
+    expression = site.text(value)
+    # It changes nothing, so nothing is read again.
+    handle: Handle = state.program.callback(
+        site.compile(expression), site.inputs, [None], False, [], False
+    )[0]
+    return handle
+
+
+def write_outside(state: State, cell: Cell, value: Value) -> None:
+    """Assign to something of the caller's, by the time that Python next runs."""
+    place = cell.place
+    assert place and place.parent
+    if value is UNBOUND:
+        raise Refused("it deletes something of the caller's")
+    site = Site(state, False)
+    _, access, key = place.path
+    setter = site.constant(setattr if access == "attribute" else operator.setitem)
+    holder = site.text(Opaque(state.outside.handle(place.parent)))
+    expression = f"{setter}({holder}, {site.constant(key)}, {site.text(value)})"
+    state.program.defer(place.index, site.compile(expression), site.inputs)
+    state.write(cell, value)
+
+
+def finish(state: State, value: Value) -> None:
+    site = Site(state, True)
+    expression = site.text(value)
+    state.program.callback(site.compile(expression), site.inputs, [], False, [], True)

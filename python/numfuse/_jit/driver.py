@@ -1,0 +1,122 @@
+"""Stages a function for one call, pass after pass, until nothing new is learnt."""
+
+import builtins
+import functools
+import linecache
+import sys
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NoReturn
+
+from .._errors import CompileError
+from . import callbacks, calls
+from .contexts import call_in_contexts
+from .outside import Outside
+from .state import Hints, State
+from .values import Halt, Restage, Unstageable
+
+Arguments = tuple[Any, tuple[Any, ...], dict[str, Any]]  # The function, its args and its kwargs.
+# Every pass adds a hint, and real functions need a few for each loop.
+_MOST_PASSES = 2000
+
+
+def _fail(exception: str, message: str, first: int, second: int, file: str, line: int) -> NoReturn:
+    error = getattr(builtins, exception)(f"{message.format(first, second)} ({file}, line {line})")
+    frame = callbacks.function_at("lambda: here()", {"here": sys._getframe}, file, line, "")()
+    raise error.with_traceback(types.TracebackType(None, frame, -1, line))
+
+
+def _stage_once(state: State, arguments: Arguments) -> None:
+    outside = state.outside
+    code = arguments[0].__code__
+    state.move_to(code.co_filename, code.co_firstlineno)
+    function, positional, keywords = (outside.step(None, "argument", i) for i in range(3))
+    args = [outside.read(positional, "item", i) for i in range(outside.measure(positional, len))]
+    kwargs = {
+        name: outside.read(keywords, "item", name) for name in outside.measure(keywords, tuple)
+    }
+    callee = outside.function(function)
+    outside.replay()
+    try:
+        callbacks.finish(state, calls.inline(state, callee, args, kwargs))
+    except Halt:
+        pass
+    overlapping = outside.find_overlaps()
+    if state.must_restage or overlapping != state.hints.overlapping:
+        state.hints.overlapping = overlapping
+        raise Restage
+
+
+@contextmanager
+def staged(
+    arguments: Arguments, history: dict[Any, set[Any]]
+) -> Iterator[tuple[State, Unstageable | None]]:
+    """Gives the last pass, and why the function cannot be compiled if it cannot."""
+    hints = Hints()
+    for passes_left in reversed(range(_MOST_PASSES)):
+        state = State(hints)
+        try:
+            state.outside = Outside(state, arguments, history)
+            calls.connect(state)
+            refusal = None
+            try:
+                _stage_once(state, arguments)
+            except Restage:
+                if passes_left:
+                    continue
+                refusal = Unstageable("its types do not settle")
+            except RecursionError:
+                refusal = Unstageable("it is nested too deeply")
+            except Unstageable as error:
+                refusal = error
+            if refusal:
+                refusal.where = refusal.where or state.where
+            yield state, refusal
+            return
+        finally:
+            state.program.close()
+
+
+def compile_variant(
+    arguments: Arguments, history: dict[Any, set[Any]], is_strict: bool, has_fast_math: bool
+) -> tuple[Callable[..., Any], Unstageable | None]:
+    """The variant is called as `Program.call` is."""
+    with staged(arguments, history) as (state, refusal):
+        fallbacks = [note for note in state.notes if note.is_fallback]
+        if is_strict and (refusal or fallbacks):
+            file, line = (
+                refusal.where
+                if refusal and refusal.where
+                else (fallbacks[0].file, fallbacks[0].line)
+            )
+            why = f"it cannot be compiled: {refusal}" if refusal else f"it {fallbacks[0].text}"
+            raise CompileError(
+                f"{arguments[0].__qualname__} ({file}, line {line}): {why}. Change that line, or leave out strict=True."
+            )
+        program = state.program.finish(refusal is None, has_fast_math, state.uses_numfuse, _fail)
+    return functools.partial(
+        call_in_contexts, program.call
+    ) if state.enters_contexts else program.call, refusal
+
+
+def explanation(arguments: Arguments) -> str:
+    with staged(arguments, {}) as (state, refusal):
+        if refusal and refusal.where:
+            notes = [(*refusal.where, f"the whole function runs in Python, because {refusal}")]
+        else:
+            notes = [
+                (note.file, note.line, note.text) for note in state.notes
+            ] + state.program.explain()
+    lines = [f"{arguments[0].__qualname__}:"]
+    previous = None
+    for file, line, text in sorted(dict.fromkeys(notes), key=lambda note: note[:2]):
+        if previous is None or previous[0] != file:
+            lines.append(f"  {file}")
+        if previous != (file, line):
+            lines.append(f"    line {line}: {linecache.getline(file, line).strip()}")
+        lines.append(f"        {text}")
+        previous = file, line
+    return "\n".join(
+        lines if notes else [*lines, "  compiled whole, without array kernels or callbacks"]
+    )

@@ -1,0 +1,113 @@
+"""Statements and expressions that run in Python as they are written, inside the compiled program."""
+
+import ast
+import types
+from typing import Any
+
+from . import callbacks
+from .frames import Frame
+from .merging import branch
+from .source import jumps_out_of, names_bound, names_captured, names_read, walk_scope
+from .values import BOOL, DEAD, UNBOUND, Refused, Unstageable, Value, is_array
+
+_TEMPLATE = """
+def excerpt(_unbound, _locals, {parameters}):
+    {declarations}
+{unbinding}
+    pass
+    _now = _locals()
+    return ({results})
+"""
+
+
+def can_run_in_python(node: ast.AST) -> bool:
+    return not isinstance(node, ast.stmt) or not jumps_out_of([node])
+
+
+def _check_variables(frame: Frame, node: ast.AST, assigned: set[str]) -> None:
+    """An excerpt has copies of the variables, which nothing else may notice."""
+    shared = {name for name in assigned if name not in frame.cells and frame.enclosed(name)}
+    shared |= {name for n in ast.walk(node) if isinstance(n, ast.Nonlocal) for name in n.names}
+    if shared:
+        raise Refused(f"it assigns to {min(shared)!r} of an enclosing function")
+    if "super" in names_read(node):
+        raise Refused("it calls super()")
+    if names_read(node) & {"locals", "eval", "exec"}:
+        raise Unstageable("it looks at its own variables", frame.state.where)
+    for name in names_captured(node) & frame.cells.keys():
+        later = (
+            n
+            for statement in frame.scope.body
+            for n in walk_scope(statement)
+            if isinstance(n, ast.Name)
+        )
+        is_reassigned = any(
+            n.id == name and isinstance(n.ctx, ast.Store) and n.lineno > node.lineno for n in later
+        )  # type: ignore[attr-defined]
+        if is_reassigned:
+            raise Refused(f"a function that Python calls uses {name!r}, which changes afterwards")
+
+
+def _compile(frame: Frame, statement: ast.stmt, parameters: list[str], results: list[str]) -> Any:
+    text = _TEMPLATE.format(
+        parameters=", ".join(parameters),
+        declarations=f"global {', '.join(frame.scope.globals)}" if frame.scope.globals else "pass",
+        unbinding="\n".join(f"    if {name} is _unbound: del {name}" for name in parameters),
+        results="".join(f"{name!r} in _now, _now.get({name!r}), " for name in results),
+    )
+    module = ast.parse(text)
+    for node in ast.walk(module):
+        ast.copy_location(node, statement)
+    module.body[0].body[-3] = statement  # type: ignore[attr-defined]
+    code = next(
+        c for c in compile(module, frame.file, "exec").co_consts if isinstance(c, types.CodeType)
+    )
+    return types.FunctionType(
+        code.replace(co_name=frame.state.function_name), frame.function.globals
+    )
+
+
+def _only_updates(node: ast.AST, name: str) -> bool:
+    updates = {n.target for n in ast.walk(node) if isinstance(n, ast.AugAssign)}
+    stores = (
+        n
+        for n in ast.walk(node)
+        if isinstance(n, ast.Name) and n.id == name and not isinstance(n.ctx, ast.Load)
+    )
+    return all(store in updates for store in stores) and bool(updates)
+
+
+def run_in_python(frame: Frame, node: ast.stmt | ast.expr, reason: str) -> Value:
+    state = frame.state
+    assigned = names_bound(node) - frame.scope.globals
+    _check_variables(frame, node, assigned)
+    cells = {
+        name: cell for name in sorted(names_read(node) | assigned) if (cell := frame.enclosed(name))
+    }
+    # An array that is updated in place is still the same array.
+    results = [
+        name
+        for name in sorted(assigned)
+        if not (is_array(cells[name].value) and _only_updates(node, name))
+    ]
+    statement = node
+    if isinstance(node, ast.expr):
+        results.append("_value")
+        statement = ast.fix_missing_locations(
+            ast.copy_location(ast.Assign([ast.Name("_value", ast.Store())], node), node)
+        )
+    function = _compile(frame, statement, list(cells), results)  # type: ignore[arg-type]
+
+    site = callbacks.Site(state, copies_records=False)
+    site.user_code.append(function)
+    values = [UNBOUND if cell.value is DEAD else cell.value for cell in cells.values()]
+    expression = site.call(function, [UNBOUND, locals, *values], {})
+    state.note(f"runs in Python: {reason}", is_fallback=True)
+    outputs = iter(callbacks.emit(state, site, expression, [BOOL, None] * len(results)))
+    for name, is_bound, value in zip(results, outputs, outputs, strict=True):
+        if name == "_value":
+            return value
+        state.write(
+            cells[name], branch(state, is_bound, lambda value=value: value, lambda: UNBOUND)
+        )  # type: ignore[misc]
+    return None

@@ -1,0 +1,459 @@
+"""Stages the expressions of one call of a function."""
+
+import ast
+import itertools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from . import builtin_calls, loops, numbers, objects, operators
+from .callbacks import call_back, fold
+from .excerpts import can_run_in_python, run_in_python
+from .frames import Frame
+from .merging import branch, dispatch
+from .source import COMPREHENSIONS, FunctionNode, names_bound
+from .state import State
+from .values import (
+    BOOL,
+    UNBOUND,
+    Choice,
+    Function,
+    Opaque,
+    Record,
+    Refused,
+    Super,
+    Value,
+    is_array,
+    is_constant,
+    number_type,
+)
+
+OPERATORS = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+    ast.MatMult: operator.matmul,
+    ast.LShift: operator.lshift,
+    ast.RShift: operator.rshift,
+    ast.BitAnd: operator.and_,
+    ast.BitOr: operator.or_,
+    ast.BitXor: operator.xor,
+    ast.USub: operator.neg,
+    ast.UAdd: operator.pos,
+    ast.Invert: operator.invert,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
+_CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
+
+
+def _join(*parts: tuple[Any, Any, Any]) -> str:
+    return "".join(
+        format(convert(value) if convert else value, spec) for value, convert, spec in parts
+    )
+
+
+def _take_exactly(values: Any, count: int) -> tuple[Any, ...]:
+    taken = tuple(itertools.islice(values, count + 1))
+    if len(taken) != count:
+        raise ValueError(f"expected {count} values to unpack")
+    return taken
+
+
+class Expressions:
+    def __init__(self, state: State, frame: Frame) -> None:
+        self.state = state
+        self.frame = frame
+
+    def staged_or_in_python(self, node: Any, stage: Callable[[], Value]) -> Value:
+        state = self.state
+        key = (state.path, node)
+        if key in state.hints.in_python:
+            return run_in_python(self.frame, node, state.hints.in_python[key])
+        try:
+            return stage()
+        except Refused as refusal:
+            refusal.where = refusal.where or state.where
+            if not can_run_in_python(node):
+                raise
+            state.hints.in_python[key] = str(refusal)
+            state.restage()
+
+    def evaluate(self, node: ast.expr) -> Value:
+        handler = getattr(self, f"_{type(node).__name__}", self._unknown)
+        if isinstance(node, (*COMPREHENSIONS, ast.Lambda, ast.Set)):
+            return self.staged_or_in_python(node, lambda: handler(node))
+        return handler(node)
+
+    def at(self, node: Any) -> State:
+        """Says where the next operation is, once its operands have been evaluated."""
+        self.frame.move_to(node)
+        self.state.site = node
+        return self.state
+
+    def condition(self, node: ast.expr) -> Value:
+        """As a bool. `a and b` here need not keep the values of `a` and `b`."""
+        if isinstance(node, ast.BoolOp):
+            return self._short_circuit(node.op, node.values, self.condition)
+        value = self.evaluate(node)
+        return operators.truth(self.at(node), value)
+
+    def iterable(self, node: ast.expr) -> Value:
+        """For a use that consumes it at once, so that `zip` and the like need make no iterator."""
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+            function = self.frame.load(node.func.id)
+            if any(function is maker for maker in (zip, enumerate, reversed)):
+                args, kwargs = self._arguments(node, self.iterable)
+                made = builtin_calls.make_iterable(function, args, kwargs)
+                return (
+                    self.at(node).call(function, args, kwargs) if made is NotImplemented else made
+                )
+        return self.evaluate(node)
+
+    def assign(self, target: ast.expr, value: Value) -> None:
+        if isinstance(target, ast.Name):
+            self.frame.store(target.id, value)
+        elif isinstance(target, ast.Attribute):
+            owner = self.evaluate(target.value)
+            objects.set_attribute(self.at(target), owner, target.attr, value)
+        elif isinstance(target, ast.Subscript):
+            container, key = self.evaluate(target.value), self.evaluate(target.slice)
+            objects.set_item(self.at(target), container, key, value)
+        else:
+            assert isinstance(target, ast.Tuple | ast.List)
+            for element, item in zip(target.elts, self._unpacked(target, value), strict=True):
+                self.assign(element.value if isinstance(element, ast.Starred) else element, item)
+
+    def _unpacked(self, target: ast.Tuple | ast.List, value: Value) -> list[Value]:
+        state, count = self.at(target), len(target.elts)
+        star = next(
+            (i for i, element in enumerate(target.elts) if isinstance(element, ast.Starred)), None
+        )
+        message = f"expected {count} values to unpack"
+        if star is None and is_array(value) and value.ndim:
+            if not state.program.are_equal(value.shape[0], count):
+                state.program.fail_if(
+                    numbers.apply(state, "not_equal", value.shape[0], count), "ValueError", message
+                )
+            return [objects.get_item(state, value, index) for index in range(count)]
+        if type(value) is Choice:
+            return list(
+                dispatch(state, lambda option: tuple(self._unpacked(target, option)), value)
+            )
+        if star is None and type(value) is Opaque:
+            items = call_back(state, _take_exactly, value, count)
+            return [
+                call_back(state, operator.getitem, items, index, reason=None)
+                for index in range(count)
+            ]
+        items = loops.all_items(state, value)
+        if items is None:
+            raise Refused("only Python knows how many values it unpacks")
+        if len(items) != count if star is None else len(items) < count - 1:
+            state.fail("ValueError", f"{message}, not {len(items)}")
+        if star is None:
+            return items
+        end = len(items) - (count - 1 - star)
+        return [
+            *items[:star],
+            objects.new_container(state, list, dict(enumerate(items[star:end]))),
+            *items[end:],
+        ]
+
+    def define(self, node: FunctionNode) -> Function:
+        arguments = node.args
+        positional = [*arguments.posonlyargs, *arguments.args]
+        pairs = [
+            *zip(
+                positional[len(positional) - len(arguments.defaults) :],
+                arguments.defaults,
+                strict=True,
+            ),
+            *zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True),
+        ]
+        defaults = {
+            parameter.arg: self.evaluate(default) for parameter, default in pairs if default
+        }
+        return Function(
+            None,
+            self.frame.function.globals,
+            None,
+            node,
+            self.frame,
+            defaults,
+            (self.state.path, node),
+        )
+
+    def _unknown(self, node: ast.expr) -> Value:
+        raise Refused(f"{type(node).__name__} is not compiled")
+
+    def _items(self, nodes: list[ast.expr], evaluate: Callable[[ast.expr], Value]) -> list[Value]:
+        items = []
+        for node in nodes:
+            if not isinstance(node, ast.Starred):
+                items.append(evaluate(node))
+            elif (more := loops.all_items(self.state, self.iterable(node.value))) is not None:
+                items += more
+            else:
+                raise Refused("only Python knows how many values * gives")
+        return items
+
+    def _entries(self, keys: list[Any], nodes: list[ast.expr]) -> dict[Any, Value]:
+        entries = {}
+        for key, node in zip(keys, nodes, strict=True):
+            name = self.evaluate(key) if isinstance(key, ast.expr) else key
+            value = self.evaluate(node)
+            if key is not None and is_constant(name):
+                entries[name] = value
+            elif key is None and type(value) is Record and value.cls is dict:
+                entries.update(
+                    zip(
+                        objects.keys_of(self.state, value),
+                        objects.items_of(self.state, value),
+                        strict=True,
+                    )
+                )
+            else:
+                raise Refused("only Python knows the keys")
+        return entries
+
+    def _arguments(
+        self, node: ast.Call, evaluate: Callable[[ast.expr], Value]
+    ) -> tuple[list[Value], dict[str, Value]]:
+        args = self._items(node.args, evaluate)
+        return args, self._entries([k.arg for k in node.keywords], [k.value for k in node.keywords])
+
+    def _short_circuit(
+        self, op: ast.boolop, nodes: list[ast.expr], evaluate: Callable[[ast.expr], Value]
+    ) -> Value:
+        value = evaluate(nodes[0])
+        if len(nodes) == 1:
+            return value
+        is_true = operators.truth(self.state, value)
+        decided = isinstance(op, ast.Or) if number_type(value) == BOOL else value
+        sides = (lambda: self._short_circuit(op, nodes[1:], evaluate), lambda: decided)
+        return branch(self.state, is_true, *(sides if isinstance(op, ast.And) else sides[::-1]))
+
+    def _compare(self, op: ast.cmpop, a: Value, b: Value) -> Value:
+        state = self.state
+        if isinstance(op, ast.Is | ast.IsNot):
+            result = operators.is_identical(state, a, b)
+        elif isinstance(op, ast.In | ast.NotIn):
+            result = operators.contains(state, b, a)
+        else:
+            return operators.binary(state, OPERATORS[type(op)], a, b)
+        return numbers.negate(state, result) if isinstance(op, ast.IsNot | ast.NotIn) else result
+
+    def _comprehend(
+        self, node: Any, give: Callable[[], None], is_unrolled: bool, depth: int = 0
+    ) -> None:
+        """Stage `give` for each item. The variables are the comprehension's own."""
+        state, frame = self.state, self.frame
+        if depth == len(node.generators):
+            return give()
+        generator = node.generators[depth]
+        source = self.iterable(generator.iter)
+
+        def filtered(tests: list[ast.expr]) -> None:
+            if not tests:
+                return self._comprehend(node, give, is_unrolled, depth + 1)
+            passes = self.condition(tests[0])
+            if is_unrolled and type(passes) is not bool:
+                raise Refused("only Python knows how many items pass the test")
+            return branch(state, passes, lambda: filtered(tests[1:]), lambda: None)  # type: ignore[no-any-return]
+
+        def body(item: Value) -> None:
+            outer = frame.cells
+            frame.cells = outer | {
+                name: state.new_cell((state.path, generator, name), UNBOUND)
+                for name in names_bound(generator.target)
+            }
+            try:
+                self.assign(generator.target, item)
+                filtered(generator.ifs)
+            finally:
+                frame.cells = outer
+
+        if not is_unrolled:
+            return loops.iterate(state, loops.Loop((state.path, generator), []), source, body)
+        items = loops.all_items(state, source)
+        if items is None:
+            raise Refused("it has too many items to unroll, or only Python knows how many")
+        for index, item in enumerate(items):
+            with state.within((generator, index)):
+                body(item)
+        return None
+
+    def _listed(self, node: Any, element: Callable[[], Value]) -> list[Value]:
+        if any(isinstance(inner, ast.Lambda) for inner in ast.walk(node)):
+            raise Refused("it makes functions")
+        items: list[Value] = []
+        self._comprehend(node, lambda: items.append(element()), True)
+        return items
+
+    def _summed(self, node: ast.GeneratorExp) -> Value:
+        state = self.state
+        total = state.new_cell((state.path, node), 0)
+
+        def add() -> None:
+            term = self.evaluate(node.elt)
+            state.write(total, operators.binary(state, operator.add, total.value, term))
+
+        self._comprehend(node, add, False)
+        return total.value
+
+    # One method for each kind of expression.
+
+    def _Constant(self, node: ast.Constant) -> Value:
+        return node.value
+
+    def _Name(self, node: ast.Name) -> Value:
+        self.frame.move_to(node)
+        return self.frame.load(node.id)
+
+    def _NamedExpr(self, node: ast.NamedExpr) -> Value:
+        value = self.evaluate(node.value)
+        self.assign(node.target, value)
+        return value
+
+    def _Attribute(self, node: ast.Attribute, is_called: bool = False) -> Value:
+        owner = self.evaluate(node.value)
+        return objects.get_attribute(self.at(node), owner, node.attr, is_called)
+
+    def _Subscript(self, node: ast.Subscript) -> Value:
+        container, key = self.evaluate(node.value), self.evaluate(node.slice)
+        return objects.get_item(self.at(node), container, key)
+
+    def _Slice(self, node: ast.Slice) -> Value:
+        return slice(
+            *(part and self.evaluate(part) for part in (node.lower, node.upper, node.step))
+        )
+
+    def _Tuple(self, node: ast.Tuple) -> Value:
+        return tuple(self._items(node.elts, self.evaluate))
+
+    def _List(self, node: ast.List) -> Value:
+        items = self._items(node.elts, self.evaluate)
+        return objects.new_container(self.at(node), list, dict(enumerate(items)))
+
+    def _Dict(self, node: ast.Dict) -> Value:
+        entries = self._entries(node.keys, node.values)
+        return objects.new_container(self.at(node), dict, entries)
+
+    def _ListComp(self, node: ast.ListComp) -> Value:
+        items = self._listed(node, lambda: self.evaluate(node.elt))
+        return objects.new_container(self.at(node), list, dict(enumerate(items)))
+
+    def _DictComp(self, node: ast.DictComp) -> Value:
+        entries = self._listed(node, lambda: self._entries([node.key], [node.value]))
+        return objects.new_container(
+            self.at(node), dict, {key: value for entry in entries for key, value in entry.items()}
+        )
+
+    def _Lambda(self, node: ast.Lambda) -> Value:
+        return self.define(node)
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Value:
+        if isinstance(node.op, ast.Not):
+            return numbers.negate(self.state, self.condition(node.operand))
+        operand = self.evaluate(node.operand)
+        return operators.unary(self.at(node), OPERATORS[type(node.op)], operand)
+
+    def _BinOp(self, node: ast.BinOp) -> Value:
+        left, right = self.evaluate(node.left), self.evaluate(node.right)
+        return operators.binary(self.at(node), OPERATORS[type(node.op)], left, right)
+
+    def _BoolOp(self, node: ast.BoolOp) -> Value:
+        return self._short_circuit(node.op, node.values, self.evaluate)
+
+    def _Compare(self, node: ast.Compare) -> Value:
+        def chain(left: Value, index: int) -> Value:
+            right = self.evaluate(node.comparators[index])
+            self.at(node)
+            result = self._compare(node.ops[index], left, right)
+            if index + 1 == len(node.ops):
+                return result
+            return branch(
+                self.state,
+                operators.truth(self.state, result),
+                lambda: chain(right, index + 1),
+                lambda: result,
+            )
+
+        return chain(self.evaluate(node.left), 0)
+
+    def _IfExp(self, node: ast.IfExp) -> Value:
+        return branch(
+            self.state,
+            self.condition(node.test),
+            lambda: self.evaluate(node.body),
+            lambda: self.evaluate(node.orelse),
+        )
+
+    def _JoinedStr(self, node: ast.JoinedStr) -> Value:
+        parts = [
+            (
+                self.evaluate(part.value),
+                _CONVERSIONS.get(part.conversion),
+                self.evaluate(part.format_spec) if part.format_spec else "",
+            )
+            if isinstance(part, ast.FormattedValue)
+            else (self.evaluate(part), None, "")
+            for part in node.values
+        ]
+        state = self.at(node)
+        if is_constant(tuple(parts)):
+            return fold(state, _join, *parts)
+        text = call_back(state, _join, *parts, reason=None, only_reads=True, runs_user_code=False)
+        return Opaque(text.handle, str, is_library=True)
+
+    def _Call(self, node: ast.Call) -> Value:
+        if isinstance(node.func, ast.Attribute):
+            function = self._Attribute(node.func, is_called=True)
+        else:
+            function = self.evaluate(node.func)
+        if function is super and not node.args:
+            return Super(
+                self.frame.load("__class__"), self.frame.load(self.frame.scope.parameters[0])
+            )
+        consumes = any(function is consumer for consumer in (sum, min, max, tuple, list, any, all))
+        if (
+            consumes
+            and len(node.args) == 1
+            and not node.keywords
+            and isinstance(node.args[0], ast.GeneratorExp)
+        ):
+            return self.staged_or_in_python(
+                node, lambda: self._consume(node, function, node.args[0])
+            )  # type: ignore[arg-type]
+        args, kwargs = self._arguments(node, self.iterable if consumes else self.evaluate)
+        return self.at(node).call(function, args, kwargs)
+
+    def _consume(self, node: ast.Call, function: Any, generator: ast.GeneratorExp) -> Value:
+        if function is sum:
+            return self._summed(generator)
+        if function in (any, all):
+            state = self.state
+            found = state.new_cell((state.path, generator), function is all)
+
+            def test() -> None:
+                is_open = found.value if function is all else numbers.negate(state, found.value)
+                branch(
+                    state,
+                    is_open,
+                    lambda: state.write(found, self.condition(generator.elt)),
+                    lambda: None,
+                )
+
+            self._comprehend(generator, test, False)
+            return found.value
+        items = self._listed(generator, lambda: self.evaluate(generator.elt))
+        return self.at(node).call(function, [tuple(items)], {})

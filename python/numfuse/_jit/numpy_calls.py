@@ -1,0 +1,279 @@
+"""Calls of NumPy's functions and methods, through the same compiled forms that lazy code uses."""
+
+from types import FunctionType
+from typing import Any
+
+import numpy
+
+from .. import _core
+from .._core import NotCompiled, Scalar
+from .._functions import wrap
+from .._namespace import DUCK_TYPED
+from . import numbers, objects
+from .state import State
+from .values import (
+    FLOAT,
+    INT,
+    Choice,
+    Value,
+    is_array,
+    is_constant,
+    is_integer,
+    is_tuple,
+    number_type,
+)
+
+_MOST_LISTED = 256
+_ARRAY_MAKERS = (numpy.array, numpy.asarray, numpy.asanyarray)
+_PURE = (
+    numpy.dtype,
+    numpy.finfo,
+    numpy.iinfo,
+    numpy.result_type,
+    numpy.promote_types,
+    numpy.issubdtype,
+    numpy.can_cast,
+)
+_IMPLEMENTATIONS = {getattr(function, "__wrapped__", function): function for function in DUCK_TYPED}
+_TAKE_SEQUENCES = "concatenate stack hstack vstack empty zeros ones full reshape transpose".split()
+
+
+def original_of(function: Any) -> Any:
+    """NumPy's own function, if this is numfuse's version of one."""
+    if type(function) is _core.Function:
+        return function.__wrapped__
+    return (
+        _IMPLEMENTATIONS.get(function, function) if isinstance(function, FunctionType) else function
+    )
+
+
+def is_numpys(function: Any) -> bool:
+    return (
+        isinstance(function, numpy.ufunc)
+        or str(getattr(function, "__module__", "")).partition(".")[0] == "numpy"
+    )
+
+
+def _nested(
+    state: State, value: Value, index: tuple[int, ...], leaves: dict[Any, Value]
+) -> tuple[Any, ...]:
+    """The shape of nested lists. Their numbers and arrays go into `leaves`."""
+    if not objects.is_sequence(value):
+        if not (is_array(value) or number_type(value)) or len(leaves) >= _MOST_LISTED:
+            raise NotCompiled("the list is not a short one of numbers or arrays", False)
+        leaves[index] = value
+        return value.shape if is_array(value) else ()
+    shapes = [
+        _nested(state, item, (*index, i), leaves)
+        for i, item in enumerate(objects.items_of(state, value))
+    ]
+    for shape in shapes[1:]:
+        if len(shape) != len(shapes[0]) or not all(map(state.program.are_equal, shape, shapes[0])):
+            raise NotCompiled("the items of the list may differ in shape", False)
+    return (len(shapes), *(shapes[0] if shapes else ()))
+
+
+def as_array(state: State, value: Value, dtype: Any = None) -> Value:
+    """`numpy.array` of numbers and arrays in nested lists."""
+    leaves: dict[Any, Value] = {}
+    shape = _nested(state, _settled(state, value, dtype), (), leaves)
+    if dtype is None:
+        dtype = (
+            numpy.result_type(
+                *((number_type(leaf) or (leaf.dtype,))[0] for leaf in leaves.values())
+            )
+            if leaves
+            else float
+        )
+    array = wrap(numpy.empty)(shape, dtype)
+    for index, leaf in leaves.items():
+        array[index] = leaf
+    return array
+
+
+def _settled(state: State, value: Value, dtype: Any) -> Value:
+    """Replaces numbers that are Python's or NumPy's of one dtype, which here makes no difference."""
+    if objects.is_sequence(value):
+        return tuple(_settled(state, item, dtype) for item in objects.items_of(state, value))
+    if type(value) is Choice and len(value.casts) == 1 and all(map(number_type, value.options)):
+        return value.options[0]
+    return value
+
+
+def _plain(state: State, value: Value) -> Value:
+    """An argument as the compiled forms take it."""
+    value = numbers.as_index(state, value) if type(value) is Choice else value
+    if objects.is_sequence(value):
+        items = [_plain(state, item) for item in objects.items_of(state, value)]
+        return tuple(items) if is_tuple(value) else items
+    if not (is_array(value) or type(value) is Scalar or is_constant(value)):
+        raise NotCompiled("one of its arguments is known only to Python", False)
+    return value
+
+
+def _with_constants(state: State, value: Value) -> Value:
+    if isinstance(value, tuple | list):
+        return type(value)(_with_constants(state, item) for item in value)
+    known = state.constant(value) if type(value) is Scalar and is_integer(value) else None
+    return value if known is None else known
+
+
+def _call_form(
+    state: State, form: Any, name: str, args: list[Value], kwargs: dict[str, Value]
+) -> Value:
+    args = [_plain(state, argument) for argument in args]
+    kwargs = {key: _plain(state, value) for key, value in kwargs.items()}
+    try:
+        return form(*args, **kwargs)
+    except NotCompiled as error:
+        if "only at run time" not in error.args[0] or name in ("reshape", "ravel"):
+            raise
+    # An axis, say, has to be a constant.
+    return form(
+        *_with_constants(state, args),
+        **{key: _with_constants(state, value) for key, value in kwargs.items()},
+    )
+
+
+def _arange(state: State, *args: Value, dtype: Any = None) -> Value:
+    start, stop, step = (0, *args, 1)[:3] if len(args) == 1 else (*args, 1)[:3]
+    if all(map(is_integer, (start, stop, step))):
+        start, stop, step = (numbers.to_int(state, bound) for bound in (start, stop, step))
+        values = (
+            _core.iota(
+                state.program.integer(
+                    "maximum", range_length(state, start, stop, step, "ZeroDivisionError"), 0
+                )
+            )
+            * step
+            + start
+        )
+        if dtype is None or numpy.dtype(dtype) in (INT[0], FLOAT[0]):
+            return values.astype(dtype or INT[0], copy=False)
+    raise NotCompiled("only a range of integers is compiled", False)
+
+
+def range_length(
+    state: State, start: Value, stop: Value, step: Value, exception: str = "ValueError"
+) -> Value:
+    """It is negative for some empty ranges."""
+    if type(step) is not int or step == 0:
+        state.program.fail_if(
+            numbers.apply(state, "equal", step, 0), exception, "the step must not be zero"
+        )
+        return numbers.apply(
+            state,
+            "negative",
+            numbers.apply(
+                state,
+                "floor_divide",
+                numbers.apply(state, "subtract", start, stop),
+                1 if type(step) is int else step,
+            ),
+        )
+    distance = numbers.apply(state, "subtract", *((stop, start) if step > 0 else (start, stop)))
+    return numbers.apply(
+        state, "floor_divide", numbers.apply(state, "add", distance, abs(step) - 1), abs(step)
+    )
+
+
+def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
+    if isinstance(function, numpy.ufunc):
+        return numbers.numpy_ufunc(state, function.__name__, *args)
+    if isinstance(function, type) and len(args) == 1 and (kind := number_type(function(0))):
+        is_checked = number_type(args[0])[1] or kind[0].kind not in "iu"  # type: ignore[index]
+        return (
+            state.program.stored_as(args[0], kind[0])
+            if is_checked
+            else numbers.cast(state, args[0], kind)
+        )
+    if function is numpy.clip and len(args) == 3:
+        return state.program.ufunc("clip", *args)
+    if function in (numpy.real, numpy.imag):
+        return objects.get_attribute(state, args[0], function.__name__)
+    if function in (numpy.isscalar, numpy.ndim, numpy.shape, numpy.size):
+        return function(0)
+    raise NotCompiled("it has no compiled form for scalars", False)
+
+
+def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    """Raises `NotCompiled` if there is no compiled form for these arguments."""
+    name = function.__name__
+    if (
+        function in _ARRAY_MAKERS
+        and args
+        and not is_array(args[0])
+        and len(args) + len(kwargs) <= 2
+        and set(kwargs) <= {"dtype"}
+    ):
+        return as_array(state, args[0], _plain(state, args[1] if args[1:] else kwargs.get("dtype")))
+    if function is numpy.arange and 1 <= len(args) <= 3 and set(kwargs) <= {"dtype"}:
+        return _arange(
+            state,
+            *(numbers.as_index(state, a) for a in args),
+            dtype=_plain(state, kwargs.get("dtype")),
+        )
+    if (
+        args
+        and not kwargs
+        and all(number_type(a) or type(a) is int for a in args)
+        and name not in _TAKE_SEQUENCES
+    ):
+        return _on_numbers(state, function, args)
+    if isinstance(function, type):
+        raise NotCompiled("it has no compiled form", False)
+    if name not in _TAKE_SEQUENCES and function not in DUCK_TYPED:
+        count = (
+            function.nin
+            if isinstance(function, numpy.ufunc)
+            else 2
+            if name in ("dot", "matmul")
+            else 1
+        )
+        args = [
+            as_array(state, a) if i < count and objects.is_sequence(a) else a
+            for i, a in enumerate(args)
+        ]
+    if function in DUCK_TYPED and not (args and is_array(args[0])):
+        raise NotCompiled("its argument is not an array", False)
+    form = getattr(function, "__wrapped__", function) if function in DUCK_TYPED else wrap(function)
+    return _call_form(state, form, name, args, kwargs)
+
+
+def is_foldable(function: Any, args: list[Value], kwargs: dict[str, Value]) -> bool:
+    """Whether calling it now gives a constant, and has no effect."""
+    is_scalar_type = isinstance(function, type) and issubclass(function, numpy.number | numpy.bool)
+    if not is_constant((*args, *kwargs.values())):
+        return False
+    if function in _PURE:
+        return True
+    return (
+        (is_scalar_type or isinstance(function, numpy.ufunc))
+        and not kwargs
+        and all(type(a) is int or number_type(a) for a in args)
+    )
+
+
+def call_method(
+    state: State, receiver: Value, name: str, args: list[Value], kwargs: dict[str, Value]
+) -> Value:
+    """Of an array or a scalar. Raises `NotCompiled`."""
+    if is_array(receiver):
+        if name == "item" and not args and receiver.ndim == 0:
+            return call_method(state, receiver[()], name, [], {})
+        member = vars(_core.ndarray).get(name)
+        if type(member) is not _core.Method:
+            raise NotCompiled("it has no compiled form", False)
+        return _call_form(state, member, name, [receiver, *args], kwargs)
+    if name in ("conjugate", "conj") and not args and (name == "conjugate" or not receiver.weak):
+        return numbers.cast(
+            state, state.program.ufunc("conjugate", receiver), (receiver.dtype, receiver.weak)
+        )
+    if name == "item" and not receiver.weak and not args:
+        kind = number_type(receiver.dtype.type(0).item())
+        return (
+            numbers.to_int(state, receiver) if kind == INT else numbers.cast(state, receiver, kind)
+        )  # type: ignore[arg-type]
+    if name == "astype" and not receiver.weak and len(args) == 1 and is_constant(args[0]):
+        return numbers.cast(state, receiver, (numpy.dtype(args[0]), False))
+    raise NotCompiled("it has no compiled form", False)

@@ -1,0 +1,334 @@
+"""What the caller owns: arguments, globals, closure variables, and all that they lead to.
+
+Staging reads an example of each place. The compiled program reads them all again on every call:
+numbers and arrays as inputs, and the rest to see that it is what the program was compiled for.
+"""
+
+import argparse
+import builtins
+import ctypes
+import enum
+import random
+import sys
+import types
+from dataclasses import dataclass
+from typing import Any
+
+import numpy
+
+from .. import _core
+from .source import is_library_file
+from .state import MOST_UNROLLED, State
+from .values import (
+    UNBOUND,
+    Bound,
+    Cell,
+    Function,
+    Iterable,
+    Opaque,
+    Record,
+    Value,
+    number_type,
+    tuple_like,
+)
+
+# After this many variants that differ in one string or length, it is left to Python.
+_MOST_SPECIALISATIONS = 4
+_CONSTANT_TYPES = (
+    type,
+    types.ModuleType,
+    types.NoneType,
+    types.EllipsisType,
+    enum.Enum,
+    numpy.ufunc,
+    numpy.finfo,
+    numpy.iinfo,
+    type(numpy.sum),
+    ctypes._CFuncPtr,
+    ctypes.CDLL,
+    _core.Function,  # type: ignore[attr-defined]
+)
+_CODE_HOLDERS = ("functools", "builtins", "itertools", "unittest.mock", "ctypes")
+
+
+class Identity:
+    """Lets any object be part of a path."""
+
+    def __init__(self, target: Any) -> None:
+        self.target = target
+
+    def __hash__(self) -> int:
+        return id(self.target)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Identity) and other.target is self.target
+
+
+@dataclass(eq=False)
+class Place:
+    path: Any  # The parent's path, the kind of access and its key.
+    parent: "Place | None"
+    index: int  # Among the program's reads.
+    example: Any
+    can_change: bool
+    is_library: bool  # Numbers here, such as `np.pi`, are constants.
+    cell: Cell | None = None
+    handle: _core.Handle | None = None
+
+
+class Outside:
+    def __init__(
+        self, state: State, arguments: tuple[Any, ...], history: dict[Any, set[Any]]
+    ) -> None:
+        self._state = state
+        self._arguments = arguments
+        self._history = history
+        self._package = arguments[0].__module__ and arguments[0].__module__.partition(".")[0]
+        self._places: dict[Any, Place] = {}
+        self._seen: dict[int, Place] = {}
+        self._first_values: dict[Any, Value] = {}
+        self._arrays: list[tuple[Any, tuple[int, int]]] = []
+
+    def replay(self) -> None:
+        """Read what earlier passes did, so that loops and callbacks know of it from the start."""
+        for path in list(self._state.hints.places):
+            place = self._find(path)
+            if path[2] == "cell_contents" and place.parent:
+                self.closure_variable(place.parent)
+            self.cell(place)
+
+    def _find(self, path: Any) -> Place:
+        parent, access, key = path
+        return self._places.get(path) or self.step(parent and self._find(parent), access, key)
+
+    def step(self, parent: Place | None, access: str, key: Any) -> Place:
+        path = (parent and parent.path, access, key)
+        if path in self._places:
+            return self._places[path]
+        holder = parent.example if parent else None
+        if access == "argument":
+            example = self._arguments[key]
+        elif access == "constant":
+            example = key.target
+        elif access == "call":
+            example = key(holder)
+        else:
+            try:
+                example = getattr(holder, key) if access == "attribute" else holder[key]
+            except (AttributeError, LookupError, ValueError):
+                example = UNBOUND
+        is_library = bool(parent and parent.is_library) or (
+            access == "constant" and self.is_library(example)
+        )
+        can_change = (
+            parent is not None
+            and parent.path[1] != "argument"
+            and not is_library
+            and not isinstance(holder, tuple | types.FunctionType | types.MethodType)
+        )
+        index = self._state.program.read(
+            access,
+            parent.index if parent else key if access == "argument" else -1,
+            example if access == "constant" else key,
+            can_change,
+        )
+        place = self._places[path] = Place(path, parent, index, example, can_change, is_library)
+        return place
+
+    def root(self, target: Any) -> Place:
+        return self.step(None, "constant", Identity(target))
+
+    def is_library(self, thing: Any) -> bool:
+        """Whether a module, its dict, a class or a function is installed code, not the user's."""
+        if isinstance(thing, types.ModuleType):
+            thing = vars(thing)
+        if isinstance(thing, types.FunctionType):
+            thing = thing.__globals__
+        if not isinstance(thing, dict):
+            module = sys.modules.get(getattr(thing, "__module__", ""))
+            return isinstance(thing, type) and module is not None and self.is_library(module)
+        package = str(thing.get("__name__")).partition(".")[0]
+        if package == "numfuse" or package in sys.builtin_module_names:
+            return True
+        return package != self._package and is_library_file(thing.get("__file__") or "")
+
+    def global_place(self, namespace: dict[str, Any], name: str) -> Place:
+        place = self.step(self.root(namespace), "item", name)
+        if self.cell(place).value is UNBOUND and name in vars(builtins):
+            return self.step(self.root(vars(builtins)), "item", name)
+        return place
+
+    def closure_variable(self, holder: Place) -> Cell:
+        """Several functions can share one."""
+        first = self._seen.setdefault(id(holder.example), holder)
+        if first is holder:
+            self._expect(holder, "unique", types.CellType)
+        else:
+            self._expect(holder, "same", first.index)
+        return self.cell(self.step(first, "attribute", "cell_contents"))
+
+    def measure(self, place: Place, function: Any) -> Any:
+        """`function` of the example, such as its length, which every call must then agree with."""
+        measured = self.step(place, "call", function)
+        self._state.program.expect(measured.index, "equal", measured.example)
+        return measured.example
+
+    def pin(self, parent: Place, name: str) -> Any:
+        """An attribute that must be this very object in every call."""
+        place = self.step(parent, "attribute", name)
+        return self._expect(place, "identical", place.example)
+
+    def function(self, place: Place) -> Function:
+        return Function(self.pin(place, "__code__"), self.pin(place, "__globals__"), place)
+
+    def handle(self, place: Place) -> _core.Handle:
+        place.handle = place.handle or self._state.program.input_object(place.index)
+        return place.handle
+
+    def read(self, parent: Place, access: str, key: Any) -> Value:
+        return self.cell(self.step(parent, access, key)).value
+
+    def cell(self, place: Place) -> Cell:
+        if place.cell is None:
+            state = self._state
+            state.hints.places[place.path] = None
+            place.cell = state.new_cell(place.path, UNBOUND, 0)
+            place.cell.place = place
+            place.cell.value = self._convert(place)
+            state.must_restage |= state.has_called_back and self.is_reloaded(place.cell, True)
+        return place.cell
+
+    def reloadable(self) -> list[Cell]:
+        return [place.cell for place in self._places.values() if place.cell and place.can_change]
+
+    def is_reloaded(self, cell: Cell, runs_user_code: bool) -> bool:
+        """Whether a callback may change it. Reading an integer again forgets what is known of it."""
+        if not (cell.place and cell.place.can_change):
+            return False
+        if type(cell.value) is Opaque:
+            return runs_user_code
+        kind = number_type(cell.value)
+        return kind is not None and (runs_user_code or kind[0].kind not in "iu")
+
+    def find_overlaps(self) -> set[Any]:
+        return {
+            path
+            for path, (first, end) in self._arrays
+            for other, (other_first, other_end) in self._arrays
+            if other != path and first < other_end and other_first < end
+        }
+
+    def _varies(self, place: Place, trait: Any) -> bool:
+        seen = self._history.setdefault(place.path, set())
+        if len(seen) <= _MOST_SPECIALISATIONS:
+            seen.add(trait)
+        return len(seen) > _MOST_SPECIALISATIONS
+
+    def _expect(self, place: Place, how: str, expected: Any) -> Any:
+        self._state.program.expect(place.index, how, expected)
+        return expected
+
+    def _opaque(self, place: Place, may_change_type: bool = False) -> Opaque:
+        if may_change_type:
+            return Opaque(self.handle(place))
+        cls = self._expect(place, "type", type(place.example))
+        is_plain = (
+            cls in (list, dict, set, str, numpy.ndarray) or cls.__module__ not in _CODE_HOLDERS
+        )
+        return Opaque(self.handle(place), cls, is_plain and self.is_library(cls), cls is list)
+
+    def _name_of(self, place: Place) -> Any:
+        if place.path[2] != "cell_contents":
+            return place.path[2]
+        cell = place.parent
+        assert cell and cell.parent and cell.parent.parent
+        return cell.parent.parent.example.__code__.co_freevars[cell.path[2]]
+
+    def _convert(self, place: Place) -> Value:
+        example, hints = place.example, self._state.hints
+        cls = type(example)
+        name = self._name_of(place) if place.can_change else None
+        if name in hints.stored_names and example is not UNBOUND:
+            return self._opaque(place, may_change_type=True)
+        if example is UNBOUND:
+            self._expect(place, "absent", None)
+            return UNBOUND
+        if earlier := self._seen.get(id(example)):
+            self._expect(place, "same", earlier.index)
+            return self._first_values[earlier.path]
+        if place.path in hints.opaque or (cls in (list, dict) and name in hints.mentioned_names):
+            return self._opaque(place)
+        if number_type(example) and not place.is_library:
+            return self._state.program.input_number(place.index, example)
+        if cls in (str, bytes, int) and self._varies(place, example):
+            return self._opaque(place)
+        if cls in (str, bytes, int) or number_type(example) or isinstance(example, numpy.dtype):
+            return self._expect(place, "equal", example)
+        if cls in (numpy.ndarray, _core.ndarray):
+            return self._remember(place, self._array(place))
+        if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_make")) or cls is list:
+            if len(example) > MOST_UNROLLED or self._varies(place, len(example)):
+                return self._remember(place, self._opaque(place))
+            if cls is not list:
+                self._expect(place, "type", cls)
+                return tuple_like(
+                    cls, [self.read(place, "item", i) for i in range(self.measure(place, len))]
+                )
+        if cls in (slice, range):
+            self._expect(place, "type", cls)
+            bounds = tuple(
+                self.read(place, "attribute", name) for name in ("start", "stop", "step")
+            )
+            return slice(*bounds) if cls is slice else Iterable(range, bounds)
+        if cls is types.FunctionType or cls is types.MethodType or cls is types.BuiltinFunctionType:
+            return self._callable(place)
+        if isinstance(example, _CONSTANT_TYPES) or (place.is_library and place.parent):
+            return self._expect(place, "identical", example)
+        is_instance = not self.is_library(cls) and not any(
+            self.is_library(base) and base.__basicsize__ > object.__basicsize__ + 16
+            for base in cls.__mro__
+        )
+        if is_instance or cls in (list, dict, types.SimpleNamespace, argparse.Namespace):
+            self._expect(place, "unique", cls)
+            return self._remember(place, Record(cls, place.path, 0, place=place))
+        return self._opaque(place)
+
+    def _remember(self, place: Place, value: Value) -> Value:
+        self._seen[id(place.example)] = place
+        self._first_values[place.path] = value
+        return value
+
+    def _array(self, place: Place) -> Value:
+        example = place.example
+        view = _core.to_numpy(example) if type(example) is _core.ndarray else example
+        array = self._state.program.input_array(
+            place.index, view, place.path in self._state.hints.overlapping
+        )
+        if array is None:
+            return self._opaque(place)
+        if view.size:
+            self._arrays.append((place.path, numpy.lib.array_utils.byte_bounds(view)))
+        return array
+
+    def _callable(self, place: Place) -> Value:
+        example = place.example
+        if type(example) is types.FunctionType:
+            is_compiled = getattr(example, "__numfuse_code__", None) is example.__code__
+            if not is_compiled and self.is_library(example):
+                return self._expect(place, "identical", example)
+            if is_compiled:
+                self.pin(place, "__code__")
+                return self.read(place, "attribute", "__wrapped__")
+            return self.function(place)
+        function = getattr(example, "__func__", None)
+        if type(function) is types.FunctionType and (
+            hasattr(function, "__numfuse_code__") or not self.is_library(function)
+        ):
+            self._expect(place, "type", types.MethodType)
+            return Bound(
+                self.read(place, "attribute", "__func__"), self.read(place, "attribute", "__self__")
+            )
+        is_lasting = isinstance(example.__self__, types.ModuleType | type | random.Random | None)
+        if is_lasting or place.is_library or type(example.__self__).__name__ == "RandomState":
+            return self._expect(place, "equal", example)
+        return self._opaque(place)

@@ -1,0 +1,147 @@
+"""The state of one pass of staging, and what earlier passes have learnt."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from .._core import Staging
+from .values import Cell, Halt, Record, Restage, Value, is_tuple
+
+if TYPE_CHECKING:
+    from .outside import Outside
+
+# Loops over Python's containers, or whose index Python needs, are unrolled up to this length.
+MOST_UNROLLED = 64
+
+
+@dataclass
+class Hints:
+    """Staging assumes the best, and starts again with one more hint whenever that proves wrong."""
+
+    carried: dict[Any, dict[Any, Any]] = field(default_factory=dict)  # loop: cell: template
+    unrolled: set[Any] = field(default_factory=set)
+    in_python: dict[Any, str] = field(default_factory=dict)  # With the reason.
+    opaque: set[Any] = field(default_factory=set)  # Records, and places of the caller's.
+    places: dict[Any, None] = field(default_factory=dict)  # Each one that has been read, in order.
+    overlapping: set[Any] = field(default_factory=set)
+    # The names that code which runs in Python assigns to, and all those that it mentions.
+    stored_names: set[str] = field(default_factory=set)
+    mentioned_names: set[str] = field(default_factory=set)
+
+
+@dataclass
+class Region:
+    """One side of a branch, or the body of a loop."""
+
+    birth: int
+    before: dict[Cell, Value] = field(default_factory=dict)  # Of the older cells that it writes.
+
+
+@dataclass(frozen=True)
+class Note:
+    file: str
+    line: int
+    text: str
+    is_fallback: bool
+
+
+class State:
+    outside: "Outside"
+    # Properties and operators call functions, and functions use both, so these come from above.
+    call: Callable[[Value, list[Value], dict[str, Value]], Value]
+    as_array: Callable[[Value], Value]
+
+    def __init__(self, hints: Hints) -> None:
+        self.hints = hints
+        self.program = Staging()
+        self.cells: dict[Any, Cell] = {}
+        self.regions = [Region(0)]
+        self.path: tuple[Any, ...] = ()  # The calls and unrolled iterations that lead here.
+        self.site: Any = None  # The expression being applied.
+        self.where = ("", 0)
+        self.function_name = ""
+        self.open_functions: list[Any] = []
+        self.counters: dict[int, tuple[Any, Value]] = {}  # Of the open loops: key and count.
+        self.notes: list[Note] = []
+        self.has_called_back = False
+        self.must_restage = False
+        self.uses_numfuse = False
+        self.enters_contexts = False
+        self._clock = itertools.count(1)
+
+    def now(self) -> int:
+        return next(self._clock)
+
+    def move_to(self, file: str, line: int) -> None:
+        if self.where != (file, line):
+            self.where = (file, line)
+            self.program.move_to(file, line)
+
+    def note(self, text: str, is_fallback: bool = False) -> None:
+        self.notes.append(Note(*self.where, text, is_fallback))
+
+    @contextmanager
+    def within(self, step: Any) -> Iterator[None]:
+        outer = self.path
+        self.path = (outer, step)
+        try:
+            yield
+        finally:
+            self.path = outer
+
+    def new_cell(self, key: Any, value: Value, birth: int | None = None) -> Cell:
+        cell = self.cells[key] = Cell(key, value, self.now() if birth is None else birth)
+        _name(value)
+        return cell
+
+    def new_record(self, cls: type, key: Any, items: dict[Any, Value]) -> Record:
+        record = Record(cls, key, self.now())
+        for name, value in items.items():
+            record.cells[name] = self.new_cell((key, name), value, record.birth)
+        return record
+
+    def write(self, cell: Cell, value: Value) -> None:
+        region = self.regions[-1]
+        if cell.birth < region.birth:
+            region.before.setdefault(cell, cell.value)
+        cell.value = value
+        _name(value)
+
+    def restage(self) -> NoReturn:
+        """After a hint that changes what is staged, and so what loops carry."""
+        self.hints.carried.clear()
+        raise Restage
+
+    def make_opaque(self, record: Record) -> NoReturn:
+        self.hints.opaque |= record.merged_with | {record.key}
+        self.restage()
+
+    def fail(self, exception: str, message: str) -> NoReturn:
+        self.program.fail_if(True, exception, message.replace("{", "{{").replace("}", "}}"))
+        raise Halt
+
+    def constant(self, integer: Value) -> int | None:
+        """The integer's value, by a guard on the inputs or by unrolling the loops that give it."""
+        known = self.program.specialize(integer, 2**31)
+        if known is not None:
+            return known
+        for counter in self.program.counters_in(integer):
+            key, count = self.counters.get(counter, (None, None))
+            if (
+                key
+                and self.program.is_at_least(MOST_UNROLLED, count, True)
+                and self.constant(count) is not None
+            ):
+                self.hints.unrolled.add(key)
+                self.restage()
+        return None
+
+
+def _name(value: Value) -> None:
+    if type(value) is Record:
+        value.is_named = True
+    elif is_tuple(value):
+        for item in value:
+            _name(item)

@@ -1,0 +1,305 @@
+#include "bindings/program.h"
+
+#include <chrono>
+
+#include "array/trace.h"
+#include "bindings/array_object.h"
+#include "runtime/host_run.h"
+#include "support/settings.h"
+
+namespace nf::bindings {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+/// How long other Python threads wait for their turn. It is CPython's own interval.
+constexpr auto kTurn = std::chrono::milliseconds(5);
+
+/// The Python side of a handle.
+struct Attached {
+  nb::object owner;     ///< Of a buffer's memory. For an object, the object.
+  nb::object original;  ///< The array that the buffer came from, if any.
+};
+
+class Run final : HostRun {
+ public:
+  explicit Run(const Program& program) : HostRun(program.wordCount), program_(program) {}
+
+  /// Gives false unless everything is as the program expects.
+  bool bind(std::span<const nb::handle> arguments) {
+    objects_.reserve(program_.reads.size());
+    for (const Read& read : program_.reads) {
+      objects_.push_back(read.fetch(read.access == Read::Access::Argument ? arguments[read.parent]
+                                                                          : parentOf(read)));
+      if (!bind(read, objects_.back())) return false;
+      if (read.objectWord >= 0) words[read.objectWord].handle = &holdObject(objects_.back());
+    }
+    if (spans_.empty()) givesNumfuse_ = program_.makesNumfuseArrays;
+    return overlapsAsExpected() &&
+           std::ranges::all_of(program_.guards, [&](const auto& guard) { return holds(guard); });
+  }
+
+  nb::object execute() {
+    ++stats.kernelsLaunched;
+    try {
+      run(program_.code.entry);
+    } catch (...) {
+      runDeferred();
+      throw;
+    }
+    runDeferred();
+    if (status.error != 0) fail(program_.failures[status.error - 1]);
+    return result_.is_valid() ? result_ : nb::none();
+  }
+
+ private:
+  struct Span {
+    const char* first;
+    const char* end;
+    bool mayOverlap;
+  };
+
+  nb::handle parentOf(const Read& read) const {
+    return read.parent < 0 ? nb::handle() : nb::handle(objects_[read.parent]);
+  }
+
+  bool bind(const Read& read, nb::handle object) {
+    using enum Read::Expect;
+    if (read.expect == Anything) return true;
+    if (read.expect == Absent || !object.is_valid())
+      return read.expect == Absent && !object.is_valid();
+    switch (read.expect) {
+      case Identical: return object.is(read.expected);
+      case Equal: return isInterchangeable(object, read.expected);
+      case Same: return object.is(objects_[read.other]);
+      case Array: return bindArray(read, object);
+      case Unique:
+        if (std::ranges::count(unique_, object.ptr()) > 0) return false;
+        unique_.push_back(object.ptr());
+        break;
+      default: break;
+    }
+    if (!object.type().is(read.expected)) return false;
+    if (read.expect != Number) return true;
+    const std::optional<Scalar> number = scalarOf(object);
+    if (number) words[read.word].scalar = number->words;
+    return number.has_value();
+  }
+
+  /// Holds the memory of an array of either library.
+  std::optional<NumpyLayout> holdArray(nb::handle object, abi::Word& word) {
+    const ArrayObject* own = asArrayObject(object);
+    nb::object view = own != nullptr ? toNumpy(own->array) : nb::borrow(object);
+    const std::optional<NumpyLayout> layout = layoutOf(view);
+    if (!layout) return layout;
+    Held& held = hold(layout->first);
+    held.attachment = std::make_shared<Attached>(Attached{std::move(view), nb::borrow(object)});
+    word.handle = &held;
+    return layout;
+  }
+
+  Held& holdObject(nb::handle object) {
+    Held& held = hold(nullptr);
+    held.attachment = std::make_shared<Attached>(Attached{nb::borrow(object), {}});
+    return held;
+  }
+
+  bool bindArray(const Read& read, nb::handle object) {
+    abi::Word* word = words + read.word;
+    const std::optional<NumpyLayout> layout = holdArray(object, *word++);
+    if (!layout || ArrayForm::of(*layout) != read.form) return false;
+    for (int axis = 0; axis < layout->shape.size(); ++axis) {
+      if (read.form.extents[axis] == ArrayForm::kAny)
+        word++->scalar = {layout->shape[axis].constant()};
+      if (!read.form.dense && read.form.strides[axis] == ArrayForm::kAny) {
+        word++->scalar = {layout->strides[axis].constant()};
+      }
+    }
+    givesNumfuse_ |= asArrayObject(object) != nullptr;
+    spans_.push_back({layout->lowest, layout->end, read.mayOverlap});
+    return true;
+  }
+
+  /// A variant for overlapping arrays is slower, so it does not take others.
+  bool overlapsAsExpected() const {
+    bool anyDo = false;
+    for (size_t i = 0; i < spans_.size(); ++i) {
+      for (const Span& other : std::span(spans_).first(i)) {
+        if (spans_[i].first >= other.end || other.first >= spans_[i].end) continue;
+        if (!spans_[i].mayOverlap || !other.mayOverlap) return program_.code.entry == nullptr;
+        anyDo = true;
+      }
+    }
+    return anyDo || std::ranges::none_of(spans_, &Span::mayOverlap);
+  }
+
+  bool holds(const staging::Guard& guard) const {
+    int64_t sum = 0;
+    for (const staging::Guard::Term& term : guard.terms) {
+      int64_t product = term.coefficient;
+      for (const int32_t word : term.words) {
+        if (__builtin_mul_overflow(product, words[word].scalar[0], &product)) return false;
+      }
+      if (__builtin_add_overflow(sum, product, &sum)) return false;
+    }
+    return sum >= 0;
+  }
+
+  nb::object boxArray(const Form& form, const abi::Word*& word) {
+    abi::Handle* handle = word++->handle;
+    const int64_t offset = word++->scalar[0];
+    Strided elements{.dtype = form.dtype};
+    for (Shape* numbers : {&elements.shape, &elements.strides}) {
+      for (int axis = 0; axis < form.rank; ++axis) numbers->push_back(word++->scalar[0]);
+    }
+    if (handle == &nothing) return nb::none();
+    Held& held = *static_cast<Held*>(handle);
+    if (!held.attachment) {
+      const auto attached = std::make_shared<Attached>();
+      attached->owner = storageCapsule(held.storage);
+      held.attachment = attached;
+    }
+    const Attached& attached = *static_cast<Attached*>(held.attachment.get());
+    const std::optional<NumpyLayout> given = layoutOf(attached.owner);
+    if (given && offset == 0 && given->dtype == form.dtype && given->writable == form.writable &&
+        isSameGrid(*given, elements)) {
+      return attached.original;
+    }
+    nb::object view = numpyView(attached.owner, held.data + offset, elements, form.writable);
+    if (!givesNumfuse_) return view;
+    const ArrayObject* own =
+        attached.original.is_valid() ? asArrayObject(attached.original) : nullptr;
+    std::optional<nf::Array> array =
+        own != nullptr ? fromNumpyWithin(view, own->array) : fromNumpy(view);
+    return array ? wrap(std::move(*array), attached.original) : view;
+  }
+
+  static bool isSameGrid(const NumpyLayout& layout, const Strided& elements) {
+    if (layout.shape != elements.shape) return false;
+    for (int axis = 0; axis < layout.shape.size(); ++axis) {
+      if (layout.shape[axis].constant() > 1 && layout.strides[axis] != elements.strides[axis])
+        return false;
+    }
+    return true;
+  }
+
+  nb::object box(const Form& form, const abi::Word*& word) {
+    if (form.kind == Form::Kind::Array) return boxArray(form, word);
+    if (form.kind == Form::Kind::Scalar) return toPython({form.dtype, form.weak, word++->scalar});
+    abi::Handle* handle = word++->handle;
+    if (handle == &nothing) return nb::none();
+    const nb::object& object =
+        static_cast<Attached*>(static_cast<Held*>(handle)->attachment.get())->owner;
+    return object.is_valid() ? object : nb::none();
+  }
+
+  bool unbox(const Form& form, nb::handle object, abi::Word*& word) {
+    if (!object.is_valid()) return false;
+    if (form.kind == Form::Kind::Object) {
+      word++->handle = &holdObject(object);
+      return true;
+    }
+    if (form.kind == Form::Kind::Scalar) {
+      const std::optional<Scalar> number = scalarOf(object);
+      if (number) word++->scalar = number->words;
+      return number && number->dtype == form.dtype && number->weak == form.weak;
+    }
+    const std::optional<NumpyLayout> layout = holdArray(object, *word++);
+    if (!layout || layout->dtype != form.dtype || layout->shape.size() != form.rank) return false;
+    word++->scalar = {0};
+    for (const Shape* numbers : {&layout->shape, &layout->strides}) {
+      for (const Extent number : *numbers) word++->scalar = {number.constant()};
+    }
+    return !form.writable || (layout->writable && layout->from(layout->first).distinct);
+  }
+
+  nb::object invoke(const Site& site, const abi::Word* word) {
+    std::vector<nb::object> arguments;
+    arguments.reserve(site.inputs.size());
+    for (const Form& form : site.inputs) arguments.push_back(box(form, word));
+    static_assert(sizeof(nb::object) == sizeof(PyObject*));
+    return checked(PyObject_Vectorcall(site.function.ptr(),
+                                       reinterpret_cast<PyObject**>(arguments.data()),
+                                       arguments.size(), nullptr));
+  }
+
+  /// Makes the writes to attributes and variables that the program has kept to itself.
+  void runDeferred() {
+    for (const auto& [index, word] : program_.written) {
+      const int64_t pending = std::exchange(words[word].scalar[0], 0);
+      if (pending == 0) continue;
+      const Site& site = program_.sites[pending - 1];
+      invoke(site, words + site.firstWord);
+      if (!seen_.empty())
+        seen_[index] = program_.reads[index].fetch(parentOf(program_.reads[index]));
+    }
+  }
+
+  void callSite(int64_t number, abi::Word* word) override {
+    const Site& site = program_.sites[number];
+    if (seen_.empty() && !site.ends) seen_ = objects_;
+    runDeferred();
+    const nb::object result = invoke(site, word);
+    if (site.ends) {
+      result_ = result;
+      return;
+    }
+    bool fits = true;
+    for (size_t i = 0; i < site.results.size(); ++i) {
+      fits = fits && unbox(site.results[i],
+                           site.results.size() == 1 ? result : nb::object(result[i]), word);
+    }
+    if (!fits)
+      fail({"OverflowError", "compiled code cannot hold the result of this call", site.file,
+            site.line});
+    auto reload = site.reloads.begin();
+    for (int32_t index = 0; index < std::ssize(seen_); ++index) {
+      const Read& read = program_.reads[index];
+      if (!read.canChange) continue;
+      nb::object now = read.fetch(parentOf(read));
+      const bool isReloaded = reload != site.reloads.end() && reload->first == index;
+      if (isReloaded ? !unbox((reload++)->second, now, word)
+                     : !isInterchangeable(now, seen_[index])) {
+        fail({"RuntimeError",
+              "this call changed " + std::string(nb::repr(read.key).c_str()) +
+                  " in a way that the compiled function around it cannot follow; make the change "
+                  "in the function itself, or between calls to it",
+              site.file, site.line});
+      }
+      seen_[index] = std::move(now);
+    }
+  }
+
+  void checkInterrupts() override {
+    if (Clock::now() - lastTurn_ > kTurn) {
+      trace().hooks.unlocked([] {});
+      lastTurn_ = Clock::now();
+    }
+    if (PyErr_CheckSignals() < 0) throw nb::python_error();
+  }
+
+  void fail(const staging::Failure& failure) const {
+    program_.fail(failure.exception.c_str(), failure.message.c_str(), status.values[0],
+                  status.values[1], failure.file.c_str(), failure.line);
+  }
+
+  const Program& program_;
+  /// What each read gave on entry, and what it gave after the latest callback.
+  std::vector<nb::object> objects_;
+  std::vector<nb::object> seen_;
+  std::vector<PyObject*> unique_;
+  std::vector<Span> spans_;
+  bool givesNumfuse_ = false;
+  nb::object result_;
+  Clock::time_point lastTurn_;
+};
+
+}  // namespace
+
+nb::object Program::call(nb::handle function, nb::handle positional, nb::handle keywords) const {
+  if (!floatErrorsAreHarmless()) return nb::tuple();
+  Run run(*this);
+  if (!run.bind(std::array{function, positional, keywords})) return nb::none();
+  return code.entry == nullptr ? nb::tuple() : nb::make_tuple(run.execute());
+}
+
+}  // namespace nf::bindings

@@ -1,0 +1,196 @@
+#include "codegen/host_services.h"
+
+#include <cstddef>
+
+#include "codegen/control_flow.h"
+#include "codegen/cpu_kernel.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "runtime/host_abi.h"
+
+namespace nf::codegen {
+
+using namespace mlir;
+
+namespace {
+
+/// In the units of the table of elementwise operations: a few milliseconds of scalar code.
+constexpr int64_t kWorkBetweenPolls = 4'000'000;
+/// A costlier kernel gains too little from inlining to repay compiling it twice.
+constexpr int kMaxInlinedCost = 32;
+
+}  // namespace
+
+HostServices::HostServices(OpBuilder& builder, Block& entry)
+    : builder_(builder),
+      entry_(entry),
+      host_(builder, entry.getArgument(0)),
+      words_((host_ + offsetof(abi::Host, words)).loadPointer()),
+      fuel_(stackBytes(8)) {
+  fuel_.store(integer(kWorkBetweenPolls));
+}
+
+Pointer HostServices::word(int64_t index) const {
+  return words_ + (index * int64_t{sizeof(abi::Word)});
+}
+
+Pointer HostServices::stackBytes(int64_t bytes) const {
+  const OpBuilder::InsertionGuard guard(builder_);
+  builder_.setInsertionPointToStart(&entry_);
+  return {builder_, LLVM::AllocaOp::create(
+                        builder_, builder_.getUnknownLoc(),
+                        builder_.getType<LLVM::LLVMPointerType>(), builder_.getI8Type(),
+                        integer(std::max<int64_t>(bytes, 8)).value(), bytes > 64 ? 64 : 16)};
+}
+
+Num HostServices::callHost(size_t offset, ValueRange arguments, bool hasResult) const {
+  SmallVector<Value> operands = {host_.value()};
+  llvm::append_range(operands, arguments);
+  return callAddress((host_ + static_cast<int64_t>(offset)).loadPointer(), operands,
+                     hasResult ? std::optional(DType::Int64) : std::nullopt);
+}
+
+void HostServices::returnIf(const Num& condition, function_ref<void()> before) const {
+  when(condition, Expect::Otherwise, [&] {
+    if (before) before();
+    LLVM::ReturnOp::create(builder_, builder_.getUnknownLoc(), ValueRange());
+    builder_.createBlock(entry_.getParent(), entry_.getParent()->end());  // Nothing comes here.
+  });
+}
+
+Num HostServices::nothing() const { return (host_ + offsetof(abi::Host, nothing)).address(); }
+
+Num HostServices::allocate(const Num& bytes) {
+  const Num handle = callHost(offsetof(abi::Host, allocate), bytes.value());
+  returnIf(handle == 0);
+  return handle;
+}
+
+Pointer HostServices::dataOf(const Num& handle) const {
+  return (Pointer::at(handle) + offsetof(abi::Handle, data)).loadPointer();
+}
+
+void HostServices::retain(const Num& handle) const {
+  const Pointer count = Pointer::at(handle) + offsetof(abi::Handle, references);
+  count.store(count.load(DType::Int64) + 1);
+}
+
+void HostServices::release(const Num& handle) const {
+  const Pointer count = Pointer::at(handle) + offsetof(abi::Handle, references);
+  const Num left = count.load(DType::Int64) - 1;
+  count.store(left);
+  when(left == 0, Expect::Nothing,
+       [&] { callHost(offsetof(abi::Host, free), handle.value(), false); });
+}
+
+void HostServices::failIf(const Num& condition, int64_t failure, const Nums& values) const {
+  returnIf(condition, [&] {
+    const Pointer status = host_ + offsetof(abi::Host, status);
+    (status + offsetof(abi::Status, error))
+        .store(Num::integer(builder_, failure + 1, DType::Int32));
+    for (auto [i, value] : llvm::enumerate(values)) {
+      (status + static_cast<int64_t>(offsetof(abi::Status, values) + (8 * i))).store(value);
+    }
+  });
+}
+
+void HostServices::spend(const Num& work) const {
+  const Num left = fuel_.load(DType::Int64) - work;
+  fuel_.store(left);
+  when(left < 0, Expect::Otherwise, [&] {
+    fuel_.store(integer(kWorkBetweenPolls));
+    returnIf(callHost(offsetof(abi::Host, poll), {}) == 0);
+  });
+}
+
+void HostServices::call(int64_t site, const Pointer& words) const {
+  returnIf(callHost(offsetof(abi::Host, call), {integer(site).value(), words.value()}) == 0);
+}
+
+Pointer HostServices::packed(const Nums& numbers) const {
+  const Pointer start = stackBytes(16 * std::ssize(numbers));
+  int64_t next = 0;
+  for (const Num& number : numbers) {
+    (start + next).store(number);
+    next += std::max(bytesOf(number.dtype()), 8);
+  }
+  return start;
+}
+
+Pointer HostServices::bound(ArrayRef<Pointer> buffers) const {
+  const Pointer start = stackBytes(int64_t{sizeof(abi::Binding)} * std::ssize(buffers));
+  for (auto [i, buffer] : llvm::enumerate(buffers)) {
+    const Pointer binding = start + static_cast<int64_t>(sizeof(abi::Binding) * i);
+    (binding + offsetof(abi::Binding, data)).store(buffer);
+    (binding + offsetof(abi::Binding, offset)).store(integer(0));
+  }
+  return start;
+}
+
+void HostServices::runOneWorkgroup(ir::KernelOp kernel, const Nums& constants,
+                                   ArrayRef<Pointer> buffers, const Num& kept, const Num& reduced,
+                                   bool inlined) const {
+  const Pointer dispatch = stackBytes(sizeof(abi::Dispatch));
+  (dispatch + offsetof(abi::Dispatch, constants)).store(packed(constants));
+  (dispatch + offsetof(abi::Dispatch, buffers)).store(bound(buffers));
+  const Pointer group = stackBytes(sizeof(abi::Workgroup));
+  const KernelShape shape = shapeOf(kernel);
+  (group + offsetof(abi::Workgroup, local))
+      .store(stackBytes(shape.stateParts * abi::kTilePadding * abi::kStateBytes));
+  for (int64_t axis = 0; axis < 2; ++axis) {
+    (dispatch + offsetof(abi::Dispatch, size) + (8 * axis)).store(axis == 0 ? kept : reduced);
+    (dispatch + offsetof(abi::Dispatch, count) + (8 * axis)).store(integer(1));
+    (group + offsetof(abi::Workgroup, id) + (8 * axis)).store(integer(0));
+  }
+  for (const std::string& entry : entriesOf(kernel)) {
+    LLVM::CallOp::create(builder_, builder_.getUnknownLoc(), TypeRange(), entry,
+                         ValueRange{dispatch.value(), group.value()})
+        .setAlwaysInline(inlined);
+  }
+}
+
+void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, ArrayRef<Pointer> buffers,
+                            bool isInLoop) const {
+  const KernelShape shape = shapeOf(kernel);
+  const int rank = static_cast<int>(kernel.getRank());
+  Num kept = integer(1);
+  Num reduced = kept;
+  for (int loop = 0; loop < rank; ++loop) {
+    Num& points =
+        isReduced(shape.nest, rank, static_cast<int>(kernel.getLoops()), loop) ? reduced : kept;
+    points = points * constants[loop];
+  }
+  const Num work = kept * maximum(reduced, integer(1));
+  Num isSmall = work <= Grid::mostPointsInOneWorkgroup(shape);
+  if (shape.nest != Nest::Map) isSmall = isSmall & kept <= abi::kTilePadding;
+  const auto here = [&] {
+    const bool inlined = rank == 0 || (isInLoop && rank == 1 && shape.cost <= kMaxInlinedCost);
+    runOneWorkgroup(kernel, constants, buffers, kept, reduced, inlined);
+    spend(work * shape.cost);
+    return Nums{};
+  };
+  const auto throughHost = [&] {
+    const Type pointer = builder_.getType<LLVM::LLVMPointerType>();
+    SmallVector<Value> arguments;
+    for (const std::string& entry : entriesOf(kernel)) {
+      arguments.push_back(
+          LLVM::AddressOfOp::create(builder_, builder_.getUnknownLoc(), pointer, entry));
+    }
+    arguments.resize(2, Pointer::at(integer(0)).value());
+    const Nums sizes = {integer(static_cast<int64_t>(shape.nest)), integer(shape.stateParts),
+                        integer(shape.cost), kept, reduced};
+    arguments.append({packed(sizes).value(), packed(constants).value(), bound(buffers).value()});
+    returnIf(callHost(offsetof(abi::Host, launch), arguments) == 0);
+    return Nums{};
+  };
+  branch(isSmall, here, throughHost);
+}
+
+void HostServices::matmul(DType dtype, int64_t batchRank, const Nums& constants,
+                          ArrayRef<Pointer> buffers) const {
+  const SmallVector<Value> arguments = {integer(static_cast<int64_t>(dtype)).value(),
+                                        integer(batchRank).value(), packed(constants).value(),
+                                        bound(buffers).value()};
+  returnIf(callHost(offsetof(abi::Host, matmul), arguments) == 0);
+}
+
+}  // namespace nf::codegen

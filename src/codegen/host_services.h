@@ -1,0 +1,51 @@
+// The code by which a host program uses its `abi::Host`.
+#pragma once
+
+#include "codegen/memory.h"
+#include "dialect/ops.h"
+
+namespace nf::codegen {
+
+class HostServices {
+ public:
+  /// `entry` is the first block of the function, and its argument is the host.
+  HostServices(mlir::OpBuilder& builder, mlir::Block& entry);
+
+  Num integer(int64_t value) const { return Num::integer(builder_, value); }
+  Pointer word(int64_t index) const;
+  Pointer stackBytes(int64_t bytes) const;
+
+  // A handle is its address as an integer.
+  Num nothing() const;
+  Num allocate(const Num& bytes);
+  Pointer dataOf(const Num& handle) const;
+  void retain(const Num& handle) const;
+  void release(const Num& handle) const;
+
+  void failIf(const Num& condition, int64_t failure, const Nums& values) const;
+  /// Counts work, and lets the host interrupt the program every so often.
+  void spend(const Num& work) const;
+  void call(int64_t site, const Pointer& words) const;
+
+  /// `constants` begins with the extents.
+  void dispatch(ir::KernelOp kernel, const Nums& constants, llvm::ArrayRef<Pointer> buffers,
+                bool isInLoop) const;
+  void matmul(DType dtype, int64_t batchRank, const Nums& constants,
+              llvm::ArrayRef<Pointer> buffers) const;
+
+ private:
+  Num callHost(size_t offset, mlir::ValueRange arguments, bool hasResult = true) const;
+  void returnIf(const Num& condition, llvm::function_ref<void()> before = nullptr) const;
+  Pointer packed(const Nums& numbers) const;
+  Pointer bound(llvm::ArrayRef<Pointer> buffers) const;
+  void runOneWorkgroup(ir::KernelOp kernel, const Nums& constants, llvm::ArrayRef<Pointer> buffers,
+                       const Num& kept, const Num& reduced, bool inlined) const;
+
+  mlir::OpBuilder& builder_;
+  mlir::Block& entry_;
+  Pointer host_;
+  Pointer words_;
+  Pointer fuel_;
+};
+
+}  // namespace nf::codegen

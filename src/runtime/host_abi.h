@@ -1,0 +1,45 @@
+// What a compiled host program needs from whoever runs it. It never unwinds: when anything fails
+// it just returns, and the runner frees what it held.
+#pragma once
+
+#include "runtime/abi.h"
+
+namespace nf::abi {
+
+/// A buffer or an object. The program counts its own references.
+struct Handle {
+  char* data;
+  int64_t references;
+};
+
+/// Room for one scalar, or for the address of a handle.
+union Word {
+  std::array<int64_t, 2> scalar;
+  Handle* handle;
+};
+
+/// The functions that return a number return 0 if they failed.
+struct Host {
+  Handle* (*allocate)(Host*, int64_t bytes);
+  void (*free)(Host*, Handle*);  ///< When it has no references left.
+  /// `shape` has the kernel's nest, state parts and cost, and its kept and reduced points.
+  int64_t (*launch)(Host*, Entry run, Entry finish, const int64_t* shape, const int64_t* constants,
+                    const Binding* buffers);
+  int64_t (*matmul)(Host*, int64_t dtype, int64_t batchRank, const int64_t* constants,
+                    const Binding* buffers);
+  /// The results replace the inputs in `words`, and their handles come with one reference.
+  int64_t (*call)(Host*, int64_t site, Word* words);
+  /// Called every few milliseconds at most, so that the program can be interrupted.
+  int64_t (*poll)(Host*);
+
+  /// The inputs, and the room for deferred callbacks. A pending site is stored as its number + 1.
+  Word* words;
+  /// For a failed check, `error` is the failure's number + 1.
+  Status status;
+  /// Stands in wherever there is no buffer or object. It is never freed.
+  Handle nothing;
+};
+
+using Program = void (*)(Host*);
+
+}  // namespace nf::abi

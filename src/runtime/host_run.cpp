@@ -1,0 +1,99 @@
+#include "runtime/host_run.h"
+
+#include <limits>
+#include <utility>
+
+#include "runtime/launch.h"
+#include "runtime/matmul.h"
+#include "support/settings.h"
+
+namespace nf {
+namespace {
+
+constexpr double kWorkBetweenPolls = 1e7;
+
+}  // namespace
+
+template <class Body>
+int64_t HostRun::attempt(abi::Host* host, Body body) noexcept {
+  auto& run = *static_cast<HostRun*>(host);
+  try {
+    body(run);
+    return 1;
+  } catch (...) {
+    run.error_ = std::current_exception();
+    return 0;
+  }
+}
+
+HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
+  words = words_.data();
+  nothing.references = std::numeric_limits<int64_t>::max() / 2;
+  allocate = [](abi::Host* host, int64_t bytes) {
+    abi::Handle* handle = nullptr;
+    attempt(host, [&](HostRun& run) {
+      Storage storage(bytes);
+      Held& held = run.hold(storage.data());
+      held.storage = std::move(storage);
+      handle = &held;
+    });
+    return handle;
+  };
+  free = [](abi::Host* host, abi::Handle* handle) {
+    auto* held = static_cast<Held*>(handle);
+    held->storage = {};
+    held->attachment.reset();
+    static_cast<HostRun*>(host)->free_.push_back(held);  // `hold` has made room.
+  };
+  launch = [](abi::Host* host, abi::Entry entry, abi::Entry finish, const int64_t* shape,
+              const int64_t* constants, const abi::Binding* buffers) {
+    return attempt(host, [&](HostRun& run) {
+      const KernelShape kernel{static_cast<Nest>(shape[0]), static_cast<int32_t>(shape[1]),
+                               static_cast<int32_t>(shape[2])};
+      const Grid grid(kernel, shape[3], shape[4]);
+      if (std::cmp_greater(grid.scratchBytes(), run.scratch_.bytes())) {
+        run.scratch_ = Storage(grid.scratchBytes());
+      }
+      grid.launch({entry, finish}, constants, buffers, run.scratch_.data());
+      run.afterWork(grid.work());
+    });
+  };
+  matmul = [](abi::Host* host, int64_t dtype, int64_t batchRank, const int64_t* constants,
+              const abi::Binding* buffers) {
+    return attempt(host, [&](HostRun& run) {
+      multiplyMatrices(static_cast<DType>(dtype), static_cast<int>(batchRank), constants, buffers);
+      run.afterWork(matmulWork(static_cast<int>(batchRank), constants));
+    });
+  };
+  call = [](abi::Host* host, int64_t site, abi::Word* values) {
+    return attempt(host, [&](HostRun& run) { run.callSite(site, values); });
+  };
+  poll = [](abi::Host* host) { return attempt(host, [](HostRun& run) { run.checkInterrupts(); }); };
+}
+
+void HostRun::afterWork(double work) {
+  ++stats.kernelsLaunched;
+  workSincePoll_ += work;
+  if (workSincePoll_ < kWorkBetweenPolls) return;
+  workSincePoll_ = 0;
+  checkInterrupts();
+}
+
+HostRun::Held& HostRun::hold(char* data) {
+  if (free_.empty()) {
+    if (free_.capacity() <= handles_.size()) free_.reserve(2 * handles_.size() + 8);
+    free_.push_back(&handles_.emplace_back());
+  }
+  Held& held = *free_.back();
+  free_.pop_back();
+  held.data = data;
+  held.references = 1;
+  return held;
+}
+
+void HostRun::run(abi::Program program) {
+  program(this);
+  if (error_) std::rethrow_exception(error_);
+}
+
+}  // namespace nf

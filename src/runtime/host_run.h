@@ -1,0 +1,50 @@
+// One run of a compiled host program: its memory and its launches.
+#pragma once
+
+#include <deque>
+#include <exception>
+#include <vector>
+
+#include "runtime/host_abi.h"
+#include "runtime/storage.h"
+
+namespace nf {
+
+class HostRun : protected abi::Host {
+ public:
+  HostRun(const HostRun&) = delete;
+  HostRun& operator=(const HostRun&) = delete;
+
+ protected:
+  struct Held : abi::Handle {
+    Storage storage;
+    /// Whatever else the embedding program keeps alive with it.
+    std::shared_ptr<void> attachment;
+  };
+
+  explicit HostRun(int32_t wordCount);
+  virtual ~HostRun() = default;
+
+  /// Throws what any of the functions that the program called threw.
+  void run(abi::Program program);
+  /// With one reference.
+  Held& hold(char* data);
+
+  virtual void callSite(int64_t site, abi::Word* words) = 0;
+  /// Throws to stop the program.
+  virtual void checkInterrupts() = 0;
+
+ private:
+  template <class Body>
+  static int64_t attempt(abi::Host* host, Body body) noexcept;
+  void afterWork(double work);
+
+  std::vector<abi::Word> words_;
+  std::deque<Held> handles_;
+  std::vector<Held*> free_;
+  Storage scratch_;
+  double workSincePoll_ = 0;
+  std::exception_ptr error_;
+};
+
+}  // namespace nf

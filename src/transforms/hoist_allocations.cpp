@@ -1,0 +1,50 @@
+#include "dialect/builders.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "transforms/passes.h"
+
+namespace nf::transforms {
+namespace {
+
+using namespace mlir;
+using namespace ir;
+
+constexpr int64_t kMaxStackBytes = 256;
+
+/// Nothing can refer to it once its block has ended.
+bool endsWithItsBlock(AllocOp alloc) {
+  return llvm::all_of(alloc->getUsers(), llvm::IsaPred<DispatchOp, CallMatmulOp, LoadOp, StoreOp>);
+}
+
+/// Collects what must move, operands first, for `value` to be defined before `loop`.
+bool collectInvariant(Value value, Operation* loop, llvm::SetVector<Operation*>& moves) {
+  if (!loop->isAncestor(value.getParentBlock()->getParentOp())) return true;
+  Operation* op = value.getDefiningOp();
+  if (moves.contains(op)) return true;
+  if (op == nullptr || op->getNumRegions() > 0 || !isPure(op)) return false;
+  for (const Value operand : op->getOperands()) {
+    if (!collectInvariant(operand, loop, moves)) return false;
+  }
+  moves.insert(op);
+  return true;
+}
+
+}  // namespace
+
+void hoistAllocations(Block& block) {
+  Operation* parent = block.getParentOp();
+  IndexAnalysis analysis;
+  for (AllocOp alloc : llvm::to_vector(block.getOps<AllocOp>())) {
+    if (!endsWithItsBlock(alloc)) continue;
+    const std::optional<int64_t> bytes = analysis.polynomialOf(alloc.getBytes()).asConstant();
+    llvm::SetVector<Operation*> moves;
+    if (bytes && *bytes <= kMaxStackBytes) {
+      alloc.setOnStack(true);
+    } else if (isa<scf::ForOp, scf::WhileOp>(parent) &&
+               collectInvariant(alloc.getBytes(), parent, moves)) {
+      moves.insert(alloc);
+      for (Operation* op : moves) op->moveBefore(parent);
+    }
+  }
+}
+
+}  // namespace nf::transforms
