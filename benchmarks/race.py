@@ -5,6 +5,8 @@ A program is a file like those in programs/, with
     run(np, *arrays)    plain NumPy code, which numfuse runs unedited
     numba_port()        each gives a function of the arrays; these two may be left out
     jax_port()
+or like those in loops/, with `inputs` and
+    function(*arrays)   which `numfuse.jit` and `numba.njit` both compile as it is
 Each contestant runs in a process of its own, so that first calls are cold and thread pools do
 not compete.
 """
@@ -19,7 +21,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -29,30 +30,40 @@ CONTESTANTS = ("numpy", "numfuse", "numba", "jax")
 PROGRAMS = Path(__file__).parent / "programs"
 
 
-def prepare(contestant: str, program: dict[str, Any]) -> tuple[Callable[..., Any], ...]:
+def prepare(contestant: str, program: dict[str, Any], with_jit: bool) -> tuple[Any, ...] | None:
     """Return how to copy an input, how to run, and how to wait for the results."""
+    function = program.get("function") or (lambda *arrays: program["run"](numpy, *arrays))
     if contestant == "numfuse":
         import numfuse
 
-        return numfuse.array, functools.partial(program["run"], numfuse), lambda _: numfuse.sync()
-    if contestant == "jax":
+        if not (with_jit or "function" in program):
+            return numfuse.array, functools.partial(program["run"], numfuse), lambda _: numfuse.sync()
+        function = numfuse.jit(function, strict=True)
+    elif contestant == "numba" and "function" in program:
+        import numba
+
+        function = numba.njit(function)
+    elif contestant != "numpy" and f"{contestant}_port" not in program:
+        return None
+    elif contestant == "numba":
+        function = program["numba_port"]()
+    elif contestant == "jax":
         import jax
 
         jax.config.update("jax_enable_x64", True)
         return jax.numpy.array, program["jax_port"](), jax.block_until_ready
-    if contestant == "numba":
-        return numpy.array, program["numba_port"](), lambda _: None
-    return numpy.array, functools.partial(program["run"], numpy), lambda _: None
+    return numpy.array, function, lambda _: None
 
 
-def measure(contestant: str, path: str, side: int, seconds: float, folder: Path) -> None:
-    program = runpy.run_path(path)
-    if contestant in ("numba", "jax") and f"{contestant}_port" not in program:
+def measure(contestant: str, folder: Path, options: argparse.Namespace) -> None:
+    program = runpy.run_path(str(options.programs[0]))
+    prepared = prepare(contestant, program, options.jit)
+    if prepared is None:
         return
-    copy, run, wait = prepare(contestant, program)
-    inputs = program["inputs"](side)
+    copy, run, wait = prepared
+    inputs = program["inputs"](options.side)
     times: list[float] = []
-    while len(times) < 6 or sum(times[1:]) < seconds:
+    while len(times) < 2 or sum(times[1:]) < options.seconds:
         result = None
         arrays = [copy(array) for array in inputs]
         wait(arrays)
@@ -87,6 +98,7 @@ def race(path: Path, options: argparse.Namespace) -> dict[str, list[float]]:
         for contestant in ("numpy", "numfuse", *options.peers):
             command = [sys.executable, __file__, str(path), "--measure", contestant, name]
             command += ["--side", str(options.side), "--seconds", str(options.seconds)]
+            command += ["--jit"] if options.jit else []
             subprocess.run(command, env=environment, check=True)
             if (folder / f"{contestant}.json").exists():
                 check(folder, contestant)
@@ -109,29 +121,30 @@ def report(results: dict[str, dict[str, list[float]]], call: int, title: str) ->
         print(row)
     means = "".join(f"{statistics.geometric_mean(ratios[rival]):9.2f}x" for rival in rivals)
     print(f"{'geometric mean':34}{means}")
+    print(f"{'median':22}{statistics.median(t['numfuse'][call] for t in results.values()) * 1e3:9.3f} ms")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("programs", nargs="*", help="files, or names in programs/ (default: all)")
+    parser.add_argument("programs", nargs="*", help="files or folders (default: programs/)", type=Path, default=[PROGRAMS])
     parser.add_argument("--side", type=int, default=1200, help="the problem's size (default: 1200)")
     parser.add_argument("--seconds", type=float, default=1, help="how long to repeat each call")
     parser.add_argument("--peers", nargs="*", choices=CONTESTANTS[2:], default=CONTESTANTS[2:])
+    parser.add_argument("--jit", action="store_true", help="run `run` under jit instead of lazily")
     parser.add_argument("--measure", nargs=2, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
         contestant, folder = options.measure
-        measure(contestant, options.programs[0], options.side, options.seconds, Path(folder))
+        measure(contestant, Path(folder), options)
         return
 
-    paths = [Path(p) if p.endswith(".py") else PROGRAMS / f"{p}.py" for p in options.programs]
-    for path in paths:
-        if not path.is_file():
-            parser.error(f"there is no program {path}")
+    paths = [path for given in options.programs for path in (sorted(given.glob("*.py")) if given.is_dir() else [given])]
+    if not paths or not all(path.is_file() for path in paths):
+        parser.error("name Python files, or folders that have some")
     results = {}
-    for path in paths or sorted(PROGRAMS.glob("*.py")):
+    for path in paths:
         print(f"racing {path.stem}", file=sys.stderr)
         results[path.stem] = race(path, options)
     report(results, 0, "First call, with empty caches")

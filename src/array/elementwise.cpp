@@ -73,6 +73,12 @@ Array elementwise(Elementwise op, std::span<const Input> inputs, const Array* ou
     if (std::optional<Array> special = specialPower(inputs, out)) return *special;
   }
   const Signature signature = resolve(op, inputs);
+  if (out != nullptr) {  // Types are checked before shapes, as in NumPy.
+    if (!canCastSameKind(signature.result, out->dtype())) {
+      throw Error(ErrorKind::Type, "cannot cast the output with casting rule 'same_kind'");
+    }
+    requireWritable(*out, signature.result);
+  }
   std::array<Input, 3> operands;
   Shape shape;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -84,13 +90,7 @@ Array elementwise(Elementwise op, std::span<const Input> inputs, const Array* ou
       operands[i] = adapt(inputs[i].scalar(), isCondition ? DType::Bool : signature.computed);
     }
   }
-  if (out != nullptr) {
-    if (!canCastSameKind(signature.result, out->dtype())) {
-      throw Error(ErrorKind::Type, "cannot cast the output with casting rule 'same_kind'");
-    }
-    requireWritable(*out, signature.result);
-    requireBroadcastable(shape, out->shape());
-  }
+  if (out != nullptr) requireBroadcastable(shape, out->shape());
   Array result =
       out != nullptr ? *out : Array::empty(signature.result, shape, iterationOrder(shape, inputs));
   record({.dtype = signature.computed, .op = op}, result, {operands.data(), inputs.size()});

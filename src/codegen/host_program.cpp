@@ -5,7 +5,7 @@
 #include "codegen/control_flow.h"
 #include "codegen/elementwise.h"
 #include "codegen/host_services.h"
-#include "dialect/index_analysis.h"
+#include "dialect/builders.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -201,14 +201,7 @@ class HostWriter {
       carried.insert(carried.begin(), index);
       return writeBlock(*op.getBody(), carried);
     };
-    const bool isInnermost =
-        !op.getBody()
-             ->walk([](Operation* inner) {
-               return isa<scf::ForOp, scf::WhileOp, DispatchOp, CallbackOp>(inner)
-                          ? WalkResult::interrupt()
-                          : WalkResult::advance();
-             })
-             .wasInterrupted();
+    const bool isInnermost = hasOnlyScalars(*op.getBody());
     const int64_t strip =
         static_cast<int64_t>(std::bit_floor<uint64_t>(std::max<int64_t>(kWorkInStrip / cost, 1)));
     const Nums initial = retained(op.getInitArgs());

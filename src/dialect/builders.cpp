@@ -2,6 +2,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Interfaces/LoopLikeInterface.h"
 
 namespace nf::ir {
 
@@ -93,6 +94,28 @@ Value contentsAfter(OpBuilder& builder, WriteOp write, Value before) {
   }
   return InsertOp::create(builder, write.getLoc(), before.getType(), piece, before,
                           box.getStarts());
+}
+
+bool canMoveBefore(Value value, Operation* loop, llvm::SetVector<Operation*>* moves) {
+  llvm::SetVector<Operation*> own;
+  if (moves == nullptr) moves = &own;
+  if (!loop->isAncestor(value.getParentBlock()->getParentOp())) return true;
+  Operation* op = value.getDefiningOp();
+  if (moves->contains(op)) return true;
+  if (op == nullptr || op->getNumRegions() > 0 || !isPure(op)) return false;
+  for (const Value operand : op->getOperands()) {
+    if (!canMoveBefore(operand, loop, moves)) return false;
+  }
+  moves->insert(op);
+  return true;
+}
+
+bool hasOnlyScalars(Block& block) {
+  const auto look = [](Operation* op) {
+    const bool isLarge = isa<LoopLikeOpInterface, DispatchOp, CallMatmulOp, CallbackOp>(op);
+    return isLarge ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return !block.walk(look).wasInterrupted();
 }
 
 void explain(Location location, const Twine& decision) {

@@ -42,6 +42,11 @@ Coverage coverageOf(IndexAnalysis& analysis, mlir::Value view);
 /// What the root of `write`'s view, which must be a box, holds afterwards if it held `before`.
 mlir::Value contentsAfter(mlir::OpBuilder& builder, WriteOp write, mlir::Value before);
 
+/// Whether `value` could be defined before `loop`. `moves` gets what would have to move, in order.
+bool canMoveBefore(mlir::Value value, mlir::Operation* loop, llvm::SetVector<mlir::Operation*>* moves = nullptr);
+/// Whether there are no loops, kernels or callbacks in it.
+bool hasOnlyScalars(mlir::Block& block);
+
 /// Tells `numfuse.explain` about a decision, if the user's line is known.
 void explain(mlir::Location location, const llvm::Twine& decision);
 

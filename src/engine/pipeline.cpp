@@ -37,6 +37,8 @@ constexpr std::array kArrayPasses = {
     // When the order of the kernels and the buffers that they really touch are known.
     ArrayPass{"reuse-memory", transforms::reuseMemory},
     ArrayPass{"hoist-allocations", transforms::hoistAllocations},
+    // Last, because it copies loops.
+    ArrayPass{"hoist-index-tests", transforms::hoistIndexTests},
 };
 
 /// Runs on the module, because outlining adds to it.

@@ -109,6 +109,7 @@ class ProgramBuilder final : public Stager, StatementWriter {
     mlir::Block* block;
     std::optional<Extent> count;
     std::unordered_map<ValueId, mlir::Value> integers;
+    std::map<std::pair<ValueId, ValueId>, Extent> checkedIndexes;
   };
 
   mlir::Value numberOf(Extent number, Role) override { return indexOf(idOf(number)); }

@@ -60,11 +60,15 @@ Extent ProgramBuilder::index(Extent index, Extent extent) {
   } else if (isAtLeast(-1, index) && isAtLeast(extent + index, 0)) {
     return extent + index;
   }
-  const Value position = indexOf(idOf(index));
-  const int32_t failure =
-      addFailure("IndexError", "index {0} is out of bounds for an axis of size {1}");
-  return extentOf(add(CheckIndexOp::create(builder_, location_, builder_.getIndexType(), position,
-                                           indexOf(idOf(extent)), failure)));
+  const std::pair key(idOf(index), idOf(extent));
+  for (const BlockId block : open_) {
+    const auto known = scopes_[block].checkedIndexes.find(key);
+    if (known != scopes_[block].checkedIndexes.end()) return known->second;
+  }
+  const Value position = indexOf(key.first);
+  const int32_t failure = addFailure("IndexError", "index {0} is out of bounds for an axis of size {1}");
+  const Value checked = CheckIndexOp::create(builder_, location_, builder_.getIndexType(), position, indexOf(key.second), failure);
+  return scopes_[open_.back()].checkedIndexes[key] = extentOf(add(checked));
 }
 
 bool ProgramBuilder::isAtLeast(Extent a, Extent b, bool mayGuard) {

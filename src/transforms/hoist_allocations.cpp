@@ -15,19 +15,6 @@ bool endsWithItsBlock(AllocOp alloc) {
   return llvm::all_of(alloc->getUsers(), llvm::IsaPred<DispatchOp, CallMatmulOp, LoadOp, StoreOp>);
 }
 
-/// Collects what must move, operands first, for `value` to be defined before `loop`.
-bool collectInvariant(Value value, Operation* loop, llvm::SetVector<Operation*>& moves) {
-  if (!loop->isAncestor(value.getParentBlock()->getParentOp())) return true;
-  Operation* op = value.getDefiningOp();
-  if (moves.contains(op)) return true;
-  if (op == nullptr || op->getNumRegions() > 0 || !isPure(op)) return false;
-  for (const Value operand : op->getOperands()) {
-    if (!collectInvariant(operand, loop, moves)) return false;
-  }
-  moves.insert(op);
-  return true;
-}
-
 }  // namespace
 
 void hoistAllocations(Block& block) {
@@ -40,7 +27,7 @@ void hoistAllocations(Block& block) {
     if (bytes && *bytes <= kMaxStackBytes) {
       alloc.setOnStack(true);
     } else if (isa<scf::ForOp, scf::WhileOp>(parent) &&
-               collectInvariant(alloc.getBytes(), parent, moves)) {
+               canMoveBefore(alloc.getBytes(), parent, &moves)) {
       moves.insert(alloc);
       for (Operation* op : moves) op->moveBefore(parent);
     }

@@ -36,4 +36,8 @@ void reuseMemory(mlir::Block& block);
 /// stack.
 void hoistAllocations(mlir::Block& block);
 
+/// Tests the indexes of an innermost loop once, at both of its ends. That test never fails the
+/// program: it chooses between a copy of the loop without checks and one with them.
+void hoistIndexTests(mlir::Block& block);
+
 }  // namespace nf::transforms

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import ctypes
 import dataclasses
 import functools
 import inspect
@@ -275,7 +276,7 @@ def _call_library(
     is_builtin = getattr(builtins, getattr(function, "__name__", ""), None) is function
     is_math = getattr(math, getattr(function, "__name__", ""), None) is function
     if are_constant and (
-        is_math or function in builtin_calls.PURE or numpy_calls.is_foldable(original, args, kwargs)
+        is_math or function in (*builtin_calls.PURE, ctypes.POINTER) or numpy_calls.is_foldable(original, args, kwargs)
     ):
         return fold(state, original, *args, **kwargs)
     if is_builtin and function in builtin_calls.HANDLERS and not kwargs:

@@ -1,5 +1,7 @@
 """Arithmetic on scalars: Python's rules where all are Python's, and NumPy's otherwise."""
 
+import functools
+import itertools
 import math
 import operator
 from typing import Any
@@ -74,30 +76,55 @@ def negate(state: State, condition: Value) -> Value:
     )
 
 
-def narrowed(state: State, choice: Value, other: Value) -> Value:
-    """A number of one of several types as one that gives the same result in arithmetic with
-    `other`, if there is one. It spares a sum that starts as `0` a test in every iteration."""
-    if type(choice) is not Choice or not all(map(number_type, choice.options)):
-        return choice
-    kind = (
-        (other.dtype, False)
-        if hasattr(other, "ndim") and type(other) is not Scalar
-        else number_type(other)
-    )
-    if kind is None or kind[0].kind not in "fc":
-        return choice
-    stand_in = kind[0].type(0).item() if kind[1] else kind[0].type(0)
-    results = {
-        (state.program.signature("add", option, stand_in), kind[1] and _kind(option)[1])
-        for option in choice.options
-    }
-    if len(results) > 1 or (result := results.pop())[0] not in choice.casts:
-        return choice
-    return cast(state, choice.casts[result[0]], result)
+def _options(value: Value) -> list[Value]:
+    """Empty unless it is a number, whichever option it is."""
+    options = value.options if type(value) is Choice else [value]
+    return options if all(map(number_type, options)) else []
+
+
+def _in_dtype(state: State, value: Value, dtype: Any) -> Value:
+    return value.casts.get(dtype) if type(value) is Choice else cast(state, value, (dtype, False))
+
+
+def _is_pythons(state: State, value: Value) -> Value:
+    if type(value) is not Choice:
+        return _kind(value)[1]
+    tests = (apply(state, "equal", value.tag, i) for i, option in enumerate(value.options) if _kind(option)[1])
+    return functools.reduce(functools.partial(apply, state, "bitwise_or"), tests, False)
+
+
+def apply_to_choices(state: State, name: str, a: Value, b: Value) -> Value:
+    """Arithmetic that is the same whichever types the numbers have, or else NotImplemented.
+
+    It spares a sum that starts as `0` a test in every iteration.
+    """
+    pairs = list(itertools.product(_options(a), _options(b)))
+    dtypes = {state.program.signature("add", *pair) for pair in pairs}
+    may_be_pythons = any(_kind(x)[1] and _kind(y)[1] for x, y in pairs)
+    may_raise = name == "divide" and may_be_pythons and (type(b) not in (int, float) or b == 0)
+    if len(dtypes) != 1 or (dtype := dtypes.pop()).kind != "f" or may_raise:
+        return NotImplemented
+    operands = [_in_dtype(state, value, dtype) for value in (a, b)]
+    if any(operand is None for operand in operands):
+        return NotImplemented
+    result = state.program.ufunc(name, *(cast(state, operand, (dtype, False)) for operand in operands))
+    if not may_be_pythons:
+        return result
+    is_pythons = apply(state, "bitwise_and", _is_pythons(state, a), _is_pythons(state, b))
+    return Choice(cast(state, is_pythons, INT), [result, cast(state, result, (result.dtype, True))], {result.dtype: result})
+
+
+def for_array(state: State, value: Value, array: Value) -> Value:
+    """A number of several types as one, if all of them would become the array's float type."""
+    if type(value) is Choice and array.dtype.kind == "f" and array.dtype in value.casts:
+        options = _options(value)
+        if options and all(state.program.signature("add", option, array.dtype.type(0)) == array.dtype for option in options):
+            return cast(state, value.casts[array.dtype], (array.dtype, False))
+    return value
 
 
 def as_index(state: State, value: Value) -> Value:
-    """The same where only its value as an integer matters."""
+    """An integer of several types as one, where only its value matters."""
     if type(value) is Choice and INT[0] in value.casts and all(map(is_integer, value.options)):
         return cast(state, value.casts[INT[0]], INT)
     return value

@@ -484,6 +484,6 @@ def set_item(state: State, container: Value, key: Value, given: Value) -> None:
 
     key = numbers.as_index(state, key)
     if is_array(container):
-        dispatch(state, of, container, key, numbers.narrowed(state, given, container))
+        dispatch(state, of, container, key, numbers.for_array(state, given, container))
     else:
         dispatch(state, lambda container, key: of(container, key, given), container, key)

@@ -10,6 +10,7 @@ from .merging import branch, dispatch
 from .state import State
 from .values import (
     BOOL,
+    Choice,
     Function,
     Opaque,
     Record,
@@ -69,6 +70,8 @@ def truth(state: State, value: Value) -> Value:
             return of(value[()])
         return call_back(state, bool, value, result=BOOL, only_reads=True)
 
+    if type(value) is Choice and len(value.casts) == 1 and all(map(number_type, value.options)):
+        value = value.options[0]
     return dispatch(state, of, value)
 
 
@@ -134,8 +137,14 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
         operator.truediv,
         *numbers.COMPARISONS,
     ):
-        left = numbers.narrowed(state, left, right)
-        right = numbers.narrowed(state, right, left)
+        if is_array(left):
+            right = numbers.for_array(state, right, left)
+        elif is_array(right):
+            left = numbers.for_array(state, left, right)
+        elif Choice in (type(left), type(right)):
+            result = numbers.apply_to_choices(state, numbers.UFUNCS[function], left, right)
+            if result is not NotImplemented:
+                return result
 
     def of(a: Value, b: Value) -> Value:
         actual = IN_PLACE[function] if in_place else function
