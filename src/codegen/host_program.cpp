@@ -119,6 +119,7 @@ class HostWriter {
     if (auto constant = dyn_cast<arith::ConstantIndexOp>(op))
       return host_.integer(constant.value());
     if (isa<arith::AddIOp>(op)) return in[0] + in[1];
+    if (isa<arith::SubIOp>(op)) return in[0] - in[1];
     if (isa<arith::MulIOp>(op)) return in[0] * in[1];
     if (isa<ComplexOp>(op)) return Num::complex(in[0], in[1]);
     if (auto part = dyn_cast<PartOp>(op)) return part.getImaginary() ? in[0].im() : in[0].re();

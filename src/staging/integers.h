@@ -49,6 +49,8 @@ class Integers {
   bool areEqual(const Polynomial& a, const Polynomial& b, Guards guards);
   /// Exact only if no step overflows.
   Polynomial apply(ExtentOp op, const Polynomial& a, const Polynomial& b, Guards guards);
+  /// `op` of the two as an atom of its own. Nothing is assumed of a sum, so it may wrap.
+  Polynomial derived(ExtentOp op, const Polynomial& a, const Polynomial& b);
   /// Its value in the example, if it depends on inputs alone.
   std::optional<int64_t> exampleOf(const Polynomial& value) const;
   /// Adds the loop counters that `value` is computed from.
@@ -68,7 +70,6 @@ class Integers {
   bool proveOfInputs(const Polynomial& value, Proof& proof) const;
   bool proveByBound(Atom atom, const Polynomial& factor, const Polynomial& rest, bool lower,
                     Proof& proof) const;
-  Polynomial derived(ExtentOp op, const Polynomial& a, const Polynomial& b);
 
   std::vector<AtomInfo> atoms_;
   /// For each varying part, the least constant that has been added to it.

@@ -120,8 +120,11 @@ Value ProgramBuilder::indexOfAtom(Atom atom) {
   if (info.kind != AtomInfo::Kind::Derived) return atomValues_.lookup(atom);
   const Elementwise op = elementwiseOf(info.op);
   const Value a = indexOf(idOf(info.a));
+  const Value b = indexOf(idOf(info.b));
+  if (info.op == ExtentOp::Add) return arith::AddIOp::create(builder_, location_, a, b);
+  if (info.op == ExtentOp::Subtract) return arith::SubIOp::create(builder_, location_, a, b);
   const Value result =
-      map(op, {a, indexOf(idOf(info.b))}, resultType(infoOf(op).typing, DType::Int64));
+      map(op, {a, b}, resultType(infoOf(op).typing, DType::Int64));
   return MapOp::create(builder_, location_, builder_.getIndexType(), "astype", result);
 }
 

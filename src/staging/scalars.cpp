@@ -129,6 +129,13 @@ Scalar ProgramBuilder::cast(const Scalar& scalar, DType dtype, bool weak) {
 Scalar ProgramBuilder::ufunc(Elementwise op, std::span<const Scalar> operands) {
   const SmallVector<Input, 3> inputs(operands.begin(), operands.end());
   const Signature signature = resolve(op, inputs);
+  // Sums of NumPy's int64 are often indexes, so the passes should see how they are made.
+  for (const ExtentOp arithmetic : {ExtentOp::Add, ExtentOp::Subtract}) {
+    if (op != elementwiseOf(arithmetic) || signature.computed != DType::Int64) continue;
+    const Polynomial a = polynomialOf(extentOf(operands[0]));
+    const Polynomial sum = integers_.derived(arithmetic, a, polynomialOf(extentOf(operands[1])));
+    return {.dtype = DType::Int64, .staged = idOf(sum)};
+  }
   SmallVector<Value, 3> values;
   for (const Scalar& operand : operands) {
     const DType dtype =
