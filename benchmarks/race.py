@@ -37,7 +37,11 @@ def prepare(contestant: str, program: dict[str, Any], with_jit: bool) -> tuple[A
         import numfuse
 
         if not (with_jit or "function" in program):
-            return numfuse.array, functools.partial(program["run"], numfuse), lambda _: numfuse.sync()
+            return (
+                numfuse.array,
+                functools.partial(program["run"], numfuse),
+                lambda _: numfuse.sync(),
+            )
         function = numfuse.jit(function, strict=True)
     elif contestant == "numba" and "function" in program:
         import numba
@@ -121,14 +125,21 @@ def report(results: dict[str, dict[str, list[float]]], call: int, title: str) ->
         print(row)
     means = "".join(f"{statistics.geometric_mean(ratios[rival]):9.2f}x" for rival in rivals)
     print(f"{'geometric mean':34}{means}")
-    print(f"{'median':22}{statistics.median(t['numfuse'][call] for t in results.values()) * 1e3:9.3f} ms")
+    median = statistics.median(times["numfuse"][call] for times in results.values())
+    print(f"{'median':22}{median * 1e3:9.3f} ms")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("programs", nargs="*", help="files or folders (default: programs/)", type=Path, default=[PROGRAMS])
+    parser.add_argument(
+        "programs",
+        nargs="*",
+        help="files or folders (default: programs/)",
+        type=Path,
+        default=[PROGRAMS],
+    )
     parser.add_argument("--side", type=int, default=1200, help="the problem's size (default: 1200)")
     parser.add_argument("--seconds", type=float, default=1, help="how long to repeat each call")
     parser.add_argument("--peers", nargs="*", choices=CONTESTANTS[2:], default=CONTESTANTS[2:])
@@ -140,7 +151,11 @@ def main() -> None:
         measure(contestant, Path(folder), options)
         return
 
-    paths = [path for given in options.programs for path in (sorted(given.glob("*.py")) if given.is_dir() else [given])]
+    paths = [
+        path
+        for given in options.programs
+        for path in (sorted(given.glob("*.py")) if given.is_dir() else [given])
+    ]
     if not paths or not all(path.is_file() for path in paths):
         parser.error("name Python files, or folders that have some")
     results = {}

@@ -101,7 +101,7 @@ def _copy_with_layout(value):
 
 
 def assert_like_python(compiled, arguments, compare=assert_same):
-    """A function under `jit` has the result or the exception, and the effects, that it has without."""
+    """A function under `jit` has the same result or exception, and effects, as without."""
     outcomes = []
     for function in (compiled, compiled.__wrapped__):
         given = [_copy_with_layout(argument) for argument in arguments]

@@ -136,7 +136,8 @@ class FunctionWriter(Writer):
         if kind < 4:
             return (self.assign, self.update, self.moving_slices, self.rebinding)[kind]()
         if kind == 4:
-            return f"{self.random.choice('st')} {self.random.choice(('=', '+=', '-='))} {self.number()}"
+            how = self.random.choice(("=", "+=", "-="))
+            return f"{self.random.choice('st')} {how} {self.number()}"
         if kind == 5:
             target = self.element()
             is_float = self.runner.names[target.partition("[")[0]].dtype.kind == "f"

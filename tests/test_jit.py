@@ -184,7 +184,7 @@ def mathematics(x):
 @case((-0.4, 0.6), (1.0, 1.0), compare=assert_close)
 def mandelbrot(x, y):
     z, c = 0, complex(x, y)
-    for n in range(12):
+    for n in range(12):  # noqa: B007
         z = z * z + c
         if abs(z) > 2:
             break
@@ -331,7 +331,7 @@ def calls(a, n):
 
     twice = lambda f, x: f(f(x))  # noqa: E731
     for _ in range(n):
-        a = twice(lambda x: scaled(x, 1, bump(), by=0.5, **{"k": 1}), a)
+        a = twice(lambda x: scaled(x, 1, bump(), by=0.5, k=1), a)
     return a, count
 
 

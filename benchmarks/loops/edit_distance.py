@@ -19,5 +19,7 @@ def function(a: Any, b: Any) -> Any:
     for i in range(1, len(a) + 1):
         for j in range(1, len(b) + 1):
             change = 0 if a[i - 1] == b[j - 1] else 1
-            table[i, j] = min(table[i - 1, j] + 1, table[i, j - 1] + 1, table[i - 1, j - 1] + change)
+            table[i, j] = min(
+                table[i - 1, j] + 1, table[i, j - 1] + 1, table[i - 1, j - 1] + change
+            )
     return table[-1, -1]

@@ -9,7 +9,12 @@ def inputs(side: int) -> tuple[Any, ...]:
     rng = np.random.default_rng(0)
     n = 10 * side
     starts = np.concatenate([[0], rng.integers(3, 20, n).cumsum()])
-    return starts, rng.integers(0, n, starts[-1], np.int32), rng.random(starts[-1]) / 6, rng.random(n)
+    return (
+        starts,
+        rng.integers(0, n, starts[-1], np.int32),
+        rng.random(starts[-1]) / 6,
+        rng.random(n),
+    )
 
 
 def function(starts: Any, columns: Any, values: Any, x: Any) -> Any:

@@ -12,6 +12,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Calls that fit none of this many variants run in Python, rather than compile for ever.
 _MOST_VARIANTS = 64
+_MARK = "__numfuse_code__"
 
 
 class _Variants:
@@ -52,14 +53,15 @@ class _Variants:
         return variant(self._function, args, kwargs) or ()
 
 
+def is_compiled(function: Any) -> bool:
+    """Whether it is what `jit` returns. Other decorators copy the mark, but not the code."""
+    return type(function) is types.FunctionType and vars(function).get(_MARK) is function.__code__
+
+
 def _python_function(function: Any) -> Any:
     if not isinstance(function, types.FunctionType):
         raise TypeError(f"expected a Python function or method, not {type(function).__name__}")
-    return (
-        function.__wrapped__
-        if hasattr(function, "__numfuse_code__") and function.__numfuse_code__ is function.__code__
-        else function
-    )  # type: ignore[attr-defined]
+    return vars(function)["__wrapped__"] if is_compiled(function) else function
 
 
 @overload
@@ -92,7 +94,8 @@ def jit(function: Any = None, *, strict: bool = False, fast_math: bool = False) 
             outcome = variants.add_and_call(args, kwargs)
         return outcome[0] if outcome else function(*args, **kwargs)
 
-    compiled.__numfuse_code__ = compiled.__code__  # type: ignore[attr-defined]
+    wrapper: Any = compiled
+    vars(wrapper)[_MARK] = wrapper.__code__
     return compiled
 
 

@@ -43,7 +43,8 @@ Coverage coverageOf(IndexAnalysis& analysis, mlir::Value view);
 mlir::Value contentsAfter(mlir::OpBuilder& builder, WriteOp write, mlir::Value before);
 
 /// Whether `value` could be defined before `loop`. `moves` gets what would have to move, in order.
-bool canMoveBefore(mlir::Value value, mlir::Operation* loop, llvm::SetVector<mlir::Operation*>* moves = nullptr);
+bool canMoveBefore(mlir::Value value, mlir::Operation* loop,
+                   llvm::SetVector<mlir::Operation*>* moves = nullptr);
 /// Whether there are no loops, kernels or callbacks in it.
 bool hasOnlyScalars(mlir::Block& block);
 

@@ -123,8 +123,7 @@ Value ProgramBuilder::indexOfAtom(Atom atom) {
   const Value b = indexOf(idOf(info.b));
   if (info.op == ExtentOp::Add) return arith::AddIOp::create(builder_, location_, a, b);
   if (info.op == ExtentOp::Subtract) return arith::SubIOp::create(builder_, location_, a, b);
-  const Value result =
-      map(op, {a, b}, resultType(infoOf(op).typing, DType::Int64));
+  const Value result = map(op, {a, b}, resultType(infoOf(op).typing, DType::Int64));
   return MapOp::create(builder_, location_, builder_.getIndexType(), "astype", result);
 }
 

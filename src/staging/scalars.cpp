@@ -66,8 +66,10 @@ Extent ProgramBuilder::index(Extent index, Extent extent) {
     if (known != scopes_[block].checkedIndexes.end()) return known->second;
   }
   const Value position = indexOf(key.first);
-  const int32_t failure = addFailure("IndexError", "index {0} is out of bounds for an axis of size {1}");
-  const Value checked = CheckIndexOp::create(builder_, location_, builder_.getIndexType(), position, indexOf(key.second), failure);
+  const int32_t failure =
+      addFailure("IndexError", "index {0} is out of bounds for an axis of size {1}");
+  const Value checked = CheckIndexOp::create(builder_, location_, builder_.getIndexType(), position,
+                                             indexOf(key.second), failure);
   return scopes_[open_.back()].checkedIndexes[key] = extentOf(add(checked));
 }
 

@@ -29,7 +29,8 @@ class Hoister {
     if (tests.empty()) return;
     requireBelow(loop_.getUpperBound(), indexConstant(builder_, kLongestLoop));
 
-    auto choice = scf::IfOp::create(builder_, loop_.getLoc(), loop_.getResultTypes(), passes_, true, true);
+    auto choice =
+        scf::IfOp::create(builder_, loop_.getLoc(), loop_.getResultTypes(), passes_, true, true);
     loop_->replaceAllUsesWith(choice);
     builder_.setInsertionPointToEnd(choice.elseBlock());
     scf::YieldOp::create(builder_, loop_.getLoc(), builder_.clone(*loop_)->getResults());
@@ -63,11 +64,13 @@ class Hoister {
   bool isLinear(Value index) {
     const Polynomial counter = analysis_.polynomialOf(loop_.getInductionVar());
     const Polynomial value = analysis_.polynomialOf(index);
-    const std::optional<int64_t> step = value.coefficientOf(counter.terms().front().atoms.front()).asConstant();
+    const std::optional<int64_t> step =
+        value.coefficientOf(counter.terms().front().atoms.front()).asConstant();
     if (!step || std::abs(*step) > kLargestStep) return false;
     const Polynomial rest = value - counter * *step;
     return llvm::all_of(rest.terms(), [&](const Polynomial::Term& term) {
-      return llvm::all_of(term.atoms, [&](Atom atom) { return canMoveBefore(analysis_.hostValueOf(atom), loop_); });
+      return llvm::all_of(
+          term.atoms, [&](Atom atom) { return canMoveBefore(analysis_.hostValueOf(atom), loop_); });
     });
   }
 

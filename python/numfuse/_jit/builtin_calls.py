@@ -7,9 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-
 from .._core import Scalar
-from . import loops, numbers, objects, operators
+from . import attributes, containers, indexing, loops, numbers, operators
 from .callbacks import call_back
 from .merging import branch, dispatch
 from .state import State
@@ -153,7 +152,7 @@ def _round(state: State, _: Any, *args: Value) -> Value:
 def _len(state: State, _: Any, *args: Value) -> Value:
     if len(args) != 1:
         return NotImplemented
-    if method := objects.user_method(state, args[0], "__len__"):
+    if method := attributes.user_method(state, args[0], "__len__"):
         return state.call(method, [], {})
     sequence = (
         None
@@ -190,7 +189,7 @@ def _extreme(state: State, function: Any, *args: Value) -> Value:
         list(args)
         if len(args) > 1
         else loops.all_items(state, args[0])
-        if args and objects.is_sequence(args[0])
+        if args and containers.is_sequence(args[0])
         else None
     )
     if not items:
@@ -266,7 +265,7 @@ def _collect(state: State, function: Any, *args: Value) -> Value:
     return (
         tuple(items)
         if function is tuple
-        else objects.new_container(state, list, dict(enumerate(items)))
+        else containers.new_container(state, list, dict(enumerate(items)))
     )
 
 
@@ -280,7 +279,7 @@ def _isinstance(state: State, _: Any, *args: Value) -> Value:
     if len(args) != 2 or class_of(args[0]) is None or not is_constant(args[1]):
         return NotImplemented
     try:
-        return issubclass(class_of(args[0]), args[1])  # type: ignore[arg-type]
+        return issubclass(class_of(args[0]), args[1])
     except TypeError:
         return NotImplemented
 
@@ -305,7 +304,18 @@ def _callable(state: State, _: Any, *args: Value) -> Value:
 def _attribute(state: State, function: Any, *args: Value) -> Value:
     if len(args) != (2 if function is getattr else 3) or type(args[1]) is not str:
         return NotImplemented
-    return (objects.get_attribute if function is getattr else objects.set_attribute)(state, *args)  # type: ignore[operator]
+    if function is getattr:
+        return attributes.get_attribute(state, *args)
+    attributes.set_attribute(state, *args)
+    return None
+
+
+@_handles(operator.setitem, sees_choices=True)
+def _setitem(state: State, _: Any, *args: Value) -> Value:
+    if len(args) != 3:
+        return NotImplemented
+    indexing.set_item(state, *args)
+    return None
 
 
 def make_iterable(function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
@@ -338,19 +348,21 @@ def container_method(
     if kwargs:
         return NotImplemented
     if name == "copy" and not args:
-        items = zip(objects.keys_of(state, record), objects.items_of(state, record), strict=True)
-        return objects.new_container(state, record.cls, dict(items))
+        items = zip(
+            containers.keys_of(state, record), containers.items_of(state, record), strict=True
+        )
+        return containers.new_container(state, record.cls, dict(items))
     if record.cls is list and name == "append" and len(args) == 1:
-        objects.may_grow(state, record)
-        return objects.store(state, record, len(record.cells), args[0])
+        containers.may_grow(state, record)
+        return containers.store(state, record, len(record.cells), args[0])
     if record.cls is dict and name in ("keys", "values", "items") and not args:
-        keys, values = objects.keys_of(state, record), objects.items_of(state, record)
+        keys, values = containers.keys_of(state, record), containers.items_of(state, record)
         chosen = {"keys": keys, "values": values, "items": zip(keys, values, strict=True)}[name]
         return tuple(chosen)
     if record.cls is dict and name == "get" and len(args) in (1, 2) and is_constant(args[0]):
-        is_there = args[0] in objects.keys_of(state, record)
+        is_there = args[0] in containers.keys_of(state, record)
         return (
-            objects.get_item(state, record, args[0])
+            indexing.get_item(state, record, args[0])
             if is_there
             else (args[1] if args[1:] else None)
         )

@@ -10,7 +10,8 @@ from . import numbers
 from .state import State
 from .values import Address, Value, is_array, number_type
 
-FUNCTION_POINTER: Any = ctypes._CFuncPtr  # type: ignore[attr-defined]
+# Calls through these flags do more than call: ctypes' FUNCFLAG_PYTHONAPI and FUNCFLAG_USE_ERRNO.
+_NEEDS_CTYPES = 0x4 | 0x8
 
 
 def _dtype_of(ctype: Any) -> Any:
@@ -42,7 +43,7 @@ def call_c(state: State, function: Any, args: list[Value]) -> Value:
     argtypes, restype, errcheck = (
         outside.pin(place, name) for name in ("argtypes", "restype", "errcheck")
     )
-    is_plain = not function._flags_ & (ctypes._FUNCFLAG_PYTHONAPI | ctypes._FUNCFLAG_USE_ERRNO)  # type: ignore[attr-defined]
+    is_plain = not function._flags_ & _NEEDS_CTYPES
     if argtypes is None or len(argtypes) != len(args) or errcheck is not None or not is_plain:
         raise NotCompiled(
             "its `argtypes` must be set, and it must need no checks after the call", False
@@ -63,10 +64,4 @@ def call_c(state: State, function: Any, args: list[Value]) -> Value:
     # As an input, so that the compiled code suits a process in which the address is another.
     entry = state.program.input_number(outside.root(address).index, address)
     returned = state.program.call_c(entry, inputs, result)
-    if result is None:
-        return None
-    return (
-        numbers.to_int(state, returned)
-        if result.kind in "iu"
-        else numbers.cast(state, returned, number_type(result.type(0).item()))
-    )  # type: ignore[arg-type]
+    return None if result is None else numbers.to_python(state, returned)

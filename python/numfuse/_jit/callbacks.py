@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from .._core import Handle, Scalar
+from .._decorators import is_compiled
 from .source import all_code
 from .state import State
 from .values import (
@@ -101,7 +102,7 @@ class Site:
         if cls is Bound and isinstance(value.function, str):
             return f"{self.text(value.receiver)}.{value.function}"
         if cls is Bound:
-            return f"{self.constant(types.MethodType)}({self.listed((value.function, value.receiver))})"
+            return self.call(types.MethodType, (value.function, value.receiver), {})
         return self._function(value)
 
     def _function(self, function: Function) -> str:
@@ -156,8 +157,10 @@ class Site:
         )
 
 
-def function_at(text: str, names: dict[str, Any], file: str, line: int, name: str) -> Any:
-    function = eval(compile(text, file, "eval"), names)
+def function_at(
+    text: str, names: dict[str, Any], file: str, line: int, name: str
+) -> Callable[..., Any]:
+    function: types.FunctionType = eval(compile(text, file, "eval"), names)
     function.__code__ = function.__code__.replace(co_firstlineno=line, co_name=name or "<compiled>")
     return function
 
@@ -171,7 +174,7 @@ def _names_in(state: State, roots: list[Any]) -> tuple[set[str], set[str]]:
     while pending:
         function = pending.pop()
         function = getattr(function, "fget", None) or getattr(function, "__func__", function)
-        if hasattr(function, "__numfuse_code__"):
+        if is_compiled(function):
             function = function.__wrapped__
         if (
             not isinstance(function, types.FunctionType)
@@ -283,7 +286,7 @@ def describe(function: Value) -> str:
     if type(function) is Bound:
         function = function.function
     if type(function) is Function:
-        return function.code.co_name if function.code else "a function"
+        return getattr(function.source, "co_name", "a function")
     return function if isinstance(function, str) else getattr(function, "__name__", "a call")
 
 

@@ -1,21 +1,31 @@
 """Calls: the user's functions are inlined, and others are compiled or called back."""
 
 import ast
-import builtins
 import ctypes
 import dataclasses
 import functools
 import inspect
 import math
+from types import BuiltinFunctionType, CodeType
 from typing import Any
 
 import numpy
 
 from .._core import NotCompiled, Scalar
-from . import builtin_calls, c_calls, loops, numbers, numpy_calls, objects, predictions
+from . import (
+    attributes,
+    builtin_calls,
+    c_calls,
+    containers,
+    loops,
+    numbers,
+    numpy_calls,
+    predictions,
+)
 from .callbacks import call_back, describe, fold, raise_in_python
 from .frames import Frame
 from .merging import dispatch
+from .outside import C_FUNCTION
 from .source import definition_of
 from .state import State
 from .statements import Statements
@@ -83,12 +93,13 @@ def _bind(
     if arguments.vararg:
         bound[arguments.vararg.arg] = tuple(args[len(positional) :])
     if arguments.kwarg:
-        bound[arguments.kwarg.arg] = objects.new_container(state, dict, others, arguments)
+        bound[arguments.kwarg.arg] = containers.new_container(state, dict, others, arguments)
     return bound
 
 
 def inline(state: State, function: Function, args: list[Value], kwargs: dict[str, Value]) -> Value:
-    node = function.node or definition_of(function.code)  # type: ignore[arg-type]
+    source = function.source
+    node = definition_of(source) if isinstance(source, CodeType) else source
     if node in state.open_functions or len(state.open_functions) > _DEEPEST_CALL:
         raise Refused("it is recursive")
     outer = state.where, state.function_name, state.site
@@ -107,7 +118,7 @@ def inline(state: State, function: Function, args: list[Value], kwargs: dict[str
 def _call_function(
     state: State, function: Function, args: list[Value], kwargs: dict[str, Value]
 ) -> Value:
-    key = (state.path, state.site, function.code or function.node)
+    key = (state.path, state.site, function.source)
     if key in state.hints.in_python:
         return call_back(state, function, *args, kwargs=kwargs, reason=state.hints.in_python[key])
     try:
@@ -118,9 +129,9 @@ def _call_function(
 
 
 def _dataclass_fields(
-    state: State, cls: type, args: list[Value], kwargs: dict[str, Value]
+    state: State, cls: Any, args: list[Value], kwargs: dict[str, Value]
 ) -> dict[str, Value] | None:
-    fields = dataclasses.fields(cls)
+    fields: Any = dataclasses.fields(cls)
     try:
         given = dict(inspect.signature(cls).bind(*args, **kwargs).arguments)
     except TypeError:
@@ -129,14 +140,12 @@ def _dataclass_fields(
     for field in fields:
         if field.name in given:
             values[field.name] = given.pop(field.name)
-        elif field.default is not dataclasses.MISSING and (
-            is_constant(field.default) and type(field.default).__hash__
-        ):
+        elif field.default is not dataclasses.MISSING and is_constant(field.default):
             values[field.name] = field.default
         elif field.default_factory in (list, dict):
-            values[field.name] = objects.new_container(
+            values[field.name] = containers.new_container(
                 state, field.default_factory, {}, (state.site, field.name)
-            )  # type: ignore[arg-type]
+            )
         elif field.init or field.default_factory is not dataclasses.MISSING:
             return None
     return None if given else values
@@ -163,15 +172,19 @@ def _instantiate(state: State, cls: Any, args: list[Value], kwargs: dict[str, Va
     if key in state.hints.opaque or not is_plain or inspect.isabstract(cls):
         return NotImplemented
     initializer = getattr(cls.__init__, "__code__", None)
-    if dataclasses.is_dataclass(cls) and initializer and initializer.co_filename == "<string>":
-        fields = _dataclass_fields(state, cls, args, kwargs)  # type: ignore[arg-type]
+    if (
+        hasattr(cls, "__dataclass_fields__")
+        and initializer
+        and initializer.co_filename == "<string>"
+    ):
+        fields = _dataclass_fields(state, cls, args, kwargs)
         if fields is None:
             return NotImplemented
-        record = state.new_record(cls, key, fields)  # type: ignore[arg-type]
+        record = state.new_record(cls, key, fields)
         name, args, kwargs = "__post_init__", [], {}
     else:
         record, name = state.new_record(cls, key, {}), "__init__"
-    if method := objects.user_method(state, record, name):
+    if method := attributes.user_method(state, record, name):
         call(state, method, args, kwargs)
     elif args or kwargs:
         return NotImplemented
@@ -185,10 +198,10 @@ def _call_method(state: State, method: Bound, args: list[Value], kwargs: dict[st
     if type(receiver) is Choice:
         return dispatch(
             state,
-            lambda one: call(state, objects.get_attribute(state, one, name, True), args, kwargs),
+            lambda one: call(state, attributes.get_attribute(state, one, name, True), args, kwargs),
             receiver,
         )
-    result = NotImplemented
+    result: Value = NotImplemented
     if is_array(receiver) or type(receiver) is Scalar:
         return _compiled_or_python(
             state,
@@ -251,7 +264,7 @@ def _compiled_or_python(
         )
 
     # The first argument of `concatenate`, say, may have arrays whose dtype a loop changes.
-    items = objects.items_of(state, args[0]) if args and objects.is_sequence(args[0]) else []
+    items = containers.items_of(state, args[0]) if args and containers.is_sequence(args[0]) else []
     if (
         0
         < sum(type(item) is Choice and is_array(item.options[0]) for item in items)
@@ -273,16 +286,18 @@ def _call_library(
     original = numpy_calls.original_of(function)
     state.uses_numfuse |= original is not function
     are_constant = is_constant((*args, *kwargs.values()))
-    is_builtin = getattr(builtins, getattr(function, "__name__", ""), None) is function
+    is_builtin = isinstance(function, type | BuiltinFunctionType)
     is_math = getattr(math, getattr(function, "__name__", ""), None) is function
     if are_constant and (
-        is_math or function in (*builtin_calls.PURE, ctypes.POINTER) or numpy_calls.is_foldable(original, args, kwargs)
+        is_math
+        or function in (*builtin_calls.PURE, ctypes.POINTER)
+        or numpy_calls.is_foldable(original, args, kwargs)
     ):
         return fold(state, original, *args, **kwargs)
     if is_builtin and function in builtin_calls.HANDLERS and not kwargs:
         return _builtin(state, function, args)
     if function is dict and not args:
-        return objects.new_container(state, dict, kwargs)
+        return containers.new_container(state, dict, kwargs)
     if function in (print, *builtin_calls.PURE, *builtin_calls.RESULT_TYPES):
         return builtin_calls.in_python(state, function, args, kwargs)
     if is_math and not kwargs:
@@ -293,7 +308,7 @@ def _call_library(
             {},
             lambda *values: numbers.math_function(state, function, *values),
         )
-    if isinstance(function, c_calls.FUNCTION_POINTER) and not kwargs:
+    if isinstance(function, C_FUNCTION) and not kwargs:
         return _compiled_or_python(
             state, function, args, {}, lambda *values: c_calls.call_c(state, function, list(values))
         )
@@ -347,7 +362,7 @@ def call(state: State, callee: Value, args: list[Value], kwargs: dict[str, Value
             return _call_function(state, function, args, kwargs)
         if type(function) is Bound:
             return _call_method(state, function, args, kwargs)
-        if method := objects.user_method(state, function, "__call__"):
+        if method := attributes.user_method(state, function, "__call__"):
             return of(method)
         if function is None or number_type(function):
             raise_in_python(state, function, *args, kwargs=kwargs)

@@ -91,8 +91,9 @@ def compile_variant(
                 else (fallbacks[0].file, fallbacks[0].line)
             )
             why = f"it cannot be compiled: {refusal}" if refusal else f"it {fallbacks[0].text}"
+            advice = "Change that line, or leave out strict=True."
             raise CompileError(
-                f"{arguments[0].__qualname__} ({file}, line {line}): {why}. Change that line, or leave out strict=True."
+                f"{arguments[0].__qualname__} ({file}, line {line}): {why}. {advice}"
             )
         program = state.program.finish(refusal is None, has_fast_math, state.uses_numfuse, _fail)
     return functools.partial(

@@ -1,4 +1,4 @@
-"""Statements and expressions that run in Python as they are written, inside the compiled program."""
+"""Statements and expressions that run in Python as written, inside the compiled program."""
 
 import ast
 import types
@@ -6,9 +6,8 @@ from typing import Any
 
 from . import callbacks
 from .frames import Frame
-from .merging import branch
 from .source import jumps_out_of, names_bound, names_captured, names_read, walk_scope
-from .values import BOOL, DEAD, UNBOUND, Refused, Unstageable, Value, is_array
+from .values import BOOL, DEAD, INT, UNBOUND, Choice, Refused, Unstageable, Value, is_array
 
 _TEMPLATE = """
 def excerpt(_unbound, _locals, {parameters}):
@@ -24,7 +23,7 @@ def can_run_in_python(node: ast.AST) -> bool:
     return not isinstance(node, ast.stmt) or not jumps_out_of([node])
 
 
-def _check_variables(frame: Frame, node: ast.AST, assigned: set[str]) -> None:
+def _check_variables(frame: Frame, node: ast.stmt | ast.expr, assigned: set[str]) -> None:
     """An excerpt has copies of the variables, which nothing else may notice."""
     shared = {name for name in assigned if name not in frame.cells and frame.enclosed(name)}
     shared |= {name for n in ast.walk(node) if isinstance(n, ast.Nonlocal) for name in n.names}
@@ -43,7 +42,7 @@ def _check_variables(frame: Frame, node: ast.AST, assigned: set[str]) -> None:
         )
         is_reassigned = any(
             n.id == name and isinstance(n.ctx, ast.Store) and n.lineno > node.lineno for n in later
-        )  # type: ignore[attr-defined]
+        )
         if is_reassigned:
             raise Refused(f"a function that Python calls uses {name!r}, which changes afterwards")
 
@@ -55,10 +54,10 @@ def _compile(frame: Frame, statement: ast.stmt, parameters: list[str], results: 
         unbinding="\n".join(f"    if {name} is _unbound: del {name}" for name in parameters),
         results="".join(f"{name!r} in _now, _now.get({name!r}), " for name in results),
     )
-    module = ast.parse(text)
+    module: Any = ast.parse(text)
     for node in ast.walk(module):
         ast.copy_location(node, statement)
-    module.body[0].body[-3] = statement  # type: ignore[attr-defined]
+    module.body[0].body[-3] = statement
     code = next(
         c for c in compile(module, frame.file, "exec").co_consts if isinstance(c, types.CodeType)
     )
@@ -90,13 +89,13 @@ def run_in_python(frame: Frame, node: ast.stmt | ast.expr, reason: str) -> Value
         for name in sorted(assigned)
         if not (is_array(cells[name].value) and _only_updates(node, name))
     ]
-    statement = node
+    statement: Any = node
     if isinstance(node, ast.expr):
         results.append("_value")
         statement = ast.fix_missing_locations(
             ast.copy_location(ast.Assign([ast.Name("_value", ast.Store())], node), node)
         )
-    function = _compile(frame, statement, list(cells), results)  # type: ignore[arg-type]
+    function = _compile(frame, statement, list(cells), results)
 
     site = callbacks.Site(state, copies_records=False)
     site.user_code.append(function)
@@ -107,7 +106,5 @@ def run_in_python(frame: Frame, node: ast.stmt | ast.expr, reason: str) -> Value
     for name, is_bound, value in zip(results, outputs, outputs, strict=True):
         if name == "_value":
             return value
-        state.write(
-            cells[name], branch(state, is_bound, lambda value=value: value, lambda: UNBOUND)
-        )  # type: ignore[misc]
+        state.write(cells[name], Choice(state.program.cast(is_bound, *INT), [UNBOUND, value], {}))
     return None

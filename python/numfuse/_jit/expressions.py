@@ -6,16 +6,24 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from . import builtin_calls, loops, numbers, objects, operators
+from . import (
+    attributes,
+    builtin_calls,
+    comprehensions,
+    containers,
+    indexing,
+    loops,
+    numbers,
+    operators,
+)
 from .callbacks import call_back, fold
 from .excerpts import can_run_in_python, run_in_python
 from .frames import Frame
 from .merging import branch, dispatch
-from .source import COMPREHENSIONS, FunctionNode, names_bound
+from .source import COMPREHENSIONS, FunctionNode
 from .state import State
 from .values import (
     BOOL,
-    UNBOUND,
     Choice,
     Function,
     Opaque,
@@ -123,10 +131,10 @@ class Expressions:
             self.frame.store(target.id, value)
         elif isinstance(target, ast.Attribute):
             owner = self.evaluate(target.value)
-            objects.set_attribute(self.at(target), owner, target.attr, value)
+            attributes.set_attribute(self.at(target), owner, target.attr, value)
         elif isinstance(target, ast.Subscript):
             container, key = self.evaluate(target.value), self.evaluate(target.slice)
-            objects.set_item(self.at(target), container, key, value)
+            indexing.set_item(self.at(target), container, key, value)
         else:
             assert isinstance(target, ast.Tuple | ast.List)
             for element, item in zip(target.elts, self._unpacked(target, value), strict=True):
@@ -143,7 +151,7 @@ class Expressions:
                 state.program.fail_if(
                     numbers.apply(state, "not_equal", value.shape[0], count), "ValueError", message
                 )
-            return [objects.get_item(state, value, index) for index in range(count)]
+            return [indexing.get_item(state, value, index) for index in range(count)]
         if type(value) is Choice:
             return list(
                 dispatch(state, lambda option: tuple(self._unpacked(target, option)), value)
@@ -164,7 +172,7 @@ class Expressions:
         end = len(items) - (count - 1 - star)
         return [
             *items[:star],
-            objects.new_container(state, list, dict(enumerate(items[star:end]))),
+            containers.new_container(state, list, dict(enumerate(items[star:end]))),
             *items[end:],
         ]
 
@@ -182,17 +190,10 @@ class Expressions:
         defaults = {
             parameter.arg: self.evaluate(default) for parameter, default in pairs if default
         }
-        return Function(
-            None,
-            self.frame.function.globals,
-            None,
-            node,
-            self.frame,
-            defaults,
-            (self.state.path, node),
-        )
+        frame, key = self.frame, (self.state.path, node)
+        return Function(node, frame.file, frame.function.globals, None, frame, defaults, key)
 
-    def _unknown(self, node: ast.expr) -> Value:
+    def _unknown(self, node: ast.AST) -> Value:
         raise Refused(f"{type(node).__name__} is not compiled")
 
     def _items(self, nodes: list[ast.expr], evaluate: Callable[[ast.expr], Value]) -> list[Value]:
@@ -216,8 +217,8 @@ class Expressions:
             elif key is None and type(value) is Record and value.cls is dict:
                 entries.update(
                     zip(
-                        objects.keys_of(self.state, value),
-                        objects.items_of(self.state, value),
+                        containers.keys_of(self.state, value),
+                        containers.items_of(self.state, value),
                         strict=True,
                     )
                 )
@@ -252,64 +253,6 @@ class Expressions:
             return operators.binary(state, OPERATORS[type(op)], a, b)
         return numbers.negate(state, result) if isinstance(op, ast.IsNot | ast.NotIn) else result
 
-    def _comprehend(
-        self, node: Any, give: Callable[[], None], is_unrolled: bool, depth: int = 0
-    ) -> None:
-        """Stage `give` for each item. The variables are the comprehension's own."""
-        state, frame = self.state, self.frame
-        if depth == len(node.generators):
-            return give()
-        generator = node.generators[depth]
-        source = self.iterable(generator.iter)
-
-        def filtered(tests: list[ast.expr]) -> None:
-            if not tests:
-                return self._comprehend(node, give, is_unrolled, depth + 1)
-            passes = self.condition(tests[0])
-            if is_unrolled and type(passes) is not bool:
-                raise Refused("only Python knows how many items pass the test")
-            return branch(state, passes, lambda: filtered(tests[1:]), lambda: None)  # type: ignore[no-any-return]
-
-        def body(item: Value) -> None:
-            outer = frame.cells
-            frame.cells = outer | {
-                name: state.new_cell((state.path, generator, name), UNBOUND)
-                for name in names_bound(generator.target)
-            }
-            try:
-                self.assign(generator.target, item)
-                filtered(generator.ifs)
-            finally:
-                frame.cells = outer
-
-        if not is_unrolled:
-            return loops.iterate(state, loops.Loop((state.path, generator), []), source, body)
-        items = loops.all_items(state, source)
-        if items is None:
-            raise Refused("it has too many items to unroll, or only Python knows how many")
-        for index, item in enumerate(items):
-            with state.within((generator, index)):
-                body(item)
-        return None
-
-    def _listed(self, node: Any, element: Callable[[], Value]) -> list[Value]:
-        if any(isinstance(inner, ast.Lambda) for inner in ast.walk(node)):
-            raise Refused("it makes functions")
-        items: list[Value] = []
-        self._comprehend(node, lambda: items.append(element()), True)
-        return items
-
-    def _summed(self, node: ast.GeneratorExp) -> Value:
-        state = self.state
-        total = state.new_cell((state.path, node), 0)
-
-        def add() -> None:
-            term = self.evaluate(node.elt)
-            state.write(total, operators.binary(state, operator.add, total.value, term))
-
-        self._comprehend(node, add, False)
-        return total.value
-
     # One method for each kind of expression.
 
     def _Constant(self, node: ast.Constant) -> Value:
@@ -326,11 +269,11 @@ class Expressions:
 
     def _Attribute(self, node: ast.Attribute, is_called: bool = False) -> Value:
         owner = self.evaluate(node.value)
-        return objects.get_attribute(self.at(node), owner, node.attr, is_called)
+        return attributes.get_attribute(self.at(node), owner, node.attr, is_called)
 
     def _Subscript(self, node: ast.Subscript) -> Value:
         container, key = self.evaluate(node.value), self.evaluate(node.slice)
-        return objects.get_item(self.at(node), container, key)
+        return indexing.get_item(self.at(node), container, key)
 
     def _Slice(self, node: ast.Slice) -> Value:
         return slice(
@@ -342,19 +285,19 @@ class Expressions:
 
     def _List(self, node: ast.List) -> Value:
         items = self._items(node.elts, self.evaluate)
-        return objects.new_container(self.at(node), list, dict(enumerate(items)))
+        return containers.new_container(self.at(node), list, dict(enumerate(items)))
 
     def _Dict(self, node: ast.Dict) -> Value:
         entries = self._entries(node.keys, node.values)
-        return objects.new_container(self.at(node), dict, entries)
+        return containers.new_container(self.at(node), dict, entries)
 
     def _ListComp(self, node: ast.ListComp) -> Value:
-        items = self._listed(node, lambda: self.evaluate(node.elt))
-        return objects.new_container(self.at(node), list, dict(enumerate(items)))
+        items = comprehensions.listed(self, node, lambda: self.evaluate(node.elt))
+        return containers.new_container(self.at(node), list, dict(enumerate(items)))
 
     def _DictComp(self, node: ast.DictComp) -> Value:
-        entries = self._listed(node, lambda: self._entries([node.key], [node.value]))
-        return objects.new_container(
+        entries = comprehensions.listed(self, node, lambda: self._entries([node.key], [node.value]))
+        return containers.new_container(
             self.at(node), dict, {key: value for entry in entries for key, value in entry.items()}
         )
 
@@ -429,31 +372,10 @@ class Expressions:
             consumes
             and len(node.args) == 1
             and not node.keywords
-            and isinstance(node.args[0], ast.GeneratorExp)
+            and isinstance(generator := node.args[0], ast.GeneratorExp)
         ):
             return self.staged_or_in_python(
-                node, lambda: self._consume(node, function, node.args[0])
-            )  # type: ignore[arg-type]
+                node, lambda: comprehensions.consume(self, node, function, generator)
+            )
         args, kwargs = self._arguments(node, self.iterable if consumes else self.evaluate)
         return self.at(node).call(function, args, kwargs)
-
-    def _consume(self, node: ast.Call, function: Any, generator: ast.GeneratorExp) -> Value:
-        if function is sum:
-            return self._summed(generator)
-        if function in (any, all):
-            state = self.state
-            found = state.new_cell((state.path, generator), function is all)
-
-            def test() -> None:
-                is_open = found.value if function is all else numbers.negate(state, found.value)
-                branch(
-                    state,
-                    is_open,
-                    lambda: state.write(found, self.condition(generator.elt)),
-                    lambda: None,
-                )
-
-            self._comprehend(generator, test, False)
-            return found.value
-        items = self._listed(generator, lambda: self.evaluate(generator.elt))
-        return self.at(node).call(function, [tuple(items)], {})

@@ -5,7 +5,7 @@ import enum
 from collections.abc import Callable
 
 from .callbacks import write_outside
-from .objects import bound_or_fail
+from .containers import bound_or_fail
 from .source import FunctionNode, scope_of
 from .state import State
 from .values import DEAD, UNBOUND, Cell, Function, Value
@@ -28,7 +28,7 @@ class Frame:
         self.state = state
         self.function = function
         self.scope = scope_of(node)
-        self.file: str = function.code.co_filename if function.code else function.parent.file  # type: ignore[union-attr]
+        self.file = function.file
         self.cells = {
             name: state.new_cell((state.path, name), arguments.get(name, UNBOUND))
             for name in sorted(self.scope.locals)
@@ -50,12 +50,11 @@ class Frame:
         function, outside = self.function, self.state.outside
         if function.parent is not None:
             return function.parent.enclosed(name)
-        if not (function.code and function.place and name in function.code.co_freevars):
+        free = getattr(function.source, "co_freevars", ())
+        if function.place is None or name not in free:
             return None
         closure = outside.step(function.place, "attribute", "__closure__")
-        return outside.closure_variable(
-            outside.step(closure, "item", function.code.co_freevars.index(name))
-        )
+        return outside.closure_variable(outside.step(closure, "item", free.index(name)))
 
     def load(self, name: str) -> Value:
         state = self.state

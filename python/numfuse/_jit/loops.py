@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._core import Scalar
-from . import numbers, objects
+from . import containers, indexing, numbers
 from .callbacks import call_back
 from .merging import KEEP, branch, flatten, rebuild, stage_region, widen
 from .numpy_calls import range_length
@@ -86,18 +86,18 @@ def sequence_of(state: State, value: Value) -> Sequence | None:
     if is_array(value) and value.ndim > 0:
         return Sequence(value.shape[0], value.__getitem__)
     if type(value) is Record and value.cls is list:
-        length = len(objects.keys_of(state, value))
+        length = len(containers.keys_of(state, value))
 
         def item(index: int) -> Value:
-            if len(objects.keys_of(state, value)) != length:
+            if len(containers.keys_of(state, value)) != length:
                 state.make_opaque(value)
-            return objects.get_item(state, value, index)
+            return indexing.get_item(state, value, index)
 
         return Sequence(length, item, True, lambda: length and item(0))
-    if objects.is_sequence(value) or (type(value) is str and len(value) <= MOST_UNROLLED):
+    if containers.is_sequence(value) or (type(value) is str and len(value) <= MOST_UNROLLED):
         return _listed(list(value))
     if type(value) is Record and value.cls is dict:
-        return _listed(objects.keys_of(state, value))
+        return _listed(containers.keys_of(state, value))
     if type(value) is Opaque and value.items is not None:
         items = sequence_of(state, value.items)
         return items and _with_progress(state, value, items)
@@ -230,13 +230,14 @@ def iterate(
         return loop.is_live_at_top(cell) or loop.is_live_after(cell)
 
     def unless_stopped(action: Callable[[], object]) -> None:
-        branch(
-            state,
-            goes_on() if goes_on else True,
-            lambda: (action(), None)[1],
-            lambda: None,
-            is_live,
-        )
+        def run() -> None:
+            action()
+
+        branch(state, goes_on() if goes_on else True, run, lambda: None, is_live)
+
+    def iteration(item: Value, if_unstoppable: Value) -> Value:
+        body(item)
+        return goes_on() if goes_on else if_unstoppable
 
     sequence = sequence_of(state, value)
     if sequence is None:
@@ -250,7 +251,7 @@ def iterate(
             return branch(
                 state,
                 has_item,
-                lambda: (body(item), goes_on() if goes_on else True)[1],
+                lambda: iteration(item, True),
                 lambda: False,
                 is_live,
             )
@@ -261,9 +262,13 @@ def iterate(
         known = length if type(length) is int else state.constant(length)
         if known is None:
             raise Refused("it zips Python's items with something whose length is not known")
+
+        def visit(index: int) -> None:
+            body(sequence.item(index))
+
         for index in range(known):
             with state.within((loop.key, index)):
-                unless_stopped(lambda index=index: body(sequence.item(index)))  # type: ignore[misc]
+                unless_stopped(functools.partial(visit, index))
     else:
 
         def counted() -> None:
@@ -271,7 +276,7 @@ def iterate(
                 state,
                 loop,
                 sequence.length,
-                lambda k: (body(sequence.item(k)), goes_on and goes_on())[1],
+                lambda k: iteration(sequence.item(k), None),
             )
 
         has_items = numbers.apply(state, "greater", sequence.length, 0)

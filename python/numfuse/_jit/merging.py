@@ -319,16 +319,13 @@ def branch(
 
 def dispatch(state: State, action: Callable[..., Value], *values: Value) -> Value:
     """Apply `action` to plain values: once for each thing that a `Choice` among them can be."""
-    for position, choice in enumerate(values):
-        if type(choice) is Choice:
-            return _each_option(
-                state,
-                choice,
-                lambda option, at=position: dispatch(
-                    state, action, *values[:at], option, *values[at + 1 :]
-                ),  # type: ignore[misc]
-            )
-    return action(*values)
+    at = next((i for i, value in enumerate(values) if type(value) is Choice), None)
+    if at is None:
+        return action(*values)
+    before, after = values[:at], values[at + 1 :]
+    return _each_option(
+        state, values[at], lambda option: dispatch(state, action, *before, option, *after)
+    )
 
 
 def _each_option(

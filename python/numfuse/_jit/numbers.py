@@ -13,7 +13,7 @@ from .merging import branch
 from .state import State
 from .values import BOOL, COMPLEX, FLOAT, INT, Choice, NumberType, Value, is_integer, number_type
 
-COMPARISONS = {
+COMPARISONS: dict[Any, str] = {
     operator.lt: "less",
     operator.le: "less_equal",
     operator.gt: "greater",
@@ -21,7 +21,7 @@ COMPARISONS = {
     operator.eq: "equal",
     operator.ne: "not_equal",
 }
-UFUNCS = {
+UFUNCS: dict[Any, str] = {
     operator.add: "add",
     operator.sub: "subtract",
     operator.mul: "multiply",
@@ -40,12 +40,10 @@ UFUNCS = {
     abs: "absolute",
     **COMPARISONS,
 }
+_SAME_NAMES = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh fabs hypot
+copysign fmod radians degrees isnan isinf isfinite""".split()
 _MATH = {
-    **{
-        name: name
-        for name in "sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh fabs".split()
-    },
-    **{name: name for name in "hypot copysign fmod radians degrees isnan isinf isfinite".split()},
+    **{name: name for name in _SAME_NAMES},
     **{f"a{name}": f"arc{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()},
     "pow": "power",
 }
@@ -89,7 +87,11 @@ def _in_dtype(state: State, value: Value, dtype: Any) -> Value:
 def _is_pythons(state: State, value: Value) -> Value:
     if type(value) is not Choice:
         return _kind(value)[1]
-    tests = (apply(state, "equal", value.tag, i) for i, option in enumerate(value.options) if _kind(option)[1])
+    tests = (
+        apply(state, "equal", value.tag, i)
+        for i, option in enumerate(value.options)
+        if _kind(option)[1]
+    )
     return functools.reduce(functools.partial(apply, state, "bitwise_or"), tests, False)
 
 
@@ -107,18 +109,27 @@ def apply_to_choices(state: State, name: str, a: Value, b: Value) -> Value:
     operands = [_in_dtype(state, value, dtype) for value in (a, b)]
     if any(operand is None for operand in operands):
         return NotImplemented
-    result = state.program.ufunc(name, *(cast(state, operand, (dtype, False)) for operand in operands))
+    result = state.program.ufunc(
+        name, *(cast(state, operand, (dtype, False)) for operand in operands)
+    )
     if not may_be_pythons:
         return result
     is_pythons = apply(state, "bitwise_and", _is_pythons(state, a), _is_pythons(state, b))
-    return Choice(cast(state, is_pythons, INT), [result, cast(state, result, (result.dtype, True))], {result.dtype: result})
+    return Choice(
+        cast(state, is_pythons, INT),
+        [result, cast(state, result, (result.dtype, True))],
+        {result.dtype: result},
+    )
 
 
 def for_array(state: State, value: Value, array: Value) -> Value:
     """A number of several types as one, if all of them would become the array's float type."""
     if type(value) is Choice and array.dtype.kind == "f" and array.dtype in value.casts:
         options = _options(value)
-        if options and all(state.program.signature("add", option, array.dtype.type(0)) == array.dtype for option in options):
+        if options and all(
+            state.program.signature("add", option, array.dtype.type(0)) == array.dtype
+            for option in options
+        ):
             return cast(state, value.casts[array.dtype], (array.dtype, False))
     return value
 
@@ -349,7 +360,7 @@ def _compare_with_uint64(state: State, name: str, operands: list[Value], signed:
     )
 
 
-_FUNCTIONS = {name: function for function, name in UFUNCS.items()} | {
+_FUNCTIONS: dict[str, Any] = {name: function for function, name in UFUNCS.items()} | {
     "minimum": min,
     "maximum": max,
 }
@@ -358,7 +369,7 @@ _FUNCTIONS = {name: function for function, name in UFUNCS.items()} | {
 def apply(state: State, name: str, *operands: Value) -> Value:
     """As Python's operator for the ufunc of that name. Raises `NotCompiled` if it cannot."""
     if not any(type(operand) is Scalar for operand in operands):
-        return _FUNCTIONS[name](*operands)  # type: ignore[operator]
+        return _FUNCTIONS[name](*operands)
     if all(type(operand) is int or _kind(operand)[1] for operand in operands):
         return _python(state, name, list(operands))
     return numpy_ufunc(state, name, *operands)
@@ -377,6 +388,12 @@ def to_float(state: State, value: Value) -> Value:
     if _kind(value)[0].kind == "c":
         raise NotCompiled("a complex number is no float", True)
     return cast(state, value, FLOAT) if type(value) is Scalar else float(value)
+
+
+def to_python(state: State, number: Scalar) -> Value:
+    """As NumPy's `item`."""
+    kind = _kind(number.dtype.type(0).item())
+    return to_int(state, number) if kind == INT else cast(state, number, kind)
 
 
 def math_function(state: State, function: Any, *args: Value) -> Value:

@@ -9,13 +9,15 @@ from .. import _core
 from .._core import NotCompiled, Scalar
 from .._functions import wrap
 from .._namespace import DUCK_TYPED
-from . import numbers, objects
+from . import attributes, containers, numbers
 from .state import State
 from .values import (
     FLOAT,
     INT,
+    PYTHON_TYPES,
     Choice,
     Value,
+    class_of,
     is_array,
     is_constant,
     is_integer,
@@ -58,14 +60,14 @@ def _nested(
     state: State, value: Value, index: tuple[int, ...], leaves: dict[Any, Value]
 ) -> tuple[Any, ...]:
     """The shape of nested lists. Their numbers and arrays go into `leaves`."""
-    if not objects.is_sequence(value):
+    if not containers.is_sequence(value):
         if not (is_array(value) or number_type(value)) or len(leaves) >= _MOST_LISTED:
             raise NotCompiled("the list is not a short one of numbers or arrays", False)
         leaves[index] = value
         return value.shape if is_array(value) else ()
     shapes = [
         _nested(state, item, (*index, i), leaves)
-        for i, item in enumerate(objects.items_of(state, value))
+        for i, item in enumerate(containers.items_of(state, value))
     ]
     for shape in shapes[1:]:
         if len(shape) != len(shapes[0]) or not all(map(state.program.are_equal, shape, shapes[0])):
@@ -92,9 +94,9 @@ def as_array(state: State, value: Value, dtype: Any = None) -> Value:
 
 
 def _settled(state: State, value: Value, dtype: Any) -> Value:
-    """Replaces numbers that are Python's or NumPy's of one dtype, which here makes no difference."""
-    if objects.is_sequence(value):
-        return tuple(_settled(state, item, dtype) for item in objects.items_of(state, value))
+    """Replaces numbers that are Python's or NumPy's of one dtype: here that is all one."""
+    if containers.is_sequence(value):
+        return tuple(_settled(state, item, dtype) for item in containers.items_of(state, value))
     if type(value) is Choice and len(value.casts) == 1 and all(map(number_type, value.options)):
         return value.options[0]
     return value
@@ -103,8 +105,8 @@ def _settled(state: State, value: Value, dtype: Any) -> Value:
 def _plain(state: State, value: Value) -> Value:
     """An argument as the compiled forms take it."""
     value = numbers.as_index(state, value) if type(value) is Choice else value
-    if objects.is_sequence(value):
-        items = [_plain(state, item) for item in objects.items_of(state, value)]
+    if containers.is_sequence(value):
+        items = [_plain(state, item) for item in containers.items_of(state, value)]
         return tuple(items) if is_tuple(value) else items
     if not (is_array(value) or type(value) is Scalar or is_constant(value)):
         raise NotCompiled("one of its arguments is known only to Python", False)
@@ -181,7 +183,7 @@ def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
     if isinstance(function, numpy.ufunc):
         return numbers.numpy_ufunc(state, function.__name__, *args)
     if isinstance(function, type) and len(args) == 1 and (kind := number_type(function(0))):
-        is_checked = number_type(args[0])[1] or kind[0].kind not in "iu"  # type: ignore[index]
+        is_checked = class_of(args[0]) in PYTHON_TYPES or kind[0].kind not in "iu"
         return (
             state.program.stored_as(args[0], kind[0])
             if is_checked
@@ -190,7 +192,7 @@ def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
     if function is numpy.clip and len(args) == 3:
         return state.program.ufunc("clip", *args)
     if function in (numpy.real, numpy.imag):
-        return objects.get_attribute(state, args[0], function.__name__)
+        return attributes.get_attribute(state, args[0], function.__name__)
     if function in (numpy.isscalar, numpy.ndim, numpy.shape, numpy.size):
         return function(0)
     raise NotCompiled("it has no compiled form for scalars", False)
@@ -198,6 +200,12 @@ def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
 
 def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
     """Raises `NotCompiled` if there is no compiled form for these arguments."""
+    if (
+        function in (numpy.ndarray, _core.ndarray)
+        and len(args) <= 2
+        and set(kwargs) <= {"shape", "dtype", "order"}
+    ):
+        function = numpy.empty
     name = function.__name__
     if (
         function in _ARRAY_MAKERS
@@ -231,7 +239,7 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
             else 1
         )
         args = [
-            as_array(state, a) if i < count and objects.is_sequence(a) else a
+            as_array(state, a) if i < count and containers.is_sequence(a) else a
             for i, a in enumerate(args)
         ]
     if function in DUCK_TYPED and not (args and is_array(args[0])):
@@ -270,10 +278,7 @@ def call_method(
             state, state.program.ufunc("conjugate", receiver), (receiver.dtype, receiver.weak)
         )
     if name == "item" and not receiver.weak and not args:
-        kind = number_type(receiver.dtype.type(0).item())
-        return (
-            numbers.to_int(state, receiver) if kind == INT else numbers.cast(state, receiver, kind)
-        )  # type: ignore[arg-type]
+        return numbers.to_python(state, receiver)
     if name == "astype" and not receiver.weak and len(args) == 1 and is_constant(args[0]):
         return numbers.cast(state, receiver, (numpy.dtype(args[0]), False))
     raise NotCompiled("it has no compiled form", False)

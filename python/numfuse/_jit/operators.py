@@ -4,12 +4,13 @@ import operator
 from typing import Any
 
 from .._core import NotCompiled, Scalar
-from . import numbers, objects
+from . import attributes, containers, numbers
 from .callbacks import call_back, fold, raise_in_python
 from .merging import branch, dispatch
 from .state import State
 from .values import (
     BOOL,
+    INT,
     Choice,
     Function,
     Opaque,
@@ -61,7 +62,7 @@ def truth(state: State, value: Value) -> Value:
         if is_constant(value):
             return fold(state, bool, value)
         if is_tuple(value) or (type(value) is Record and value.cls in (list, dict)):
-            return len(objects.keys_of(state, value)) > 0
+            return len(containers.keys_of(state, value)) > 0
         if type(value) is Function or (
             type(value) is Record and not {"__bool__", "__len__"} & set(dir(value.cls))
         ):
@@ -79,7 +80,7 @@ def unary(state: State, function: Any, operand: Value) -> Value:
     def of(value: Value) -> Value:
         if is_constant(value):
             return fold(state, function, value)
-        if method := objects.user_method(state, value, _dunder(function)):
+        if method := attributes.user_method(state, value, _dunder(function)):
             return state.call(method, [], {})
         try:
             if is_array(value):
@@ -94,7 +95,7 @@ def unary(state: State, function: Any, operand: Value) -> Value:
 
 
 def _on_arrays(state: State, function: Any, a: Value, b: Value, in_place: bool) -> Value:
-    if function is operator.pow and number_type(b) == numbers.INT and type(b) is Scalar:
+    if function is operator.pow and number_type(b) == INT and type(b) is Scalar:
         b = small if (small := state.program.specialize(b, 8)) is not None else b
     if is_array(a):
         return (IN_PLACE[function] if in_place else function)(a, b)
@@ -105,20 +106,20 @@ def _on_arrays(state: State, function: Any, a: Value, b: Value, in_place: bool) 
 def _on_sequences(state: State, function: Any, a: Value, b: Value) -> Value:
     """NotImplemented unless they are tuples or lists that can be joined, repeated or compared."""
     cls = class_of(a)
-    if not objects.is_sequence(a):
+    if not containers.is_sequence(a):
         return NotImplemented
-    if function is operator.mul and number_type(b) == numbers.INT:
+    if function is operator.mul and number_type(b) == INT:
         count = state.program.specialize(b, 64)
         return (
             NotImplemented
             if count is None
-            else objects.sequence_like(state, a, objects.items_of(state, a) * count)
+            else containers.sequence_like(state, a, containers.items_of(state, a) * count)
         )
-    if not objects.is_sequence(b) or (cls is list) != (class_of(b) is list):
+    if not containers.is_sequence(b) or (cls is list) != (class_of(b) is list):
         return NotImplemented
-    left, right = objects.items_of(state, a), objects.items_of(state, b)
+    left, right = containers.items_of(state, a), containers.items_of(state, b)
     if function is operator.add:
-        return objects.sequence_like(state, a, left + right)
+        return containers.sequence_like(state, a, left + right)
     if function not in (operator.eq, operator.ne) or not all(map(number_type, left + right)):
         return NotImplemented
     same: Value = len(left) == len(right)
@@ -156,7 +157,7 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
                 raise_in_python(state, function, a, b)
             if not (is_array(a) or is_array(b)):
                 return function is operator.ne
-        if method := objects.user_method(state, a, _dunder(actual)) or objects.user_method(
+        if method := attributes.user_method(state, a, _dunder(actual)) or attributes.user_method(
             state, a, _dunder(function)
         ):
             result = state.call(method, [b], {})
@@ -164,7 +165,7 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
                 return result
         if (
             _is_operand(a)
-            and (method := objects.user_method(state, b, _dunder(function, "r")))
+            and (method := attributes.user_method(state, b, _dunder(function, "r")))
             and not is_array(a)
         ):
             return state.call(method, [a], {})
@@ -231,7 +232,7 @@ def contains(state: State, container: Value, item: Value) -> Value:
     if is_constant((container, item)):
         return fold(state, operator.contains, container, item)
     if type(container) is Record and container.cls is dict and is_constant(item):
-        return item in objects.keys_of(state, container)
-    if objects.is_sequence(container) and number_type(item):
-        return search(objects.items_of(state, container))
+        return item in containers.keys_of(state, container)
+    if containers.is_sequence(container) and number_type(item):
+        return search(containers.items_of(state, container))
     return call_back(state, operator.contains, container, item, result=BOOL, only_reads=True)

@@ -17,6 +17,7 @@ from typing import Any
 import numpy
 
 from .. import _core
+from .._decorators import is_compiled
 from .source import is_library_file
 from .state import MOST_UNROLLED, State
 from .values import (
@@ -34,6 +35,7 @@ from .values import (
 
 # After this many variants that differ in one string or length, it is left to Python.
 _MOST_SPECIALISATIONS = 4
+C_FUNCTION: Any = vars(ctypes)["_CFuncPtr"]
 _CONSTANT_TYPES = (
     type,
     types.ModuleType,
@@ -44,9 +46,9 @@ _CONSTANT_TYPES = (
     numpy.finfo,
     numpy.iinfo,
     type(numpy.sum),
-    ctypes._CFuncPtr,
+    C_FUNCTION,
     ctypes.CDLL,
-    _core.Function,  # type: ignore[attr-defined]
+    _core.Function,
 )
 _CODE_HOLDERS = ("functools", "builtins", "itertools", "unittest.mock", "ctypes")
 
@@ -105,7 +107,7 @@ class Outside:
         path = (parent and parent.path, access, key)
         if path in self._places:
             return self._places[path]
-        holder = parent.example if parent else None
+        holder: Any = parent.example if parent else None
         if access == "argument":
             example = self._arguments[key]
         elif access == "constant":
@@ -179,7 +181,8 @@ class Outside:
         return self._expect(place, "identical", place.example)
 
     def function(self, place: Place) -> Function:
-        return Function(self.pin(place, "__code__"), self.pin(place, "__globals__"), place)
+        code = self.pin(place, "__code__")
+        return Function(code, code.co_filename, self.pin(place, "__globals__"), place)
 
     def handle(self, place: Place) -> _core.Handle:
         place.handle = place.handle or self._state.program.input_object(place.index)
@@ -202,7 +205,7 @@ class Outside:
         return [place.cell for place in self._places.values() if place.cell and place.can_change]
 
     def is_reloaded(self, cell: Cell, runs_user_code: bool) -> bool:
-        """Whether a callback may change it. Reading an integer again forgets what is known of it."""
+        """Whether a callback may change it. Reloading an integer forgets what is known of it."""
         if not (cell.place and cell.place.can_change):
             return False
         if type(cell.value) is Opaque:
@@ -313,16 +316,15 @@ class Outside:
     def _callable(self, place: Place) -> Value:
         example = place.example
         if type(example) is types.FunctionType:
-            is_compiled = getattr(example, "__numfuse_code__", None) is example.__code__
-            if not is_compiled and self.is_library(example):
+            if not is_compiled(example) and self.is_library(example):
                 return self._expect(place, "identical", example)
-            if is_compiled:
+            if is_compiled(example):
                 self.pin(place, "__code__")
                 return self.read(place, "attribute", "__wrapped__")
             return self.function(place)
         function = getattr(example, "__func__", None)
         if type(function) is types.FunctionType and (
-            hasattr(function, "__numfuse_code__") or not self.is_library(function)
+            is_compiled(function) or not self.is_library(function)
         ):
             self._expect(place, "type", types.MethodType)
             return Bound(

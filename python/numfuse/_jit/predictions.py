@@ -48,14 +48,16 @@ class _Unknown(Exception):
 
 def _stand_in(value: Value, fill: int = 1) -> Any:
     if type(value) is Scalar:
-        return class_of(value)(0.5 if value.dtype.kind == "f" else 2 * fill)  # type: ignore[misc]
+        return class_of(value)(0.5 if value.dtype.kind == "f" else 2 * fill)
     if is_array(value):
         shape = [
             n if type(n) is int and 0 < n < _STAND_IN_EXTENT else _STAND_IN_EXTENT
             for n in value.shape
         ]
         if value.dtype.kind in "fc" and value.ndim == 2:
-            return (numpy.eye(*shape) + 0.125).astype(value.dtype)  # It can be inverted.
+            return (numpy.eye(shape[0], shape[1]) + 0.125).astype(
+                value.dtype
+            )  # It can be inverted.
         return numpy.full(shape, 1 if value.dtype == bool else fill, value.dtype)
     if type(value) is Record and value.cls is list and value.place is None:
         return [_stand_in(cell.value, fill) for cell in value.cells.values()]

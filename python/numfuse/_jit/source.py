@@ -6,7 +6,7 @@ import functools
 import linecache
 import sysconfig
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import CodeType
 from typing import Any
 
@@ -30,7 +30,7 @@ def all_code(code: CodeType) -> Iterator[CodeType]:
 
 
 def _essence(code: CodeType) -> list[Any]:
-    """What stays the same whether a function is compiled with its file or with a notebook's cell."""
+    """What stays the same whether a function is compiled with its file or by itself."""
     return [
         repr(step.argval) if "CONST" in step.opname else step.argrepr.replace("NULL|self + ", "")
         for part in all_code(code)
@@ -53,10 +53,10 @@ def _first_line(node: FunctionNode) -> int:
     return min([node.lineno, *(line.lineno for line in getattr(node, "decorator_list", ()))])
 
 
-def _encloses(node: ast.Lambda, code: CodeType) -> bool:
+def _encloses(node: Any, code: CodeType) -> bool:
     first, last = (node.body.lineno, node.body.col_offset), (node.end_lineno, node.end_col_offset)
     starts = [(line, column) for line, _, column, end in code.co_positions() if column or end]
-    return all(first <= start <= last for start in starts)  # type: ignore[operator]
+    return all(first <= start <= last for start in starts)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -124,7 +124,7 @@ def names_captured(node: ast.AST) -> set[str]:
     return set().union(*(names_read(n) for n in walk_scope(node) if isinstance(n, _SCOPES)))
 
 
-def jumps_out_of(statements: list[ast.stmt]) -> set[type]:
+def jumps_out_of(statements: Iterable[ast.AST]) -> set[type]:
     """The kinds of `break`, `continue` and `return` that leave these statements."""
     found: set[type] = set()
     for node in statements:
@@ -133,7 +133,7 @@ def jumps_out_of(statements: list[ast.stmt]) -> set[type]:
         elif isinstance(node, ast.For | ast.While):
             found |= jumps_out_of(node.body) & {ast.Return} | jumps_out_of(node.orelse)
         elif not isinstance(node, _SCOPES):
-            found |= jumps_out_of(list(ast.iter_child_nodes(node)))  # type: ignore[arg-type]
+            found |= jumps_out_of(ast.iter_child_nodes(node))
     return found
 
 
@@ -141,7 +141,7 @@ class Scope:
     """The variables of one function."""
 
     def __init__(self, node: FunctionNode) -> None:
-        self.body = (
+        self.body: list[ast.stmt] = (
             node.body
             if isinstance(node.body, list)
             else [ast.copy_location(ast.Return(node.body), node.body)]

@@ -124,7 +124,7 @@ class State:
 
     def constant(self, integer: Value) -> int | None:
         """The integer's value, by a guard on the inputs or by unrolling the loops that give it."""
-        known = self.program.specialize(integer, 2**31)
+        known: int | None = self.program.specialize(integer, 2**31)
         if known is not None:
             return known
         for counter in self.program.counters_in(integer):

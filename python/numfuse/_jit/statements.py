@@ -2,10 +2,11 @@
 
 import ast
 import dataclasses
+import functools
 from typing import Any
 
 from .._core import Scalar
-from . import loops, numbers, objects, operators
+from . import attributes, comprehensions, indexing, loops, numbers, operators
 from .callbacks import call_back, raise_in_python
 from .contexts import enter_context, leave_context
 from .expressions import OPERATORS, Expressions
@@ -47,7 +48,7 @@ class Statements(Expressions):
         for index, node in enumerate(nodes):
             self.frame.move_to(node)
             handler = getattr(self, f"_{type(node).__name__}", self._unknown)
-            self.staged_or_in_python(node, lambda handler=handler, node=node: handler(node))  # type: ignore[misc]
+            self.staged_or_in_python(node, functools.partial(handler, node))
             is_normal = self._flow_is("equal", Flow.NORMAL)
             if type(is_normal) is Scalar and index + 1 < len(nodes):
 
@@ -159,7 +160,9 @@ class Statements(Expressions):
         is_unpacked = len(node.targets) == 1 and isinstance(node.targets[0], ast.Tuple)
         if is_unpacked and isinstance(node.value, ast.GeneratorExp):
             generator = node.value
-            value = tuple(self._listed(generator, lambda: self.evaluate(generator.elt)))
+            value = tuple(
+                comprehensions.listed(self, generator, lambda: self.evaluate(generator.elt))
+            )
         else:
             value = self.iterable(node.value) if is_unpacked else self.evaluate(node.value)
         for target in node.targets:
@@ -181,17 +184,17 @@ class Statements(Expressions):
             self.frame.store(target.id, updated(self.frame.load(target.id)))
         elif isinstance(target, ast.Attribute):
             owner = self.evaluate(target.value)
-            value = updated(objects.get_attribute(self.at(target), owner, target.attr))
-            objects.set_attribute(self.state, owner, target.attr, value)
+            value = updated(attributes.get_attribute(self.at(target), owner, target.attr))
+            attributes.set_attribute(self.state, owner, target.attr, value)
         else:
             container, key = self.evaluate(target.value), self.evaluate(target.slice)
-            old = objects.get_item(self.at(target), container, key)
+            old = indexing.get_item(self.at(target), container, key)
             value = updated(old)
             # An array that was updated through a view of itself has nothing left to store.
             if not (
                 value is old and is_array(old) and is_array(container) and old.base is not None
             ):
-                objects.set_item(self.state, container, key, value)
+                indexing.set_item(self.state, container, key, value)
 
     def _Delete(self, node: ast.Delete) -> None:
         for target in node.targets:

@@ -109,10 +109,10 @@ class Choice:
 class Function:
     """One of the user's functions: one that exists, at `place`, or one that the call defines."""
 
-    code: CodeType | None
+    source: CodeType | ast.FunctionDef | ast.Lambda
+    file: str
     globals: dict[str, Any]
     place: "Place | None" = None
-    node: ast.FunctionDef | ast.Lambda | None = None
     parent: "Frame | None" = None
     defaults: dict[str, Value] = field(default_factory=dict)
     key: Any = None
@@ -197,8 +197,8 @@ def is_integer(value: Value) -> bool:
     return kind is not None and kind[0].kind in "iu"
 
 
-def class_of(value: Value) -> type | None:
-    """What `type` will give at run time, if that is known."""
+def class_of(value: Value) -> Any:
+    """What `type` will give at run time, or None if that is not known."""
     if type(value) is Scalar:
         own = (cls for cls, kind in PYTHON_TYPES.items() if kind == (value.dtype, value.weak))
         return next(own, value.dtype.type)

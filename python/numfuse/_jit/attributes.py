@@ -1,0 +1,250 @@
+"""Attributes of staged values."""
+
+import ctypes
+import enum
+import inspect
+import operator
+import types
+from typing import Any
+
+import numpy
+
+from .._core import Scalar
+from .callbacks import call_back, fold, write_outside
+from .containers import bound_or_fail, store, value_at
+from .merging import dispatch
+from .state import State
+from .values import (
+    UNBOUND,
+    Address,
+    Bound,
+    Choice,
+    Function,
+    Opaque,
+    Record,
+    Super,
+    Unstageable,
+    Value,
+    class_of,
+    is_array,
+    is_constant,
+    is_tuple,
+)
+
+_ARRAY_ATTRIBUTES = (
+    "shape",
+    "ndim",
+    "dtype",
+    "size",
+    "T",
+    "real",
+    "imag",
+    "itemsize",
+    "nbytes",
+    "strides",
+)
+_ABSENT = object()
+
+
+def _class_attribute(state: State, classes: Any, name: str) -> tuple[Any, Any]:
+    """What the first of `classes` to define `name` has, and the place where it does."""
+    for cls in classes:
+        if name in vars(cls):
+            return vars(cls)[name], state.outside.step(state.outside.root(cls), "attribute", name)
+    return _ABSENT, None
+
+
+def _through_class(state: State, receiver: Value, classes: Any, name: str) -> Value:
+    """NotImplemented if only Python can tell."""
+    found, place = _class_attribute(state, classes, name)
+    if type(found) is property:
+        getter = state.outside.read(place, "attribute", "fget")
+        return state.call(getter, [receiver], {}) if type(getter) is Function else NotImplemented
+    if type(found) in (types.FunctionType, staticmethod, classmethod) or (
+        found is not _ABSENT and not hasattr(type(found), "__get__")
+    ):
+        value = state.outside.cell(place).value
+        if type(found) is not types.FunctionType:
+            return (
+                value
+                if type(found) is not classmethod or classes[0] is place.parent.example
+                else NotImplemented
+            )
+        return Bound(value, receiver) if type(value) is Function else NotImplemented
+    return NotImplemented
+
+
+def user_method(state: State, value: Value, name: str) -> Bound | None:
+    """A special method that a class of the user's defines."""
+    cls = class_of(value)
+    if cls is None or not (type(value) is Record or is_tuple(value)):
+        return None
+    if type(inspect.getattr_static(cls, name, None)) is not types.FunctionType:
+        return None
+    method = _through_class(state, value, cls.__mro__, name)
+    return method if type(method) is Bound else None
+
+
+def _is_plain(cls: type, name: str, hook: str) -> bool:
+    """Whether getting or setting the attribute runs no code."""
+    found = inspect.getattr_static(cls, name, None)
+    is_slot = type(found) is types.MemberDescriptorType
+    return type(getattr(cls, hook)) is types.WrapperDescriptorType and (
+        is_slot or not hasattr(type(found), "__set__")
+    )
+
+
+def _of_instance(state: State, record: Record, name: str) -> Value:
+    if name == "__class__":
+        return record.cls
+    if _is_plain(record.cls, name, "__getattribute__"):
+        if record.place is None:
+            is_own = name in record.cells
+        else:
+            found = inspect.getattr_static(record.place.example, name, _ABSENT)
+            is_own = type(found) in (
+                types.FunctionType,
+                staticmethod,
+                classmethod,
+                types.MemberDescriptorType,
+            ) or not hasattr(type(found), "__get__")
+        value = value_at(state, record, name) if is_own else UNBOUND
+        if value is not UNBOUND:
+            return bound_or_fail(
+                state,
+                value,
+                "AttributeError",
+                f"{record.cls.__name__!r} object has no attribute {name!r}",
+            )
+    if type(record.cls.__getattribute__) is not types.WrapperDescriptorType:
+        return NotImplemented
+    return _through_class(state, record, record.cls.__mro__, name)
+
+
+def _of_constant(state: State, owner: Any, name: str) -> Value:
+    outside = state.outside
+    if isinstance(owner, types.ModuleType):
+        if owner.__name__.startswith("numfuse"):
+            state.uses_numfuse = True
+        if outside.is_library(owner):
+            fold(state, getattr, owner, name)  # Libraries define some names on first use.
+        if name in vars(owner):
+            return outside.read(outside.root(vars(owner)), "item", name)
+        return getattr(owner, name) if outside.is_library(owner) else NotImplemented
+    if isinstance(owner, type) and not outside.is_library(owner):
+        found = inspect.getattr_static(owner, name, _ABSENT)
+        is_safe = type(found) in (types.FunctionType, staticmethod, classmethod) or not hasattr(
+            type(found), "__get__"
+        )
+        if name == "__name__" or issubclass(owner, enum.Enum):
+            return fold(state, getattr, owner, name)
+        return (
+            outside.read(outside.root(owner), "attribute", name)
+            if is_safe and found is not _ABSENT
+            else NotImplemented
+        )
+    if isinstance(owner, ctypes.CDLL):
+        return (
+            outside.read(outside.root(owner), "attribute", name)
+            if hasattr(owner, name)
+            else NotImplemented
+        )
+    if isinstance(
+        owner,
+        type
+        | numpy.dtype
+        | numpy.finfo
+        | numpy.iinfo
+        | numpy.generic
+        | numpy.ufunc
+        | slice
+        | complex
+        | float
+        | int
+        | str
+        | bytes
+        | None,
+    ):
+        value = fold(state, getattr, owner, name)
+        return Bound(name, owner) if callable(value) and not isinstance(value, type) else value
+    return (
+        fold(state, getattr, owner, name)
+        if isinstance(owner, enum.Enum) and name in ("name", "value")
+        else NotImplemented
+    )
+
+
+def _of_scalar(state: State, scalar: Scalar, name: str) -> Value:
+    if name in ("real", "imag") and scalar.dtype.kind == "c":
+        return state.program.complex_part(scalar, name == "imag")
+    if name in ("real", "imag") and scalar.dtype.kind != "b":
+        return scalar if name == "real" else class_of(scalar)(0)
+    if not scalar.weak and name in ("dtype", "shape", "ndim", "size", "itemsize"):
+        return getattr(scalar.dtype.type(0), name)
+    return NotImplemented
+
+
+def get_attribute(state: State, owner: Value, name: str, is_called: bool = False) -> Value:
+    """A method that `is_called` at once need not be fetched first."""
+
+    def of(owner: Value) -> Value:
+        value: Value = NotImplemented
+        if is_array(owner) and name in _ARRAY_ATTRIBUTES:
+            value = getattr(owner, name)
+        elif is_array(owner) and name == "ctypes":
+            value = Address(owner, ((name, None),))
+        elif type(owner) is Address and name == "data":
+            value = Address(owner.array, (*owner.steps, (name, None)))
+        elif type(owner) is Scalar:
+            value = _of_scalar(state, owner, name)
+        elif is_tuple(owner) and name in getattr(owner, "_fields", ()):
+            value = getattr(owner, name)
+        elif is_tuple(owner):
+            value = (
+                _through_class(state, owner, type(owner).__mro__, name)
+                if type(owner) is not tuple
+                else value
+            )
+        elif type(owner) is Record and owner.cls not in (list, dict):
+            value = _of_instance(state, owner, name)
+        elif type(owner) is Super:
+            classes = (class_of(owner.receiver) or owner.cls).__mro__
+            value = _through_class(
+                state, owner.receiver, classes[classes.index(owner.cls) + 1 :], name
+            )
+        elif type(owner) is slice or is_constant(owner):
+            value = _of_constant(state, owner, name)
+        if value is not NotImplemented:
+            return value
+        return Bound(name, owner) if is_called else call_back(state, getattr, owner, name)
+
+    return Bound(name, owner) if is_called and type(owner) is Choice else dispatch(state, of, owner)
+
+
+def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
+    def of(owner: Value) -> None:
+        if type(owner) is Record and owner.cls not in (list, dict):
+            if _is_plain(owner.cls, name, "__setattr__"):
+                return store(state, owner, name, value)
+            found, place = _class_attribute(state, owner.cls.__mro__, name)
+            if (
+                type(found) is property
+                and type(setter := state.outside.read(place, "attribute", "fset")) is Function
+            ):
+                state.call(setter, [owner, value], {})
+                return None
+        if isinstance(owner, types.ModuleType) and not state.outside.is_library(owner):
+            place = state.outside.step(state.outside.root(vars(owner)), "item", name)
+            return write_outside(state, state.outside.cell(place), value)
+        if is_array(owner) and name in ("real", "imag") and owner.dtype.kind == "c":
+            state.call(operator.setitem, [getattr(owner, name), ..., value], {})
+            return None
+        if is_array(owner) and name not in ("real", "flat"):
+            raise Unstageable(f"it changes the {name} of an array in place", state.where)
+        if type(owner) is not Opaque and name not in state.hints.stored_names:
+            state.hints.stored_names.add(name)
+            state.restage()
+        call_back(state, setattr, owner, name, value, runs_user_code=True)
+        return None
+
+    dispatch(state, of, owner)

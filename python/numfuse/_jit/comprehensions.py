@@ -1,0 +1,100 @@
+"""Comprehensions, and generator expressions that are consumed where they stand."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from . import loops, numbers, operators
+from .merging import branch
+from .source import names_bound
+from .values import UNBOUND, Refused, Value
+
+if TYPE_CHECKING:
+    from .expressions import Expressions
+
+
+def _comprehend(
+    code: "Expressions", node: Any, give: Callable[[], None], is_unrolled: bool, depth: int = 0
+) -> None:
+    """Stage `give` for each item. The variables are the comprehension's own."""
+    state, frame = code.state, code.frame
+    if depth == len(node.generators):
+        return give()
+    generator = node.generators[depth]
+    source = code.iterable(generator.iter)
+
+    def filtered(tests: list[ast.expr]) -> None:
+        if not tests:
+            return _comprehend(code, node, give, is_unrolled, depth + 1)
+        passes = code.condition(tests[0])
+        if is_unrolled and type(passes) is not bool:
+            raise Refused("only Python knows how many items pass the test")
+        branch(state, passes, lambda: filtered(tests[1:]), lambda: None)
+        return None
+
+    def body(item: Value) -> None:
+        outer = frame.cells
+        frame.cells = outer | {
+            name: state.new_cell((state.path, generator, name), UNBOUND)
+            for name in names_bound(generator.target)
+        }
+        try:
+            code.assign(generator.target, item)
+            filtered(generator.ifs)
+        finally:
+            frame.cells = outer
+
+    if not is_unrolled:
+        return loops.iterate(state, loops.Loop((state.path, generator), []), source, body)
+    items = loops.all_items(state, source)
+    if items is None:
+        raise Refused("it has too many items to unroll, or only Python knows how many")
+    for index, item in enumerate(items):
+        with state.within((generator, index)):
+            body(item)
+    return None
+
+
+def listed(code: "Expressions", node: Any, element: Callable[[], Value]) -> list[Value]:
+    if any(isinstance(inner, ast.Lambda) for inner in ast.walk(node)):
+        raise Refused("it makes functions")
+    items: list[Value] = []
+    _comprehend(code, node, lambda: items.append(element()), True)
+    return items
+
+
+def _summed(code: "Expressions", node: ast.GeneratorExp) -> Value:
+    state = code.state
+    total = state.new_cell((state.path, node), 0)
+
+    def add() -> None:
+        term = code.evaluate(node.elt)
+        state.write(total, operators.binary(state, operator.add, total.value, term))
+
+    _comprehend(code, node, add, False)
+    return total.value
+
+
+def consume(
+    code: "Expressions", node: ast.Call, function: Any, generator: ast.GeneratorExp
+) -> Value:
+    if function is sum:
+        return _summed(code, generator)
+    if function in (any, all):
+        state = code.state
+        found = state.new_cell((state.path, generator), function is all)
+
+        def test() -> None:
+            is_open = found.value if function is all else numbers.negate(state, found.value)
+            branch(
+                state,
+                is_open,
+                lambda: state.write(found, code.condition(generator.elt)),
+                lambda: None,
+            )
+
+        _comprehend(code, generator, test, False)
+        return found.value
+    items = listed(code, generator, lambda: code.evaluate(generator.elt))
+    return code.at(node).call(function, [tuple(items)], {})
