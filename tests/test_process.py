@@ -113,6 +113,18 @@ def test_an_impossible_array_raises_memory_error_and_blocks_nothing():
     numfuse.sync()
 
 
+def test_huge_zeros_take_no_memory_until_written(python):
+    printed = python("""
+        import resource
+        for _ in range(2):
+            a = np.zeros(2**31, "int8")
+            print(a[::2**28].sum(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2**19)
+            a[::2**28] += 1
+            np.sync()
+    """)
+    assert printed.split() == ["0", "True"] * 2
+
+
 def test_work_stays_pending_when_memory_runs_out(python):
     printed = python("""
         import resource

@@ -12,6 +12,8 @@ namespace {
 
 /// Repeated multiplication stays well within 4 ULP up to this power.
 constexpr int kMaxMultipliedPower = 6;
+/// Programs count on using only a little of an array of zeros as large as this.
+constexpr int64_t kSparseBytes = int64_t{1} << 30;
 
 void requireWritable(const Array& destination, DType from) {
   if (!destination.isWritable()) throw Error(ErrorKind::Value, "destination is read-only");
@@ -135,7 +137,13 @@ Array create(DType dtype, const Shape& shape, const Axes& order,
   Array result = Array::empty(dtype, shape, order);
   if (Stager::active() == nullptr) {
     trace().waitUntilIdle();
-    Storage::checkAvailable((result.size() * bytesOf(dtype)).constant());
+    const int64_t bytes = (result.size() * bytesOf(dtype)).constant();
+    if (bytes >= kSparseBytes && value && value->array() == nullptr &&
+        value->scalar().words == Scalar().words) {
+      result.buffer().storage = Storage::untouchedZeros(bytes);
+      return result;
+    }
+    Storage::checkAvailable(bytes);
   }
   if (value) assign(result, *value);
   return result;

@@ -75,7 +75,7 @@ std::optional<Shape> stridesForReshape(const View& view, const Shape& shape) {
     result[next - 1] = strides[old - 1];
     for (int axis = next - 1; axis > first; --axis) result[axis - 1] = result[axis] * shape[axis];
   }
-  for (; next < shape.size(); ++next) result[next] = result[next - 1];
+  for (; next > 0 && next < shape.size(); ++next) result[next] = result[next - 1];
   return result;
 }
 

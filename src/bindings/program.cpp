@@ -18,6 +18,23 @@ constexpr auto kTurn = std::chrono::milliseconds(5);
 struct Attached {
   nb::object owner;     ///< Of a buffer's memory. For an object, the object.
   nb::object original;  ///< The array that the buffer came from, if any.
+  /// The original, or else the latest array made for Python. The same array must be one object.
+  nb::object latest;
+  Strided elements{};
+  bool writable = false;
+
+  bool describes(int64_t offset, const Strided& other, const Form& form) const {
+    if (elements.offset != offset || elements.dtype != form.dtype || writable != form.writable ||
+        elements.shape != other.shape) {
+      return false;
+    }
+    for (int axis = 0; axis < other.shape.size(); ++axis) {
+      if (other.shape[axis].constant() > 1 && elements.strides[axis] != other.strides[axis]) {
+        return std::ranges::count(other.shape, Extent(0)) > 0;
+      }
+    }
+    return true;
+  }
 };
 
 class Run final : HostRun {
@@ -92,7 +109,12 @@ class Run final : HostRun {
     const std::optional<NumpyLayout> layout = layoutOf(view);
     if (!layout) return layout;
     Held& held = hold(layout->first);
-    held.attachment = std::make_shared<Attached>(Attached{std::move(view), nb::borrow(object)});
+    held.attachment =
+        std::make_shared<Attached>(Attached{std::move(view),
+                                            nb::borrow(object),
+                                            nb::borrow(object),
+                                            {layout->dtype, 0, layout->shape, layout->strides},
+                                            layout->writable});
     word.handle = &held;
     return layout;
   }
@@ -158,28 +180,26 @@ class Run final : HostRun {
       attached->owner = storageCapsule(held.storage);
       held.attachment = attached;
     }
-    const Attached& attached = *static_cast<Attached*>(held.attachment.get());
-    const std::optional<NumpyLayout> given = layoutOf(attached.owner);
-    if (given && offset == 0 && given->dtype == form.dtype && given->writable == form.writable &&
-        isSameGrid(*given, elements)) {
-      return attached.original;
+    Attached& attached = *static_cast<Attached*>(held.attachment.get());
+    if (!form.isNewView && attached.latest.is_valid() &&
+        attached.describes(offset, elements, form)) {
+      return attached.latest;
     }
-    nb::object view = numpyView(attached.owner, held.data + offset, elements, form.writable);
-    if (!givesNumfuse_) return view;
-    const ArrayObject* own =
-        attached.original.is_valid() ? asArrayObject(attached.original) : nullptr;
-    std::optional<nf::Array> array =
-        own != nullptr ? fromNumpyWithin(view, own->array) : fromNumpy(view);
-    return array ? wrap(std::move(*array), attached.original) : view;
-  }
-
-  static bool isSameGrid(const NumpyLayout& layout, const Strided& elements) {
-    if (layout.shape != elements.shape) return false;
-    for (int axis = 0; axis < layout.shape.size(); ++axis) {
-      if (layout.shape[axis].constant() > 1 && layout.strides[axis] != elements.strides[axis])
-        return false;
+    nb::object result = numpyView(attached.owner, held.data + offset, elements, form.writable);
+    if (givesNumfuse_) {
+      const ArrayObject* own =
+          attached.original.is_valid() ? asArrayObject(attached.original) : nullptr;
+      std::optional<nf::Array> array =
+          own != nullptr ? fromNumpyWithin(result, own->array) : fromNumpy(result);
+      if (array) result = wrap(std::move(*array), attached.original);
     }
-    return true;
+    if (!form.isNewView && !attached.original.is_valid()) {
+      attached.latest = result;
+      attached.elements = elements;
+      attached.elements.offset = offset;
+      attached.writable = form.writable;
+    }
+    return result;
   }
 
   nb::object box(const Form& form, const abi::Word*& word) {

@@ -18,6 +18,7 @@ struct Form {
   bool weak = false;
   int rank = 0;
   bool writable = true;
+  bool isNewView = false;  ///< It cannot be an array that Python has already.
 };
 
 /// A place where the program calls Python.

@@ -356,8 +356,8 @@ class Staging {
     for (const nb::object& input : inputs) {
       if (const ArrayObject* own = asArrayObject(input)) {
         const Array& array = own->array;
-        site.inputs.push_back(
-            {Form::Kind::Array, array.dtype(), false, array.rank(), array.isWritable()});
+        site.inputs.push_back({Form::Kind::Array, array.dtype(), false, array.rank(),
+                               array.isWritable(), own->base != nullptr});
         llvm::append_range(ids, idsOf(array));
         continue;
       }

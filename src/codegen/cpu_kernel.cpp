@@ -176,7 +176,7 @@ class EntryWriter {
   }
 
   Nums addToTotals(const Nums& totals, const Nums& states) const {
-    Nums errors(ArrayRef(totals).slice(states.size(), states.size()));
+    auto errors = Nums(ArrayRef<Num>(totals).slice(states.size(), states.size()));
     Nums merged = eachReduction([&](const Reduced& one) {
       if (!one.reducer.isRoundedSum()) return one.reducer.merge(one.in(totals), one.in(states));
       const size_t i = one.firstState;

@@ -106,7 +106,7 @@ Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& or
   const ArrayRef<Num> extents = ArrayRef(extents_).slice(loops.first, loops.count);
   const auto segment = [&](const Nums& state) {
     const Num& position = state.front();
-    Nums indexes(ArrayRef(state).slice(1, loops.count));
+    Nums indexes(ArrayRef<Num>(state).slice(1, loops.count));
     for (size_t loop = 0; loop < loops.count; ++loop) {
       indexes_[body_.getArgument(loops.first + loop)] = {
           indexes[loop], Step::of(builder_, loop + 1 == loops.count ? 1 : 0)};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 #include <new>
 #include <vector>
 
@@ -118,6 +119,15 @@ Storage::Storage(size_t bytes) : bytes_(bytes) {
 Storage::Storage(char* data, size_t bytes, std::unique_ptr<ForeignOwner> owner)
     : data_(data), bytes_(bytes), owner_(std::move(owner)) {
   countLive(bytes);
+}
+
+Storage Storage::untouchedZeros(size_t bytes) {
+  Storage storage(bytes);
+  // Anonymous pages that are given back read as zeros.
+  if (bytes < kPooledBytes || madvise(storage.block_, pooledSize(bytes), MADV_DONTNEED) != 0) {
+    std::memset(storage.data_, 0, bytes);
+  }
+  return storage;
 }
 
 void Storage::checkAvailable(size_t bytes) {

@@ -30,6 +30,8 @@ class Storage {
     if (data_ != nullptr) release();
   }
 
+  /// Zeros that take no memory until they are written, as NumPy's do.
+  static Storage untouchedZeros(size_t bytes);
   /// Throws `std::bad_alloc` if the system would refuse a block of this size.
   static void checkAvailable(size_t bytes);
 

@@ -31,26 +31,18 @@ from .values import (
     is_tuple,
 )
 
-_ARRAY_ATTRIBUTES = (
-    "shape",
-    "ndim",
-    "dtype",
-    "size",
-    "T",
-    "real",
-    "imag",
-    "itemsize",
-    "nbytes",
-    "strides",
-)
+_ARRAY_ATTRIBUTES = "shape ndim dtype size T real imag itemsize nbytes strides".split()
+_IMMUTABLE = (type, numpy.dtype, numpy.finfo, numpy.iinfo, numpy.generic, numpy.ufunc, slice)
 _ABSENT = object()
 
 
 def _class_attribute(state: State, classes: Any, name: str) -> tuple[Any, Any]:
-    """What the first of `classes` to define `name` has, and the place where it does."""
+    """What the first of `classes` to define `name` has, and the place through which it is found."""
     for cls in classes:
         if name in vars(cls):
-            return vars(cls)[name], state.outside.step(state.outside.root(cls), "attribute", name)
+            # Through the first class, so that a later override shows, unless `super` skips some.
+            first = classes[0] if classes[0].__mro__ == classes else cls
+            return vars(cls)[name], state.outside.step(state.outside.root(first), "attribute", name)
     return _ABSENT, None
 
 
@@ -67,7 +59,7 @@ def _through_class(state: State, receiver: Value, classes: Any, name: str) -> Va
         if type(found) is not types.FunctionType:
             return (
                 value
-                if type(found) is not classmethod or classes[0] is place.parent.example
+                if type(found) is not classmethod or class_of(receiver) is place.parent.example
                 else NotImplemented
             )
         return Bound(value, receiver) if type(value) is Function else NotImplemented
@@ -85,7 +77,7 @@ def user_method(state: State, value: Value, name: str) -> Bound | None:
     return method if type(method) is Bound else None
 
 
-def _is_plain(cls: type, name: str, hook: str) -> bool:
+def is_plain(cls: type, name: str, hook: str) -> bool:
     """Whether getting or setting the attribute runs no code."""
     found = inspect.getattr_static(cls, name, None)
     is_slot = type(found) is types.MemberDescriptorType
@@ -97,7 +89,7 @@ def _is_plain(cls: type, name: str, hook: str) -> bool:
 def _of_instance(state: State, record: Record, name: str) -> Value:
     if name == "__class__":
         return record.cls
-    if _is_plain(record.cls, name, "__getattribute__"):
+    if is_plain(record.cls, name, "__getattribute__"):
         if record.place is None:
             is_own = name in record.cells
         else:
@@ -149,21 +141,8 @@ def _of_constant(state: State, owner: Any, name: str) -> Value:
             if hasattr(owner, name)
             else NotImplemented
         )
-    if isinstance(
-        owner,
-        type
-        | numpy.dtype
-        | numpy.finfo
-        | numpy.iinfo
-        | numpy.generic
-        | numpy.ufunc
-        | slice
-        | complex
-        | float
-        | int
-        | str
-        | bytes
-        | None,
+    if isinstance(owner, _IMMUTABLE) or isinstance(
+        owner, complex | float | int | str | bytes | None
     ):
         value = fold(state, getattr, owner, name)
         return Bound(name, owner) if callable(value) and not isinstance(value, type) else value
@@ -216,6 +195,10 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
             value = _of_constant(state, owner, name)
         if value is not NotImplemented:
             return value
+        if name == "__dict__":
+            raise Unstageable("it uses __dict__", state.where)
+        if type(owner) is Opaque and not owner.is_library:
+            state.leave_names(set(), {name})  # It may be a list that is also known by another way.
         return Bound(name, owner) if is_called else call_back(state, getattr, owner, name)
 
     return Bound(name, owner) if is_called and type(owner) is Choice else dispatch(state, of, owner)
@@ -224,7 +207,7 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
 def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
     def of(owner: Value) -> None:
         if type(owner) is Record and owner.cls not in (list, dict):
-            if _is_plain(owner.cls, name, "__setattr__"):
+            if is_plain(owner.cls, name, "__setattr__"):
                 return store(state, owner, name, value)
             found, place = _class_attribute(state, owner.cls.__mro__, name)
             if (
@@ -241,9 +224,8 @@ def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
             return None
         if is_array(owner) and name not in ("real", "flat"):
             raise Unstageable(f"it changes the {name} of an array in place", state.where)
-        if type(owner) is not Opaque and name not in state.hints.stored_names:
-            state.hints.stored_names.add(name)
-            state.restage()
+        if not (type(owner) is Opaque and owner.is_library):
+            state.leave_names({name}, set())
         call_back(state, setattr, owner, name, value, runs_user_code=True)
         return None
 

@@ -21,6 +21,7 @@ from .values import (
     Function,
     Iterable,
     Opaque,
+    Unstageable,
     Value,
     class_of,
     is_array,
@@ -302,6 +303,8 @@ def _callable(state: State, _: Any, *args: Value) -> Value:
 
 @_handles(getattr, setattr, sees_choices=True)
 def _attribute(state: State, function: Any, *args: Value) -> Value:
+    if function is setattr and len(args) == 3 and type(args[1]) is not str:
+        raise Unstageable("it sets an attribute whose name is not known", state.where)
     if len(args) != (2 if function is getattr else 3) or type(args[1]) is not str:
         return NotImplemented
     if function is getattr:
@@ -355,10 +358,6 @@ def container_method(
     if record.cls is list and name == "append" and len(args) == 1:
         containers.may_grow(state, record)
         return containers.store(state, record, len(record.cells), args[0])
-    if record.cls is dict and name in ("keys", "values", "items") and not args:
-        keys, values = containers.keys_of(state, record), containers.items_of(state, record)
-        chosen = {"keys": keys, "values": values, "items": zip(keys, values, strict=True)}[name]
-        return tuple(chosen)
     if record.cls is dict and name == "get" and len(args) in (1, 2) and is_constant(args[0]):
         is_there = args[0] in containers.keys_of(state, record)
         return (

@@ -1,14 +1,12 @@
 """Calls from the compiled program back into Python."""
 
-import dis
 import operator
 import types
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from .._core import Handle, Scalar
-from .._decorators import is_compiled
-from .source import all_code
+from .reach import leave_to_python
 from .state import State
 from .values import (
     UNBOUND,
@@ -19,6 +17,7 @@ from .values import (
     Function,
     Iterable,
     Missing,
+    NewArray,
     Opaque,
     Record,
     Refused,
@@ -48,7 +47,7 @@ class Site:
         self._constants: dict[str, Any] = {}
         self._records: dict[Record, str] = {}
         self.inputs: list[Value] = []
-        self.user_code: list[Any] = []  # Functions and classes of the user's that the call may run.
+        self.user_code: list[Any] = []  # Objects through which the call may run the user's code.
         self.has_unknown_code = False
         self.has_output = False
 
@@ -118,7 +117,7 @@ class Site:
         if is_shared and not self._copies_records:
             self._state.make_opaque(record)
         if not is_container:
-            self.user_code.append(record.cls)
+            self.user_code.append(record.place.example if record.place else record.cls)
         if record.place is not None:
             return self._input(self._state.outside.handle(record.place))
         if record in self._records:
@@ -165,53 +164,6 @@ def function_at(
     return function
 
 
-def _names_in(state: State, roots: list[Any]) -> tuple[set[str], set[str]]:
-    """The names that these functions and classes, and those that they name, assign and mention."""
-    stored: set[str] = set()
-    mentioned: set[str] = set()
-    classes = [base for root in roots if isinstance(root, type) for base in root.__mro__]
-    pending, seen = [root for root in roots if not isinstance(root, type)], set()
-    while pending:
-        function = pending.pop()
-        function = getattr(function, "fget", None) or getattr(function, "__func__", function)
-        if is_compiled(function):
-            function = function.__wrapped__
-        if (
-            not isinstance(function, types.FunctionType)
-            or function in seen
-            or state.outside.is_library(function)
-        ):
-            continue
-        seen.add(function)
-        for code in all_code(function.__code__):
-            names = {*code.co_names, *code.co_freevars}
-            mentioned |= names
-            stores = ("STORE_ATTR", "STORE_GLOBAL", "STORE_DEREF", "DELETE_ATTR", "DELETE_GLOBAL")
-            stored |= {
-                step.argval for step in dis.get_instructions(code) if step.opname in stores
-            } - set(code.co_cellvars)
-            pending += [
-                space[name]
-                for space in (function.__globals__, *map(vars, classes))
-                for name in names
-                if name in space
-            ]
-        pending += [
-            cell.cell_contents for cell in function.__closure__ or () if cell != types.CellType()
-        ]
-    return stored, mentioned
-
-
-def _leave_to_python(state: State, site: Site) -> None:
-    """What the user's uncompiled code may assign to cannot be held in registers."""
-    stored, mentioned = _names_in(state, site.user_code)
-    hints = state.hints
-    if not (stored <= hints.stored_names and mentioned <= hints.mentioned_names):
-        hints.stored_names |= stored
-        hints.mentioned_names |= mentioned
-        state.restage()
-
-
 def emit(
     state: State,
     site: Site,
@@ -227,7 +179,9 @@ def emit(
     if runs_user_code is None:
         runs_user_code = bool(site.user_code or site.has_unknown_code)
     if runs_user_code:
-        _leave_to_python(state, site)
+        leave_to_python(
+            state, site.user_code + state.outside.unknown_objects() * site.has_unknown_code
+        )
     cells = [
         cell
         for cell in state.outside.reloadable()
@@ -271,15 +225,18 @@ def call_back(
     expression = site.call(function, args, kwargs or {})
     if reason and not site.has_output:
         state.note(f"calls back into Python for {describe(function)}: {reason}", is_fallback=True)
-    is_fresh = result is not None and len(result) == 3
-    if is_fresh:
-        expression = f"{site.constant(_own_array)}({expression})"
-    return emit(state, site, expression, [result], is_fresh, runs_user_code)[0]
+    if type(result) is not NewArray:
+        return emit(state, site, expression, [result], False, runs_user_code)[0]
+    expression = f"{site.constant(_in_memory_order)}({expression}, {result.order})"
+    array = emit(
+        state, site, expression, [(result.dtype, len(result.order), True)], True, runs_user_code
+    )[0]
+    return array.transpose([result.order.index(axis) for axis in range(array.ndim)])
 
 
-def _own_array(array: Any) -> Any:
-    flags = array.flags
-    return array if flags.c_contiguous and flags.owndata and flags.writeable else array.copy("C")
+def _in_memory_order(array: Any, order: tuple[int, ...]) -> Any:
+    array = array.transpose(order)
+    return array if array.flags.c_contiguous and array.flags.writeable else array.copy("C")
 
 
 def describe(function: Value) -> str:

@@ -1,21 +1,23 @@
 """Statements and expressions that run in Python as written, inside the compiled program."""
 
 import ast
+import functools
 import types
 from typing import Any
 
 from . import callbacks
 from .frames import Frame
-from .source import jumps_out_of, names_bound, names_captured, names_read, walk_scope
+from .source import all_code, jumps_out_of, names_bound, names_captured, names_read
 from .values import BOOL, DEAD, INT, UNBOUND, Choice, Refused, Unstageable, Value, is_array
 
 _TEMPLATE = """
-def excerpt(_unbound, _locals, {parameters}):
-    {declarations}
+def outer({captured}):
+    def excerpt(_unbound, _locals, {parameters}):
+        {declarations}
 {unbinding}
-    pass
-    _now = _locals()
-    return ({results})
+        pass
+        _now = _locals()
+        return ({results})
 """
 
 
@@ -24,7 +26,7 @@ def can_run_in_python(node: ast.AST) -> bool:
 
 
 def _check_variables(frame: Frame, node: ast.stmt | ast.expr, assigned: set[str]) -> None:
-    """An excerpt has copies of the variables, which nothing else may notice."""
+    """An excerpt can assign only to its own function's variables."""
     shared = {name for name in assigned if name not in frame.cells and frame.enclosed(name)}
     shared |= {name for n in ast.walk(node) if isinstance(n, ast.Nonlocal) for name in n.names}
     if shared:
@@ -33,37 +35,31 @@ def _check_variables(frame: Frame, node: ast.stmt | ast.expr, assigned: set[str]
         raise Refused("it calls super()")
     if names_read(node) & {"locals", "eval", "exec"}:
         raise Unstageable("it looks at its own variables", frame.state.where)
-    for name in names_captured(node) & frame.cells.keys():
-        later = (
-            n
-            for statement in frame.scope.body
-            for n in walk_scope(statement)
-            if isinstance(n, ast.Name)
-        )
-        is_reassigned = any(
-            n.id == name and isinstance(n.ctx, ast.Store) and n.lineno > node.lineno for n in later
-        )
-        if is_reassigned:
-            raise Refused(f"a function that Python calls uses {name!r}, which changes afterwards")
 
 
-def _compile(frame: Frame, statement: ast.stmt, parameters: list[str], results: list[str]) -> Any:
+def _compile(
+    frame: Frame,
+    statement: ast.stmt,
+    captured: list[str],
+    parameters: list[str],
+    results: list[str],
+) -> Any:
+    """Its code, whose free variables are `captured`, in order."""
+    declared = (("global", frame.scope.globals), ("nonlocal", captured))
     text = _TEMPLATE.format(
+        captured=", ".join(captured),
         parameters=", ".join(parameters),
-        declarations=f"global {', '.join(frame.scope.globals)}" if frame.scope.globals else "pass",
-        unbinding="\n".join(f"    if {name} is _unbound: del {name}" for name in parameters),
+        declarations="".join(f"{how} {', '.join(names)}; " for how, names in declared if names)
+        + "pass",
+        unbinding="\n".join(f"        if {name} is _unbound: del {name}" for name in parameters),
         results="".join(f"{name!r} in _now, _now.get({name!r}), " for name in results),
     )
     module: Any = ast.parse(text)
     for node in ast.walk(module):
         ast.copy_location(node, statement)
-    module.body[0].body[-3] = statement
-    code = next(
-        c for c in compile(module, frame.file, "exec").co_consts if isinstance(c, types.CodeType)
-    )
-    return types.FunctionType(
-        code.replace(co_name=frame.state.function_name), frame.function.globals
-    )
+    module.body[0].body[0].body[-3] = statement
+    code = list(all_code(compile(module, frame.file, "exec")))[2]
+    return code.replace(co_name=frame.state.function_name)
 
 
 def _only_updates(node: ast.AST, name: str) -> bool:
@@ -95,12 +91,22 @@ def run_in_python(frame: Frame, node: ast.stmt | ast.expr, reason: str) -> Value
         statement = ast.fix_missing_locations(
             ast.copy_location(ast.Assign([ast.Name("_value", ast.Store())], node), node)
         )
-    function = _compile(frame, statement, list(cells), results)
+    # A function or generator that it makes may outlive it, and must see later assignments.
+    captured = sorted(names_captured(node, ast.GeneratorExp) & cells.keys())
+    copied = {name: cell.value for name, cell in cells.items() if name not in captured}
+    code = _compile(frame, statement, captured, list(copied), results)
 
     site = callbacks.Site(state, copies_records=False)
-    site.user_code.append(function)
-    values = [UNBOUND if cell.value is DEAD else cell.value for cell in cells.values()]
-    expression = site.call(function, [UNBOUND, locals, *values], {})
+    site.user_code.append(
+        types.FunctionType(
+            code, frame.function.globals, closure=tuple(types.CellType() for _ in captured)
+        )
+    )
+    site.listed(cells[name].value for name in captured if cells[name].value is not DEAD)
+    holders = tuple(frame.holder_of(cells[name]) for name in code.co_freevars)
+    maker = functools.partial(types.FunctionType, code, frame.function.globals, None, None)
+    values = [UNBOUND if value is DEAD else value for value in copied.values()]
+    expression = f"{site.call(maker, [holders], {})}({site.listed([UNBOUND, locals, *values])})"
     state.note(f"runs in Python: {reason}", is_fallback=True)
     outputs = iter(callbacks.emit(state, site, expression, [BOOL, None] * len(results)))
     for name, is_bound, value in zip(results, outputs, outputs, strict=True):

@@ -26,6 +26,7 @@ from .values import (
     BOOL,
     Choice,
     Function,
+    Iterable,
     Opaque,
     Record,
     Refused,
@@ -124,6 +125,15 @@ class Expressions:
                 return (
                     self.at(node).call(function, args, kwargs) if made is NotImplemented else made
                 )
+        method = (
+            node.func if isinstance(node, ast.Call) and not (node.args or node.keywords) else None
+        )
+        if isinstance(method, ast.Attribute) and method.attr in ("keys", "values", "items"):
+            owner = self.evaluate(method.value)
+            if type(owner) is Record and owner.cls is dict:
+                return Iterable(getattr(dict, method.attr), (owner,))
+            state = self.at(node)
+            return state.call(attributes.get_attribute(state, owner, method.attr, True), [], {})
         return self.evaluate(node)
 
     def assign(self, target: ast.expr, value: Value) -> None:

@@ -2,13 +2,20 @@
 
 import ast
 import enum
+import types
 from collections.abc import Callable
 
-from .callbacks import write_outside
+from .callbacks import call_back, write_outside
 from .containers import bound_or_fail
 from .source import FunctionNode, scope_of
 from .state import State
-from .values import DEAD, UNBOUND, Cell, Function, Value
+from .values import DEAD, UNBOUND, Cell, Function, Opaque, Unstageable, Value
+
+
+def _set_contents(holder: types.CellType, value: object) -> None:
+    holder.cell_contents = value
+    if value is UNBOUND:
+        del holder.cell_contents
 
 
 class Flow(enum.IntEnum):
@@ -34,6 +41,11 @@ class Frame:
             for name in sorted(self.scope.locals)
         }
         self._names = {cell: name for name, cell in self.cells.items()}
+        for cell in self.cells.values():
+            if cell.key in state.hints.captured:
+                made = call_back(state, types.CellType, reason=None)
+                cell.holder = Opaque(made.handle, types.CellType, is_library=True)
+                self._tell_python(cell)
         self.flow = state.new_cell((state.path, "<flow>"), int(Flow.NORMAL))
         self.result = state.new_cell((state.path, "<result>"), DEAD)
 
@@ -77,8 +89,33 @@ class Frame:
         )
         if cell.place is None:
             self.state.write(cell, value)
+            self._tell_python(cell)
         else:
             write_outside(self.state, cell, value)
+
+    def holder_of(self, cell: Cell) -> Opaque:
+        """The variable as one of Python's closure cells."""
+        if cell.place and cell.place.parent:
+            return Opaque(
+                self.state.outside.handle(cell.place.parent), types.CellType, is_library=True
+            )
+        if cell.holder is None:
+            if cell.key in self.state.hints.captured:
+                raise Unstageable("Python needs the variable of a comprehension", self.state.where)
+            self.state.hints.captured.add(cell.key)
+            self.state.restage()
+        return cell.holder
+
+    def _tell_python(self, cell: Cell) -> None:
+        if cell.holder is not None:
+            call_back(
+                self.state,
+                _set_contents,
+                cell.holder,
+                cell.value,
+                reason=None,
+                runs_user_code=False,
+            )
 
     def move_to(self, node: ast.stmt | ast.expr) -> None:
         self.state.move_to(self.file, node.lineno)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._core import Scalar
-from . import containers, indexing, numbers
+from . import containers, numbers
 from .callbacks import call_back
 from .merging import KEEP, branch, flatten, rebuild, stage_region, widen
 from .numpy_calls import range_length
@@ -17,6 +17,7 @@ from .values import (
     DEAD,
     INT,
     STRICT_ZIP,
+    Bound,
     Cell,
     Iterable,
     Opaque,
@@ -39,11 +40,30 @@ class Sequence:
     length: Value  # It may be negative.
     item: Callable[[Value], Value]
     is_listed: bool = False  # Its items are Python's, so the loop must be unrolled.
-    finish: Callable[[], object] = lambda: None
+    finish: Callable[[], object] = lambda: None  # When its items are used up.
+    close: Callable[[], object] = lambda: None  # However the loop ends.
 
 
 def _listed(items: list[Value]) -> Sequence:
     return Sequence(len(items), items.__getitem__, True)
+
+
+def _contents(state: State, record: Record, view: Any) -> Sequence:
+    """Each item is read when the loop gets to it. The loop must not add any."""
+    keys = containers.keys_of(state, record)
+
+    def check() -> None:
+        if containers.keys_of(state, record) != keys:
+            state.make_opaque(record)
+
+    def item(index: int) -> Value:
+        check()
+        if view is dict.keys:
+            return keys[index]
+        value = containers.value_at(state, record, keys[index])
+        return value if view is dict.values else (keys[index], value)
+
+    return Sequence(len(keys), item, True, check)
 
 
 def _range(state: State, start: Value, stop: Value, step: Value) -> Sequence:
@@ -79,30 +99,26 @@ def _with_progress(state: State, bar: Opaque, items: Sequence) -> Sequence:
         step()
         return items.item(index)
 
-    return Sequence(items.length, item, items.is_listed, step)
+    def close() -> None:
+        call_back(state, Bound("close", iterator), reason=None)
+
+    return Sequence(items.length, item, items.is_listed, step, close)
 
 
 def sequence_of(state: State, value: Value) -> Sequence | None:
     if is_array(value) and value.ndim > 0:
         return Sequence(value.shape[0], value.__getitem__)
-    if type(value) is Record and value.cls is list:
-        length = len(containers.keys_of(state, value))
-
-        def item(index: int) -> Value:
-            if len(containers.keys_of(state, value)) != length:
-                state.make_opaque(value)
-            return indexing.get_item(state, value, index)
-
-        return Sequence(length, item, True, lambda: length and item(0))
+    if type(value) is Record and value.cls in (list, dict):
+        return _contents(state, value, dict.values if value.cls is list else dict.keys)
     if containers.is_sequence(value) or (type(value) is str and len(value) <= MOST_UNROLLED):
         return _listed(list(value))
-    if type(value) is Record and value.cls is dict:
-        return _listed(containers.keys_of(state, value))
     if type(value) is Opaque and value.items is not None:
         items = sequence_of(state, value.items)
         return items and _with_progress(state, value, items)
     if type(value) is not Iterable:
         return None
+    if value.maker in (dict.keys, dict.values, dict.items):
+        return _contents(state, value.arguments[0], value.maker)
     if value.maker is range:
         return _range(state, *value.arguments)
     is_zip = value.maker in (zip, STRICT_ZIP)
@@ -126,6 +142,7 @@ def sequence_of(state: State, value: Value) -> Sequence | None:
         lambda k: (numbers.apply(state, "add", first, k), inner.item(k)),
         inner.is_listed,
         inner.finish,
+        inner.close,
     )
 
 
@@ -289,6 +306,7 @@ def iterate(
         )
     if sequence is not None:
         unless_stopped(sequence.finish)
+        sequence.close()
 
 
 def make_range(state: State, *args: Value) -> Value:

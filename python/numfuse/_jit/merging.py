@@ -18,6 +18,7 @@ from .values import (
     UNBOUND,
     Cell,
     Choice,
+    Function,
     Halt,
     Opaque,
     Record,
@@ -26,6 +27,7 @@ from .values import (
     is_constant,
     is_tuple,
     number_type,
+    options_of,
     tuple_like,
 )
 
@@ -48,10 +50,6 @@ def is_same(a: Value, b: Value) -> bool:
     return (number_type(a) is not None or type(a) is str) and repr(a) == repr(b)
 
 
-def _options(value: Value) -> list[Value]:
-    return value.options if type(value) is Choice else [] if value is DEAD else [value]
-
-
 def _kind(state: State, value: Value) -> tuple[Any, ...]:
     if kind := number_type(value):
         return ("number", *kind)
@@ -61,6 +59,8 @@ def _kind(state: State, value: Value) -> tuple[Any, ...]:
         return ("tuple", type(value), len(value))
     if type(value) is Record and value.place is None:
         return ("record", value.cls, tuple(value.cells))
+    if type(value) in (Record, Function) and value.place:
+        return ("outside", value.place.path)
     if value is UNBOUND or (is_constant(value) and type(value) not in (slice, int)):
         return ("constant", type(value), value)
     return _OBJECT
@@ -90,7 +90,7 @@ def widen(
     old = old or {}
     groups: dict[Any, list[Value]] = {kind: [] for kind in old}
     for value in values:
-        for option in _options(value):
+        for option in options_of(value):
             groups.setdefault(_kind(state, option), []).append(option)
     if old.get(_OBJECT) == "all" or len(groups) > _MOST_KINDS or depth > _DEEPEST:
         unbound = _kind(state, UNBOUND)
@@ -152,7 +152,7 @@ def flatten(state: State, template: Template, value: Value) -> list[Value]:
     if template is KEEP:
         return []
     program = state.program
-    options = dict(enumerate(_options(value)))
+    options = dict(enumerate(options_of(value)))
     if template.get(_OBJECT) == "all":
         kinds = {i: _kind(state, UNBOUND) if v is UNBOUND else _OBJECT for i, v in options.items()}
     else:
@@ -238,7 +238,7 @@ def rebuild(
         elif kind == _OBJECT:
             options.append(Opaque(next(leaves), *(details if details != "all" else ())))
         else:
-            options.append(kind[2])
+            options.append(state.outside.value_at(kind[1]) if kind[0] == "outside" else kind[2])
     if len(options) <= 1:
         return options[0] if options else DEAD
     return Choice(tag, options, casts)

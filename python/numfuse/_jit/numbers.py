@@ -11,7 +11,18 @@ import numpy
 from .._core import NotCompiled, Scalar
 from .merging import branch
 from .state import State
-from .values import BOOL, COMPLEX, FLOAT, INT, Choice, NumberType, Value, is_integer, number_type
+from .values import (
+    BOOL,
+    COMPLEX,
+    FLOAT,
+    INT,
+    Choice,
+    NumberType,
+    Value,
+    is_integer,
+    number_type,
+    options_of,
+)
 
 COMPARISONS: dict[Any, str] = {
     operator.lt: "less",
@@ -76,7 +87,7 @@ def negate(state: State, condition: Value) -> Value:
 
 def _options(value: Value) -> list[Value]:
     """Empty unless it is a number, whichever option it is."""
-    options = value.options if type(value) is Choice else [value]
+    options = options_of(value)
     return options if all(map(number_type, options)) else []
 
 

@@ -1,5 +1,6 @@
 """Calls of NumPy's functions and methods, through the same compiled forms that lazy code uses."""
 
+import functools
 from types import FunctionType
 from typing import Any
 
@@ -10,6 +11,7 @@ from .._core import NotCompiled, Scalar
 from .._functions import wrap
 from .._namespace import DUCK_TYPED
 from . import attributes, containers, numbers
+from .merging import dispatch
 from .state import State
 from .values import (
     FLOAT,
@@ -23,6 +25,7 @@ from .values import (
     is_integer,
     is_tuple,
     number_type,
+    options_of,
 )
 
 _MOST_LISTED = 256
@@ -61,7 +64,10 @@ def _nested(
 ) -> tuple[Any, ...]:
     """The shape of nested lists. Their numbers and arrays go into `leaves`."""
     if not containers.is_sequence(value):
-        if not (is_array(value) or number_type(value)) or len(leaves) >= _MOST_LISTED:
+        if (
+            not (is_array(value) or all(map(number_type, options_of(value))))
+            or len(leaves) >= _MOST_LISTED
+        ):
             raise NotCompiled("the list is not a short one of numbers or arrays", False)
         leaves[index] = value
         return value.shape if is_array(value) else ()
@@ -78,28 +84,29 @@ def _nested(
 def as_array(state: State, value: Value, dtype: Any = None) -> Value:
     """`numpy.array` of numbers and arrays in nested lists."""
     leaves: dict[Any, Value] = {}
-    shape = _nested(state, _settled(state, value, dtype), (), leaves)
+    shape = _nested(state, value, (), leaves)
     if dtype is None:
-        dtype = (
-            numpy.result_type(
-                *((number_type(leaf) or (leaf.dtype,))[0] for leaf in leaves.values())
-            )
-            if leaves
-            else float
+        # A number of several types must give the same dtype with the narrowest as with the widest.
+        options = [
+            [
+                option.dtype if is_array(option) else numpy.dtype(class_of(option))
+                for option in options_of(leaf)
+            ]
+            for leaf in leaves.values()
+        ]
+        dtype, widest = (
+            numpy.result_type(*map(pick, options or [[numpy.dtype(float)]])) for pick in (min, max)
         )
+        if dtype != widest:
+            raise NotCompiled("its dtype depends on the path taken", False)
     array = wrap(numpy.empty)(shape, dtype)
     for index, leaf in leaves.items():
-        array[index] = leaf
+        dispatch(
+            state,
+            functools.partial(array.__setitem__, index),
+            numbers.for_array(state, leaf, array),
+        )
     return array
-
-
-def _settled(state: State, value: Value, dtype: Any) -> Value:
-    """Replaces numbers that are Python's or NumPy's of one dtype: here that is all one."""
-    if containers.is_sequence(value):
-        return tuple(_settled(state, item, dtype) for item in containers.items_of(state, value))
-    if type(value) is Choice and len(value.casts) == 1 and all(map(number_type, value.options)):
-        return value.options[0]
-    return value
 
 
 def _plain(state: State, value: Value) -> Value:

@@ -209,17 +209,11 @@ def is_identical(state: State, left: Value, right: Value) -> Value:
             Opaque not in (type(a), type(b)) and (a is None or b is None)
         ):
             return False
-        if is_array(a) and is_array(b):
-            return call_back(state, _is_same_view, a, b, result=BOOL)
+        if is_array(a) and is_array(b) and (a.base is b or b.base is a):
+            return False
         return call_back(state, operator.is_, a, b, result=BOOL, runs_user_code=False)
 
     return dispatch(state, of, left, right)
-
-
-def _is_same_view(a: Any, b: Any) -> bool:
-    return a is b or (
-        a.base is b.base is not None and a.__array_interface__ == b.__array_interface__
-    )
 
 
 def contains(state: State, container: Value, item: Value) -> Value:

@@ -197,9 +197,22 @@ class Outside:
             state.hints.places[place.path] = None
             place.cell = state.new_cell(place.path, UNBOUND, 0)
             place.cell.place = place
-            place.cell.value = self._convert(place)
+            place.cell.value = self._first_values[place.path] = self._convert(place)
             state.must_restage |= state.has_called_back and self.is_reloaded(place.cell, True)
         return place.cell
+
+    def unknown_objects(self) -> list[Any]:
+        """Any object that only Python knows comes from these, or from code that they lead to."""
+        return [
+            place.example
+            for place in self._places.values()
+            if place.handle and place.path[1] != "constant"
+        ]
+
+    def value_at(self, path: Any) -> Value:
+        """What was there on entry."""
+        self.cell(self._find(path))
+        return self._first_values[path]
 
     def reloadable(self) -> list[Cell]:
         return [place.cell for place in self._places.values() if place.cell and place.can_change]
@@ -298,7 +311,6 @@ class Outside:
 
     def _remember(self, place: Place, value: Value) -> Value:
         self._seen[id(place.example)] = place
-        self._first_values[place.path] = value
         return value
 
     def _array(self, place: Place) -> Value:

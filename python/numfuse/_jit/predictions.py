@@ -17,6 +17,7 @@ from .._core import Scalar
 from .state import MOST_UNROLLED, State
 from .values import (
     Bound,
+    NewArray,
     Opaque,
     Record,
     Value,
@@ -27,7 +28,7 @@ from .values import (
     number_type,
 )
 
-_OF_NUMPY = """allclose arange argsort array array_equal average bincount clip concatenate convolve
+_OF_NUMPY = """allclose arange argsort array array_equal average clip concatenate convolve
 correlate count_nonzero cross cumprod cumsum diff digitize dot eye flatnonzero full identity inner
 interp isclose kron linspace logspace mean median nanmax nanmean nanmin nansum outer pad percentile
 ptp repeat searchsorted sort std sum take tensordot tile trace trapezoid tril triu unique vdot where
@@ -46,23 +47,28 @@ class _Unknown(Exception):
     pass
 
 
-def _stand_in(value: Value, fill: int = 1) -> Any:
-    if type(value) is Scalar:
+def _array_like(state: State, array: Value, fill: int) -> Any:
+    shape = [
+        n if type(n) is int and 0 < n < _STAND_IN_EXTENT else _STAND_IN_EXTENT for n in array.shape
+    ]
+    order = state.program.parts(array)[1]
+    made = numpy.full(
+        [shape[axis] for axis in order], 1 if array.dtype == bool else fill, array.dtype
+    )
+    if array.dtype.kind in "fc" and array.ndim == 2:
+        numpy.fill_diagonal(made, 9)  # So that it can be inverted.
+    return made.transpose(numpy.argsort(order))
+
+
+def _stand_in(state: State, value: Value, fill: int) -> Any:
+    if type(value) is Scalar and value.dtype != bool:  # A flag may decide the type.
         return class_of(value)(0.5 if value.dtype.kind == "f" else 2 * fill)
     if is_array(value):
-        shape = [
-            n if type(n) is int and 0 < n < _STAND_IN_EXTENT else _STAND_IN_EXTENT
-            for n in value.shape
-        ]
-        if value.dtype.kind in "fc" and value.ndim == 2:
-            return (numpy.eye(shape[0], shape[1]) + 0.125).astype(
-                value.dtype
-            )  # It can be inverted.
-        return numpy.full(shape, 1 if value.dtype == bool else fill, value.dtype)
+        return _array_like(state, value, fill)
     if type(value) is Record and value.cls is list and value.place is None:
-        return [_stand_in(cell.value, fill) for cell in value.cells.values()]
+        return [_stand_in(state, cell.value, fill) for cell in value.cells.values()]
     if type(value) is tuple:
-        return tuple(_stand_in(item, fill) for item in value)
+        return tuple(_stand_in(state, item, fill) for item in value)
     if type(value) is slice:
         return slice(None)
     if not is_constant(value):
@@ -70,20 +76,26 @@ def _stand_in(value: Value, fill: int = 1) -> Any:
     return min(value, MOST_UNROLLED) if type(value) is int else value
 
 
-def _type_of(function: Any, args: Any, kwargs: dict[str, Value], fill: int = 1) -> Any:
-    """As `Staging.callback` takes it: None if it is not known."""
+def _type_of(
+    state: State, function: Any, args: Any, kwargs: dict[str, Value], fill: int = 1
+) -> Any:
+    """As `call_back` takes it: None if it is not known."""
     try:
+        given = _stand_in(state, (*args, *kwargs.values()), fill)
         with warnings.catch_warnings(), numpy.errstate(all="ignore"):
             warnings.simplefilter("ignore")
             result = function(
-                *_stand_in(tuple(args), fill),
-                **{key: _stand_in(value) for key, value in kwargs.items()},
+                *given[: len(args)], **dict(zip(kwargs, given[len(args) :], strict=True))
             )
     except Exception:
         return None
-    if type(result) is numpy.ndarray and 0 < result.ndim <= 8 and number_type(result.dtype.type(0)):
-        return result.dtype, result.ndim, True
-    return number_type(result)
+    if type(result) is not numpy.ndarray:
+        return number_type(result)
+    is_new = not any(type(a) is numpy.ndarray and numpy.may_share_memory(a, result) for a in given)
+    if not (is_new and 0 < result.ndim <= 8 and number_type(result.dtype.type(0))):
+        return None
+    order = sorted(range(result.ndim), key=lambda axis: -abs(result.strides[axis]))
+    return NewArray(result.dtype, tuple(order))
 
 
 def _has_array(key: Value) -> bool:
@@ -96,18 +108,18 @@ def _has_array(key: Value) -> bool:
 
 def of_item(state: State, array: Value, key: Value) -> Any:
     """An index with an array or a list in it gives a copy."""
-    return _type_of(operator.getitem, (array, key), {}, 0) if _has_array(key) else None
+    return _type_of(state, operator.getitem, (array, key), {}, 0) if _has_array(key) else None
 
 
-def _of_draw(owner: Any, name: str, args: Any, kwargs: dict[str, Value]) -> Any:
-    if name in ("shuffle", "seed", "set_state", "bytes", "spawn") or "out" in kwargs:
+def _of_draw(state: State, owner: Any, name: str, args: Any, kwargs: dict[str, Value]) -> Any:
+    if name in ("shuffle", "seed", "set_state", "bytes", "spawn"):
         return None
     if issubclass(owner, random.Random):
         ordered = [
             1 + i if type(a) is Scalar and a.dtype.kind == "i" else a for i, a in enumerate(args)
         ]
         return (
-            _type_of(getattr(random.Random(0), name), ordered, kwargs)
+            _type_of(state, getattr(random.Random(0), name), ordered, kwargs)
             if name in _OF_RANDOM
             else None
         )
@@ -119,10 +131,10 @@ def _of_draw(owner: Any, name: str, args: Any, kwargs: dict[str, Value]) -> Any:
         return None
     if name in ("integers", "randint") and len(args) > 1 and all(map(number_type, args[:2])):
         args = [0, 1, *args[2:]]
-    return _type_of(getattr(generator, name, None), args, kwargs)
+    return _type_of(state, getattr(generator, name, None), args, kwargs)
 
 
-def of_call(function: Value, args: list[Value], kwargs: dict[str, Value]) -> Any:
+def of_call(state: State, function: Value, args: list[Value], kwargs: dict[str, Value]) -> Any:
     if type(function) is Bound and isinstance(function.function, str):
         receiver, name = function.receiver, function.function
         if (
@@ -131,28 +143,28 @@ def of_call(function: Value, args: list[Value], kwargs: dict[str, Value]) -> Any
             and receiver.cls
             and "random" in receiver.cls.__module__ + "." + receiver.cls.__mro__[-2].__module__
         ):
-            return _of_draw(receiver.cls, name, args, kwargs)
-        if is_array(receiver) and name in _OF_NUMPY and name != "sort" and "out" not in kwargs:
-            return _type_of(getattr(numpy.ndarray, name, None), [receiver, *args], kwargs)
+            return _of_draw(state, receiver.cls, name, args, kwargs)
+        if is_array(receiver) and name in _OF_NUMPY and name != "sort":
+            return _type_of(state, getattr(numpy.ndarray, name, None), [receiver, *args], kwargs)
         return None
-    if not is_constant(function) or "out" in kwargs:
+    if not is_constant(function):
         return None
     name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
     if any(function is clock for clock in _OF_TIME) or getattr(math, name, None) is function:
-        return _type_of(function, args, kwargs)
+        return _type_of(state, function, args, kwargs)
     if isinstance(function, numpy.ufunc):
         is_plain = (
             len(args) == function.nin
             and function.nout == 1
             and "O" not in "".join(function.types[:1])
         )
-        return _type_of(function, args, kwargs) if is_plain else None
+        return _type_of(state, function, args, kwargs) if is_plain else None
     owner = type(getattr(function, "__self__", None))
     if owner is random.Random or owner.__name__ == "RandomState":
-        return _of_draw(owner, name, args, kwargs)
+        return _of_draw(state, owner, name, args, kwargs)
     is_pure = module.partition(".")[0] == "numpy" and "random" not in module and ".ma" not in module
     return (
-        _type_of(function, args, kwargs)
+        _type_of(state, function, args, kwargs)
         if is_pure and name in _OF_NUMPY and "copy" not in kwargs
         else None
     )

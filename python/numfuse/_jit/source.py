@@ -46,17 +46,35 @@ def _parse(text: str, path: str) -> tuple[ast.Module, list[CodeType]]:
         warnings.simplefilter("ignore")
         tree = ast.parse(text, path)
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        return tree, list(all_code(compile(tree, path, "exec", flags, dont_inherit=True)))
+        compiled = list(all_code(compile(tree, path, "exec", flags, dont_inherit=True)))
+    _mangle_private_names(tree)
+    return tree, compiled
 
 
 def _first_line(node: FunctionNode) -> int:
     return min([node.lineno, *(line.lineno for line in getattr(node, "decorator_list", ()))])
 
 
-def _encloses(node: Any, code: CodeType) -> bool:
+def _may_be(node: Any, code: CodeType) -> bool:
+    """Tells the lambdas of one line apart, by where their code is and by their constants."""
     first, last = (node.body.lineno, node.body.col_offset), (node.end_lineno, node.end_col_offset)
     starts = [(line, column) for line, _, column, end in code.co_positions() if column or end]
-    return all(first <= start <= last for start in starts)
+    if starts:
+        return all(first <= start <= last for start in starts)
+    alone = list(all_code(compile(ast.Expression(node), "", "eval")))[1]
+    return (repr(alone.co_consts), alone.co_varnames) == (repr(code.co_consts), code.co_varnames)
+
+
+def _mangle_private_names(node: Any, owner: str = "") -> None:
+    """`self.__x` in the class `C` means `self._C__x`."""
+    for field in ("attr", "id", "arg") if not isinstance(node, ast.keyword) else ():
+        name = getattr(node, field, "")
+        if owner and name.startswith("__") and not name.endswith("__"):
+            setattr(node, field, f"_{owner}{name}")
+    for child in ast.iter_child_nodes(node):
+        _mangle_private_names(
+            child, node.name.lstrip("_") if isinstance(node, ast.ClassDef) else owner
+        )
 
 
 @functools.lru_cache(maxsize=1024)
@@ -72,9 +90,9 @@ def _definition(code: CodeType, path: str) -> FunctionNode:
         if isinstance(node, FunctionNode)
         and getattr(node, "name", "<lambda>") == code.co_name
         and _first_line(node) == code.co_firstlineno
-        and (isinstance(node, ast.FunctionDef) or _encloses(node, code))
+        and (isinstance(node, ast.FunctionDef) or _may_be(node, code))
     ]
-    if not nodes:
+    if len(set(map(ast.dump, nodes))) != 1:
         raise Refused("its source cannot be found")
     # Tools such as pytest compile a changed tree, with names that no source could have.
     is_instrumented = any(name.startswith("@") for part in all_code(code) for name in part.co_names)
@@ -119,9 +137,10 @@ def names_bound(node: ast.AST) -> set[str]:
     return names.union(*map(names_bound, ast.iter_child_nodes(node)))
 
 
-def names_captured(node: ast.AST) -> set[str]:
-    """Those that the functions defined in `node` may read later."""
-    return set().union(*(names_read(n) for n in walk_scope(node) if isinstance(n, _SCOPES)))
+def names_captured(node: ast.AST, *also: type) -> set[str]:
+    """Those that the functions defined in `node`, or other kinds of node, may read later."""
+    inner = (n for n in walk_scope(node) if isinstance(n, (*_SCOPES, *also)))
+    return set().union(*map(names_read, inner))
 
 
 def jumps_out_of(statements: Iterable[ast.AST]) -> set[type]:
@@ -149,9 +168,6 @@ class Scope:
         inside = [n for statement in self.body for n in walk_scope(statement)]
         if any(isinstance(n, ast.Yield | ast.YieldFrom) for n in inside):
             raise Refused("it is a generator")
-        names = (getattr(n, "attr", None) or getattr(n, "id", "") for n in ast.walk(node))
-        if any(name.startswith("__") and not name.endswith("__") for name in names):
-            raise Refused("it uses a private name of its class")
         self.globals = {name for n in inside if isinstance(n, ast.Global) for name in n.names}
         shared = self.globals | {
             name for n in inside if isinstance(n, ast.Nonlocal) for name in n.names

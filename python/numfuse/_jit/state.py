@@ -25,6 +25,7 @@ class Hints:
     in_python: dict[Any, str] = field(default_factory=dict)  # With the reason.
     opaque: set[Any] = field(default_factory=set)  # Records, and places of the caller's.
     places: dict[Any, None] = field(default_factory=dict)  # Each one that has been read, in order.
+    captured: set[Any] = field(default_factory=set)  # Variables, by functions that run in Python.
     overlapping: set[Any] = field(default_factory=set)
     # The names that code which runs in Python assigns to, and all those that it mentions.
     stored_names: set[str] = field(default_factory=set)
@@ -110,13 +111,21 @@ class State:
         _name(value)
 
     def restage(self) -> NoReturn:
-        """After a hint that changes what is staged, and so what loops carry."""
+        """After a hint that changes what is staged, and so what is read and what loops carry."""
         self.hints.carried.clear()
+        self.hints.places.clear()
         raise Restage
 
     def make_opaque(self, record: Record) -> NoReturn:
         self.hints.opaque |= record.merged_with | {record.key}
         self.restage()
+
+    def leave_names(self, stored: set[str], mentioned: set[str]) -> None:
+        hints = self.hints
+        if not (stored <= hints.stored_names and mentioned <= hints.mentioned_names):
+            hints.stored_names |= stored
+            hints.mentioned_names |= mentioned
+            self.restage()
 
     def fail(self, exception: str, message: str) -> NoReturn:
         self.program.fail_if(True, exception, message.replace("{", "{{").replace("}", "}}"))

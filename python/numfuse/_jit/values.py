@@ -59,6 +59,14 @@ class Refused(Unstageable):
     """The construct being staged must run in Python, as part of the smallest one that can."""
 
 
+@dataclass(frozen=True)
+class NewArray:
+    """The type of an array that a callback makes."""
+
+    dtype: numpy.dtype[Any]
+    order: tuple[int, ...]  # Of its axes in memory.
+
+
 @dataclass(eq=False)
 class Cell:
     """Anything that can be assigned to: a variable, an attribute or an item."""
@@ -67,6 +75,7 @@ class Cell:
     value: Value
     birth: int  # Branches and loops that begin later must merge what they write to it.
     place: "Place | None" = None  # Where it is, if it is the caller's.
+    holder: "Opaque | None" = None  # A copy of a variable, for functions that run in Python.
 
 
 @dataclass(eq=False)
@@ -209,6 +218,10 @@ def class_of(value: Value) -> Any:
     if is_array(value):
         return numpy.ndarray
     return type(value) if is_tuple(value) or type(value) not in _STAGED else None
+
+
+def options_of(value: Value) -> list[Value]:
+    return value.options if type(value) is Choice else [] if value is DEAD else [value]
 
 
 def tuple_like(cls: Any, items: Any) -> Any:

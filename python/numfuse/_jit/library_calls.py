@@ -1,0 +1,204 @@
+"""Calls of what the user has not written: compiled where they can be, or else called back."""
+
+import ctypes
+import math
+from types import BuiltinFunctionType
+from typing import Any
+
+import numpy
+
+from .._core import NotCompiled, Scalar
+from . import (
+    attributes,
+    builtin_calls,
+    c_calls,
+    containers,
+    loops,
+    numbers,
+    numpy_calls,
+    predictions,
+)
+from .callbacks import call_back, fold
+from .merging import dispatch
+from .outside import C_FUNCTION
+from .state import State
+from .values import (
+    Address,
+    Bound,
+    Choice,
+    Iterable,
+    Opaque,
+    Record,
+    Super,
+    Unstageable,
+    Value,
+    is_array,
+    is_constant,
+    is_tuple,
+)
+
+_MOST_CHOICES = 3
+
+
+def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    receiver, name = method.receiver, method.function
+    assert isinstance(name, str)
+    if type(receiver) is Choice:
+        return dispatch(
+            state,
+            lambda one: state.call(attributes.get_attribute(state, one, name, True), args, kwargs),
+            receiver,
+        )
+    result: Value = NotImplemented
+    if is_array(receiver) or type(receiver) is Scalar:
+        return _compiled_or_python(
+            state,
+            method,
+            args,
+            kwargs,
+            lambda *values: numpy_calls.call_method(state, receiver, name, list(values), kwargs),
+        )
+    if type(receiver) is Address and name == "data_as" and is_constant(tuple(args)):
+        result = Address(receiver.array, (*receiver.steps, (name, tuple(args))))
+    elif (
+        type(receiver) is Super
+        and name == "__init__"
+        and not (args or kwargs)
+        and receiver.cls.__mro__[1:] == (object,)
+    ):
+        result = None
+    elif is_tuple(receiver) or (type(receiver) is Record and receiver.cls in (list, dict)):
+        result = builtin_calls.container_method(state, receiver, name, args, kwargs)
+    elif type(receiver) in (str, int, float) and is_constant((*args, *kwargs.values())):
+        result = fold(state, getattr(receiver, name), *args, **kwargs)
+    if result is not NotImplemented:
+        return result
+    is_text = type(receiver) is str
+    return call_back(
+        state,
+        method,
+        *args,
+        kwargs=kwargs,
+        result=predictions.of_call(state, method, args, kwargs),
+        only_reads=is_text,
+        **({"reason": None} if is_text else {}),
+        runs_user_code=False
+        if type(receiver) is Opaque and receiver.cls is list and name == "append"
+        else None,
+    )
+
+
+def _compiled_or_python(
+    state: State,
+    function: Value,
+    args: list[Value],
+    kwargs: dict[str, Value],
+    compiled: Any,
+    original: Value = None,
+) -> Value:
+    def attempt(*values: Value) -> Value:
+        try:
+            return compiled(*values)
+        except NotCompiled as error:
+            reason, is_bad_input = error.args
+        return call_back(
+            state,
+            function,
+            *values,
+            kwargs=kwargs,
+            reason=None if is_bad_input else reason,
+            only_reads=True,
+            result=predictions.of_call(state, original or function, list(values), kwargs),
+        )
+
+    # The first argument of `concatenate`, say, may have arrays whose dtype a loop changes.
+    items = containers.items_of(state, args[0]) if args and containers.is_sequence(args[0]) else []
+    if (
+        0
+        < sum(type(item) is Choice and is_array(item.options[0]) for item in items)
+        <= _MOST_CHOICES
+    ):
+        return dispatch(state, lambda *plain: dispatch(state, attempt, plain, *args[1:]), *items)
+    return dispatch(state, attempt, *args)
+
+
+def _are_harmless(modes: dict[str, Value], args: list[Value]) -> bool:
+    return all(
+        type(mode) is str and mode in ("ignore", "warn") for mode in (*modes.values(), *args)
+    )
+
+
+def call_library(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    original = numpy_calls.original_of(function)
+    state.uses_numfuse |= original is not function
+    are_constant = is_constant((*args, *kwargs.values()))
+    is_builtin = isinstance(function, type | BuiltinFunctionType)
+    is_math = getattr(math, getattr(function, "__name__", ""), None) is function
+    if are_constant and (
+        is_math
+        or function in (*builtin_calls.PURE, ctypes.POINTER)
+        or numpy_calls.is_foldable(original, args, kwargs)
+    ):
+        return fold(state, original, *args, **kwargs)
+    if is_builtin and function in builtin_calls.HANDLERS and not kwargs:
+        return _builtin(state, function, args)
+    if function is dict and not args:
+        return containers.new_container(state, dict, kwargs)
+    if function in (print, *builtin_calls.PURE, *builtin_calls.RESULT_TYPES):
+        return builtin_calls.in_python(state, function, args, kwargs)
+    if is_math and not kwargs:
+        return _compiled_or_python(
+            state,
+            function,
+            args,
+            {},
+            lambda *values: numbers.math_function(state, function, *values),
+        )
+    if isinstance(function, C_FUNCTION) and not kwargs:
+        return _compiled_or_python(
+            state, function, args, {}, lambda *values: c_calls.call_c(state, function, list(values))
+        )
+    name, module = getattr(original, "__name__", ""), str(getattr(original, "__module__", ""))
+    if original is numpy.seterr and not _are_harmless(kwargs, args):
+        raise Unstageable("it changes how floating-point errors are handled", state.where)
+    is_manager = (
+        function is open
+        or module.partition(".")[0] == "tqdm"
+        or (function is numpy.errstate and _are_harmless(kwargs, args))
+    )
+    if numpy_calls.is_numpys(original) and "random" not in module and not is_manager:
+        return _compiled_or_python(
+            state,
+            function,
+            args,
+            kwargs,
+            lambda *values: numpy_calls.call_numpy(state, original, list(values), kwargs),
+            original,
+        )
+    if function in (locals, globals, vars, eval, exec, delattr) or (function is dir and not args):
+        raise Unstageable(f"it calls {name}()", state.where)
+    result = call_back(
+        state,
+        function,
+        *args,
+        kwargs=kwargs,
+        result=predictions.of_call(state, original, args, kwargs),
+    )
+    if is_manager:
+        result.lets_exceptions_through = True
+    if type(result) is Opaque and module.partition(".")[0] == "tqdm":
+        items = (
+            loops.make_range(state, *args) if name.endswith("range") else args[0] if args else None
+        )
+        result.items = items if type(items) is Iterable or is_array(items) else None
+        result.cls = function if isinstance(function, type) else None
+    elif type(result) is Opaque and name in ("default_rng", "RandomState") and "random" in module:
+        result.cls = getattr(numpy.random, "Generator" if name == "default_rng" else name)
+    return result
+
+
+def _builtin(state: State, function: Any, args: list[Value]) -> Value:
+    try:
+        return builtin_calls.HANDLERS[function](state, function, *args)
+    except NotCompiled:
+        return builtin_calls.in_python(state, function, args, {})
