@@ -248,10 +248,12 @@ def test_a_callback_sees_and_changes_attributes():
             observe()
 
     solver, seen = Solver(), []
-    run(
-        solver,
-        functools.partial(lambda: (seen.append(solver.time), setattr(solver, "dt", solver.dt * 2))),
-    )
+
+    def observe():
+        seen.append(solver.time)
+        solver.dt *= 2
+
+    run(solver, functools.partial(observe))
     assert (seen, solver.dt) == ([1, 3, 7], 8)
 
 

@@ -90,6 +90,15 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> A
     return wrap(numpy.sqrt)((x * x).sum(axis, keepdims=keepdims))
 
 
+@composes(numpy.require)
+def _require(a: Any, dtype: Any = None, requirements: Any = None, **options: Any) -> Any:
+    """NumPy sees only a view, which never owns its data."""
+    if type(a) is not ndarray or not a.flags.owndata or not requirements:
+        return NotImplemented
+    others = [flag for flag in requirements if flag.upper() not in ("O", "OWNDATA")]
+    return _core.function(numpy.require)(a, dtype, others, **options)
+
+
 def _pad_widths(pad_width: Any, rank: int) -> list[list[int]] | None:
     if type(pad_width) is int:
         widths = [[pad_width, pad_width]] * rank

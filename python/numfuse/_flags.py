@@ -66,6 +66,9 @@ class Flags:
     def __setitem__(self, key: str, value: object) -> None:
         setattr(self, _SHORT_NAMES.get(key, key.lower()), value)
 
+    def __eq__(self, other: object) -> bool:
+        return repr(self) == repr(other)
+
     def __repr__(self) -> str:
         names = "C_CONTIGUOUS F_CONTIGUOUS OWNDATA WRITEABLE ALIGNED WRITEBACKIFCOPY".split()
         return "".join(f"  {name} : {self[name]}\n" for name in names)

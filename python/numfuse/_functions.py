@@ -59,6 +59,9 @@ for _type in (_core.Function, _core.Method):
     for _name, _member in {
         "__class__": property(_apparent_class),
         "__doc__": property(lambda self: self.__wrapped__.__doc__),
+        "__eq__": lambda self, other: self.__wrapped__ == other,
+        "__ne__": lambda self, other: self.__wrapped__ != other,
+        "__hash__": lambda self: hash(self.__wrapped__),
         "__getattr__": _forward_attribute,
         "__reduce__": lambda self: (wrap, (self.__wrapped__,)),
         "__repr__": lambda self: repr(self.__wrapped__),

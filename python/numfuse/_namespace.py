@@ -17,6 +17,7 @@ DUCK_TYPED = frozenset(
     getattr(numpy, name)
     for name in "flip imag iscomplexobj isrealobj isscalar moveaxis ndim real shape size".split()
 )
+_UNDERSCORED = ("__array_api_version__", "_NoValue")
 
 
 class _Indexable:
@@ -36,8 +37,7 @@ class _Indexable:
 def mirror_attribute(module: ModuleType, name: str) -> Any:
     """Return numfuse's version of an attribute of NumPy or of one of its submodules."""
     own_name = module.__name__.replace("numpy", "numfuse", 1)
-    is_public = not name.startswith("_") or name in getattr(module, "__all__", ())
-    if not is_public:
+    if name.startswith("_") and name not in (*_UNDERSCORED, *getattr(module, "__all__", ())):
         raise AttributeError(f"module {own_name!r} has no attribute {name!r}")
     value = getattr(module, name)
     if isinstance(value, ModuleType):
@@ -94,7 +94,7 @@ class _SubmoduleFinder:
         if module.__name__ == "numfuse.random":
             from . import _generators
 
-            vars(module).update({name: getattr(_generators, name) for name in _generators.__all__})
+            vars(module).update(_generators.PUBLIC)
 
 
 def install_submodule_finder() -> None:

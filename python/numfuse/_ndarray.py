@@ -1,6 +1,8 @@
 """The parts of `numfuse.ndarray` that need not be fast. The type itself is defined in C++."""
 
+import functools
 import operator
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -14,6 +16,25 @@ from ._functions import wrap
 __all__ = ["ndarray"]
 
 
+_NUMPY_METHODS = frozenset(
+    name
+    for name, member in vars(numpy.ndarray).items()
+    if callable(member) and name != "__class_getitem__"
+)
+
+
+@functools.cache
+def _unbound_method(name: str) -> Callable[..., Any]:
+    """`np.ndarray.name(x)` must take NumPy's arrays too, as subclasses call it that way."""
+    numpys = getattr(numpy.ndarray, name)
+    own = vars(ndarray).get(name, numpys)
+
+    def method(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return (own if type(self) is ndarray else numpys)(self, *args, **kwargs)
+
+    return functools.update_wrapper(method, numpys)
+
+
 class _ArrayType(type):
     """Lets `numfuse.ndarray` do all that programs do with the class `numpy.ndarray`."""
 
@@ -23,6 +44,9 @@ class _ArrayType(type):
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         return _core.function(numpy.ndarray)(*args, **kwargs)
+
+    def __getattribute__(cls, name: str) -> Any:
+        return _unbound_method(name) if name in _NUMPY_METHODS else type.__getattribute__(cls, name)
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return isinstance(instance, numpy.ndarray)
@@ -181,3 +205,5 @@ def _define_members() -> None:
 
 
 _define_members()
+# NumPy's own `shuffle` takes these arrays for lists, and would overwrite rows as it swaps views.
+warnings.filterwarnings("error", "you are shuffling a 'ndarray' object", UserWarning)

@@ -1,6 +1,7 @@
 #include "bindings/exchange.h"
 
 #include <algorithm>
+#include <map>
 
 #include "array/recorder.h"
 
@@ -36,11 +37,36 @@ class NumpyOwner final : public ForeignOwner {
   bool isAlone_ = false;
 };
 
-void endLease(PyObject* capsule) {
-  auto* array = static_cast<Array*>(PyCapsule_GetPointer(capsule, nullptr));
-  --array->buffer().leases;
-  delete array;
-}
+/// Keeps an array shared while another library holds a view of it.
+class Lease {
+ public:
+  explicit Lease(const Array& array)
+      : entry_(byAddress().emplace(array.buffer().storage.data(), array)) {
+    ++array.buffer().leases;
+  }
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+  ~Lease() {
+    // The array goes after its entry, since freeing its memory can end other leases.
+    const auto node = byAddress().extract(entry_);
+    --node.mapped().buffer().leases;
+  }
+
+  /// The leased array whose memory starts last at or before `address`.
+  static const Array* nearest(const char* address) {
+    const auto after = byAddress().upper_bound(address);
+    return after == byAddress().begin() ? nullptr : &std::prev(after)->second;
+  }
+
+ private:
+  using Entries = std::multimap<const char*, Array>;
+  static Entries& byAddress() {
+    static auto* entries = new Entries;  // Leases can outlive static objects.
+    return *entries;
+  }
+
+  Entries::iterator entry_;
+};
 
 }  // namespace
 
@@ -120,9 +146,8 @@ nb::object storageCapsule(Storage& storage) {
 
 nb::object toNumpy(const Array& array) {
   char* data = trace().dataForWriting(array);
-  auto leased = std::make_unique<Array>(array);
-  nb::object lease = checked(PyCapsule_New(leased.get(), nullptr, endLease));
-  ++leased.release()->buffer().leases;
+  nb::capsule lease(new Lease(array),
+                    [](void* held) noexcept { delete static_cast<Lease*>(held); });
   return numpyView(std::move(lease), data, array.view().strided(), array.isWritable());
 }
 
@@ -146,6 +171,11 @@ nb::object toPython(Scalar scalar) {
 std::optional<Array> fromNumpy(nb::handle object) {
   const std::optional<NumpyLayout> layout = layoutOf(object);
   if (!layout || Stager::active() != nullptr) return std::nullopt;
+  // Memory that comes back is not adopted again, or round trips would build a chain of owners.
+  if (const Array* leased = Lease::nearest(layout->lowest);
+      leased && layout->lowest != layout->end) {
+    if (std::optional<Array> view = fromNumpyWithin(object, *leased)) return view;
+  }
   Storage storage(layout->lowest, layout->end - layout->lowest,
                   std::make_unique<NumpyOwner>(object));
   return Array::adopt(std::move(storage), layout->from(layout->lowest), layout->writable);

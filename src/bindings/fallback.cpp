@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "bindings/array_object.h"
@@ -17,6 +18,10 @@ constexpr int kMaxDepth = 4;
 
 bool isPlainSequence(nb::handle object) {
   return PyTuple_CheckExact(object.ptr()) || PyList_CheckExact(object.ptr());
+}
+
+std::span<PyObject*> itemsOf(const nb::tuple& tuple) {
+  return {PySequence_Fast_ITEMS(tuple.ptr()), tuple.size()};
 }
 
 /// `sequence` itself if `convert` changes none of its items, and otherwise one like it.
@@ -57,7 +62,29 @@ class Translator {
       return nb::borrow(original);
     }
     if (depth == kMaxDepth || !isPlainSequence(value)) return nb::borrow(value);
-    return convertItems(value, [&](nb::handle item) { return argument(item, depth + 1); });
+    nb::object converted =
+        convertItems(value, [&](nb::handle item) { return argument(item, depth + 1); });
+    if (PyList_CheckExact(value.ptr()) && !converted.is(value)) {
+      lists_.push_back({nb::borrow(value), converted, nb::tuple(value), nb::tuple(converted)});
+    }
+    return converted;
+  }
+
+  /// NumPy was given copies of the lists that hold arrays, and `shuffle` for one changes them.
+  void writeBackLists() const {
+    for (const CopiedList& list : lists_) {
+      const nb::tuple now(list.copy);
+      if (std::ranges::equal(itemsOf(now), itemsOf(list.copiedItems))) continue;
+      std::unordered_map<PyObject*, PyObject*> originals;
+      for (size_t i = 0; i < std::min(list.copiedItems.size(), list.ownItems.size()); ++i) {
+        originals[itemsOf(list.copiedItems)[i]] = itemsOf(list.ownItems)[i];
+      }
+      nb::list items;
+      for (PyObject* item : itemsOf(now)) {
+        items.append(nb::handle(originals.try_emplace(item, item).first->second));
+      }
+      list.original[nb::slice(nb::none(), nb::none(), nb::none())] = items;
+    }
   }
 
   nb::object result(nb::handle value, bool staysNumpy) {
@@ -76,6 +103,13 @@ class Translator {
   struct Given {
     nb::object original;
     nb::object view;
+  };
+
+  struct CopiedList {
+    nb::object original;
+    nb::object copy;
+    nb::tuple ownItems;
+    nb::tuple copiedItems;
   };
 
   /// Keeps a call with a long list of arrays from taking quadratic time.
@@ -103,6 +137,7 @@ class Translator {
   }
 
   std::vector<Given> given_;
+  std::vector<CopiedList> lists_;
   bool sawArrays_ = false;
 };
 
@@ -125,6 +160,7 @@ nb::object callNumpy(nb::handle function, const CallArguments& arguments, Fallba
       translator.result(checked(PyObject_Vectorcall(function.ptr(), values.data(),
                                                     arguments.positional, arguments.keywords)),
                         kind == Fallback::ForNumpy);
+  translator.writeBackLists();
   if (kind != Fallback::Uncounted && translator.sawArrays()) ++stats.numpyFallbacks;
   return result;
 }

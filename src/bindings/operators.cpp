@@ -24,6 +24,12 @@ std::string dunder(const char* prefix, const char* name) {
 }
 
 nb::object binaryInNumpy(const char* name, PyObject* a, PyObject* b) {
+  if (PyArray_Check(b)) {
+    // Python lets a subclass of NumPy's array go first, and cannot tell that `a` stands for one.
+    const std::array operands = {a, b};
+    return callNumpy(nb::module_::import_("operator").attr(dunder("", name).c_str()),
+                     {operands.data(), operands.size(), nullptr});
+  }
   if (asArrayObject(a) != nullptr) return callNumpyMethod(dunder("", name).c_str(), {a, b});
   return callNumpyMethod(dunder("r", name).c_str(), {b, a});
 }

@@ -141,9 +141,7 @@ def _of_constant(state: State, owner: Any, name: str) -> Value:
             if hasattr(owner, name)
             else NotImplemented
         )
-    if isinstance(owner, _IMMUTABLE) or isinstance(
-        owner, complex | float | int | str | bytes | None
-    ):
+    if owner is None or isinstance(owner, (*_IMMUTABLE, complex, float, int, str, bytes)):
         value = fold(state, getattr, owner, name)
         return Bound(name, owner) if callable(value) and not isinstance(value, type) else value
     return (
@@ -224,7 +222,7 @@ def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
             return None
         if is_array(owner) and name not in ("real", "flat"):
             raise Unstageable(f"it changes the {name} of an array in place", state.where)
-        if not (type(owner) is Opaque and owner.is_library):
+        if not (type(owner) is Opaque and owner.is_library and owner.cls):
             state.leave_names({name}, set())
         call_back(state, setattr, owner, name, value, runs_user_code=True)
         return None

@@ -251,7 +251,11 @@ class Outside:
         is_plain = (
             cls in (list, dict, set, str, numpy.ndarray) or cls.__module__ not in _CODE_HOLDERS
         )
-        return Opaque(self.handle(place), cls, is_plain and self.is_library(cls), cls is list)
+        kinds = {cls}
+        if cls in (list, tuple, set, dict):
+            kinds.update(map(type, place.example.values() if cls is dict else place.example))
+        is_library = is_plain and all(map(self.is_library, kinds))
+        return Opaque(self.handle(place), cls, is_library, cls is list)
 
     def _name_of(self, place: Place) -> Any:
         if place.path[2] != "cell_contents":

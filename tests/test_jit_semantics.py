@@ -1,0 +1,213 @@
+"""Corners of Python's object model. Each scenario runs compiled and plain, and must agree."""
+
+import dataclasses
+import functools
+import io
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy.optimize import brentq
+from tqdm import trange
+
+import numfuse
+
+SCENARIOS = []
+scenario = SCENARIOS.append
+
+
+@scenario
+def changing_the_callers_containers(jit):
+    @jit
+    def advance(levels, totals):
+        for _ in range(3):
+            levels.append(levels[0] + levels[1])
+            levels.pop(0)
+        totals["energy"] = levels[0].sum()
+
+    levels, totals = [np.ones(2), np.ones(2)], {}
+    advance(levels, totals)
+    return levels, totals
+
+
+@scenario
+def swapping_and_choosing_objects(jit):
+    @jit
+    def run(old, new, steps):
+        for _ in range(steps):
+            new.u = old.u + 1
+            old, new = new, old
+        chosen = old if steps > 1 else new
+        chosen.u = chosen.u * 2
+
+    pair = SimpleNamespace(u=np.ones(1)), SimpleNamespace(u=np.zeros(1))
+    run(*pair, 3)
+    return pair
+
+
+@scenario
+def a_list_of_objects_that_keeps_growing(jit):
+    class Body:
+        def __init__(self):
+            self.v = np.ones(1)
+
+        def double(self):
+            self.v = self.v * 2
+
+    @jit
+    def pull(bodies, leader):
+        for body in bodies:
+            body.v = body.v + leader.v
+            body.double()
+        return leader.v + 1
+
+    return [pull(bodies := [Body() for _ in range(n)], bodies[0]) for n in range(1, 8)]
+
+
+@scenario
+def closures_see_later_values(jit):
+    @jit
+    def run(n):
+        level, total, late = 1.0, 0.0, []
+
+        def above(x):
+            return x - level
+
+        for k in range(n):
+            level = k + 1.0
+            total += brentq(above, 0, 10)
+            late.append(lambda: k)  # noqa: B023
+        return total, [get() for get in late]
+
+    return run(3)
+
+
+@scenario
+def dict_views_are_live(jit):
+    @jit
+    def run(table):
+        for _, value in table.items():
+            table["b"] = table["b"] + value
+        return table, table.keys() - {"a"}, table.items()
+
+    return run({"a": 1, "b": 2})
+
+
+@scenario
+def overrides_added_between_calls(jit):
+    class Base:
+        factor = 1.0
+
+        def rate(self):
+            return 1
+
+    class Derived(Base):
+        pass
+
+    @jit
+    def run(model):
+        return model.rate(), model.factor
+
+    model = Derived()
+    seen = [run(model)]
+    Derived.factor, Derived.rate = 7.0, lambda self: 2
+    seen.append(run(model))
+    model.rate = lambda: 3
+    return [*seen, run(model)]
+
+
+@scenario
+def one_array_is_one_object(jit):
+    @jit
+    def run(state, a):
+        state.u = state.previous = a * 2
+        return state.u, a[:]
+
+    state, a = SimpleNamespace(u=np.ones(2)), np.ones(2)
+    u, view = run(state, a)
+    return u is state.u, u is state.previous, view is a
+
+
+@scenario
+def dataclass_hooks(jit):
+    @dataclasses.dataclass
+    class Positive:
+        x: float
+
+        def __setattr__(self, name, value):
+            super().__setattr__(name, abs(value))
+
+    @dataclasses.dataclass
+    class Scaled:
+        x: float
+        scale: dataclasses.InitVar[float] = 2.0
+
+        def __post_init__(self, scale):
+            self.x *= scale
+
+    return jit(lambda x: (Positive(x).x, Scaled(x).x))(-1.5)
+
+
+@scenario
+def private_names(jit):
+    class Counter:
+        def __init__(self):
+            self.__count = 1
+
+        @jit
+        def add(self):
+            self.__count += 1
+
+    counter = Counter()
+    counter.add()
+    return vars(counter)
+
+
+@scenario
+def lambdas_on_one_line(jit):
+    apply = jit(lambda f, x: f(x))
+    return [apply(f, 1.0) for f in (lambda x: 2, lambda x: 5, lambda x: x + 1, lambda x: x * 3)]
+
+
+@scenario
+def layout_and_aliasing_of_called_back_results(jit):
+    @jit
+    def run(a, out):
+        picked = a[:, [0, 1]]
+        picked.ravel()[0] = 99
+        np.cumsum(a[0], 0, None, out)[0] = 77
+        return picked, picked.strides, out
+
+    return run(np.arange(6.0).reshape(2, 3), np.zeros(6)[::2])
+
+
+@scenario
+def a_partial_that_changes_an_attribute(jit):
+    def double(state):
+        state.u = state.u * 2
+
+    @jit
+    def run(state, change):
+        change()
+        return state.u + 1
+
+    state = SimpleNamespace(u=np.ones(1))
+    return run(state, functools.partial(double, state))
+
+
+@scenario
+def breaking_out_of_a_progress_bar(jit):
+    @jit
+    def run(n, file):
+        bar = trange(n, file=file)
+        for i in bar:
+            if i == 2:
+                break
+        return bar.n, bar.disable
+
+    return run(5, io.StringIO())
+
+
+@pytest.mark.parametrize("play", SCENARIOS)
+def test_it_agrees_with_python(play):
+    assert repr(play(numfuse.jit)) == repr(play(lambda function: function))
