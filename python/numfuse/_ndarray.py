@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy
 
-from . import _core
+from . import _compositions, _core  # noqa: F401  (importing registers the compositions)
 from ._core import ndarray, to_numpy
 from ._flags import Flags
-from ._functions import wrap
+from ._functions import wrap, wrap_method
 
 __all__ = ["ndarray"]
 
@@ -108,7 +108,16 @@ def _part(name: str) -> property:
         _core.set_writable(zeros, False)
         return zeros
 
-    return property(get, _in_numpy(name).fset)
+    in_numpy = _core.function(lambda view, value: setattr(view, name, value))
+
+    def set_value(self: Any, value: Any) -> None:
+        is_real = type(value) is float or (type(value) is ndarray and value.dtype.kind == "f")
+        if is_real and self.dtype.kind == "c":
+            of_complex(self)[...] = value
+        else:
+            in_numpy(self, value)
+
+    return property(get, set_value)
 
 
 def _resize(self: Any, *shape: Any, refcheck: bool = True) -> None:
@@ -140,9 +149,7 @@ def _to_device(self: Any, device: Any, /, *, stream: Any = None) -> Any:
 
 
 def _array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
-    if method == "__call__":
-        return wrap(ufunc)(*inputs, **kwargs)
-    return _core.function(getattr(ufunc, method))(*inputs, **kwargs)
+    return wrap(ufunc if method == "__call__" else getattr(ufunc, method))(*inputs, **kwargs)
 
 
 def _array_function(self: Any, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -196,9 +203,7 @@ def _define_members() -> None:
 
     for name, member in vars(numpy.ndarray).items():
         if not (name.startswith("_") or name in members or name in vars(ndarray)):
-            members[name] = (
-                _core.method(member, f".{name}") if callable(member) else _in_numpy(name)
-            )
+            members[name] = wrap_method(member) if callable(member) else _in_numpy(name)
     for name, member in members.items():
         _core.set_member(ndarray, name, member)
     _core.set_array_metaclass(_ArrayType)

@@ -50,7 +50,7 @@ def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str
             receiver,
         )
     result: Value = NotImplemented
-    if is_array(receiver) or type(receiver) is Scalar:
+    if is_array(receiver) or isinstance(receiver, Scalar | numpy.ufunc):
         return _compiled_or_python(
             state,
             method,

@@ -40,7 +40,9 @@ _PURE = (
     numpy.can_cast,
 )
 _IMPLEMENTATIONS = {getattr(function, "__wrapped__", function): function for function in DUCK_TYPED}
-_TAKE_SEQUENCES = "concatenate stack hstack vstack empty zeros ones full reshape transpose".split()
+_TAKE_SEQUENCES = (
+    "concatenate stack hstack vstack column_stack empty zeros ones full reshape transpose".split()
+)
 
 
 def original_of(function: Any) -> Any:
@@ -249,10 +251,17 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
             as_array(state, a) if i < count and containers.is_sequence(a) else a
             for i, a in enumerate(args)
         ]
-    if function in DUCK_TYPED and not (args and is_array(args[0])):
+    if function not in DUCK_TYPED:
+        return _call_form(state, wrap(function), name, args, kwargs)
+    if not (args and is_array(args[0])):
         raise NotCompiled("its argument is not an array", False)
-    form = getattr(function, "__wrapped__", function) if function in DUCK_TYPED else wrap(function)
-    return _call_form(state, form, name, args, kwargs)
+    # This is NumPy's own Python, which needs its axes as constants.
+    args = _with_constants(state, [_plain(state, argument) for argument in args])
+    kwargs = {key: _with_constants(state, _plain(state, value)) for key, value in kwargs.items()}
+    try:
+        return getattr(function, "__wrapped__", function)(*args, **kwargs)
+    except (TypeError, ValueError, IndexError) as error:
+        raise NotCompiled(str(error), not isinstance(error, TypeError)) from None
 
 
 def is_foldable(function: Any, args: list[Value], kwargs: dict[str, Value]) -> bool:
@@ -272,7 +281,9 @@ def is_foldable(function: Any, args: list[Value], kwargs: dict[str, Value]) -> b
 def call_method(
     state: State, receiver: Value, name: str, args: list[Value], kwargs: dict[str, Value]
 ) -> Value:
-    """Of an array or a scalar. Raises `NotCompiled`."""
+    """Of an array, a scalar or a ufunc. Raises `NotCompiled`."""
+    if isinstance(receiver, numpy.ufunc):
+        return _call_form(state, wrap(getattr(original_of(receiver), name)), name, args, kwargs)
     if is_array(receiver):
         if name == "item" and not args and receiver.ndim == 0:
             return call_method(state, receiver[()], name, [], {})

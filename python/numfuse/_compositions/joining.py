@@ -1,0 +1,137 @@
+"""Arrays made of pieces or repeats of others."""
+
+from typing import Any
+
+import numpy
+
+from .._core import ndarray
+from .._functions import composes, wrap
+from .arguments import are_arrays, has_axes, is_axis
+
+
+@composes(numpy.hstack)
+def _hstack(tup: Any, **options: Any) -> Any:
+    if options or not are_arrays(tup):
+        return NotImplemented
+    return wrap(numpy.concatenate)(tup, 0 if tup[0].ndim == 1 else 1)
+
+
+@composes(numpy.vstack)
+def _vstack(tup: Any, **options: Any) -> Any:
+    if options or not are_arrays(tup):
+        return NotImplemented
+    return wrap(numpy.concatenate)([part[None] if part.ndim == 1 else part for part in tup])
+
+
+@composes(numpy.column_stack)
+def _column_stack(tup: Any) -> Any:
+    if not are_arrays(tup):
+        return NotImplemented
+    return wrap(numpy.concatenate)([part[:, None] if part.ndim == 1 else part for part in tup], 1)
+
+
+@composes(numpy.append)
+def _append(arr: Any, values: Any, axis: Any = None) -> Any:
+    if not are_arrays((arr, values)):
+        return NotImplemented
+    if axis is None:
+        arr, values, axis = arr.ravel(), values.ravel(), 0
+    return wrap(numpy.concatenate)((arr, values), axis)
+
+
+def _repeated(array: Any, axis: int, count: int, is_whole: bool) -> Any:
+    """Along `axis`, either the whole array or each element comes `count` times."""
+    before, extent, after = array.shape[:axis], array.shape[axis], array.shape[axis + 1 :]
+    spread = wrap(numpy.expand_dims)(array, axis if is_whole else axis + 1)
+    middle = (count, extent) if is_whole else (extent, count)
+    copies = wrap(numpy.broadcast_to)(spread, (*before, *middle, *after)).copy()
+    return copies.reshape(*before, -1, *after)
+
+
+def _is_count(count: Any) -> bool:
+    return type(count) is int and count > 0
+
+
+@composes(numpy.repeat, numpy.ndarray.repeat)
+def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+    if not (has_axes(a) and _is_count(repeats)) or a.size < 1:
+        return NotImplemented
+    if axis is None:
+        a, axis = a.ravel(), 0
+    return _repeated(a, axis % a.ndim, repeats, False) if is_axis(axis, a) else NotImplemented
+
+
+@composes(numpy.tile)
+def _tile(A: Any, reps: Any) -> Any:
+    counts = tuple(reps) if type(reps) in (tuple, list) else (reps,)
+    if (
+        not (has_axes(A) and all(map(_is_count, counts)))
+        or max(counts, default=1) < 2
+        or A.size < 1
+    ):
+        return NotImplemented
+    tiled = A[(None,) * (len(counts) - A.ndim)]
+    for axis, count in enumerate(counts, tiled.ndim - len(counts)):
+        if count > 1:
+            tiled = _repeated(tiled, axis, count, True)
+    return tiled
+
+
+def _pad_widths(pad_width: Any, rank: int) -> list[list[int]] | None:
+    if type(pad_width) is int:
+        widths = [[pad_width, pad_width]] * rank
+    elif type(pad_width) in (tuple, list):
+        given = numpy.array(pad_width)
+        if given.dtype.kind != "i" or given.shape not in ((1,), (2,), (1, 2), (rank, 2)):
+            return None
+        widths = numpy.broadcast_to(given, (rank, 2)).tolist()
+    else:
+        return None
+    return widths if min(map(min, widths)) >= 0 else None
+
+
+def _borders(part: Any, mode: str, before: int, after: int) -> tuple[Any, Any]:
+    """What goes before and after `part` along its first axis."""
+    if mode == "edge":
+        stretch = wrap(numpy.broadcast_to)
+        return stretch(part[:1], (before, *part.shape[1:])), stretch(
+            part[-1:], (after, *part.shape[1:])
+        )
+    if mode == "wrap":
+        return part[part.shape[0] - before :], part[:after]
+    skipped = 1 if mode == "reflect" else 0
+    return part[skipped : skipped + before][::-1], part[::-1][skipped : skipped + after]
+
+
+@composes(numpy.pad)
+def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
+    if type(array) is not ndarray or array.ndim == 0 or array.size < 1:
+        return NotImplemented
+    widths = _pad_widths(pad_width, array.ndim)
+    if widths is None:
+        return NotImplemented
+    axes = list(zip(array.shape, widths, strict=True))
+    order = "F" if array.flags.fnc else "C"
+
+    if mode == "constant":
+        value = options.pop("constant_values", 0)
+        if options or not (
+            type(value) is int or (type(value) is float and array.dtype.kind in "fc")
+        ):
+            return NotImplemented
+        if array.dtype.kind in "iu" and not 0 <= value < 128:
+            return NotImplemented
+        padded = wrap(numpy.full)([n + sum(pair) for n, pair in axes], value, array.dtype, order)
+        padded[tuple(slice(before, before + n) for n, (before, _) in axes)] = array
+        return padded
+
+    is_narrow = mode == "edge" or all(max(pair) < n for n, pair in axes)
+    if options or mode not in ("edge", "wrap", "reflect", "symmetric") or not is_narrow:
+        return NotImplemented
+    padded = array.copy(order)
+    for axis, (before, after) in enumerate(widths):
+        if before or after:
+            first, last = _borders(padded.swapaxes(0, axis), mode, before, after)
+            pieces = (first.swapaxes(0, axis), padded, last.swapaxes(0, axis))
+            padded = wrap(numpy.concatenate)(pieces, axis).copy(order)
+    return padded
