@@ -355,7 +355,10 @@ def sweeps(a, n):
 @pytest.mark.parametrize(
     ("function", "size"), [(spins, 2), (counts, 2), (sweeps, 9), (sweeps, 10**6)]
 )
-def test_ctrl_c_stops_a_compiled_loop(function, size):
+def test_ctrl_c_stops_a_compiled_loop(function, size, request):
+    # A job that a shell starts in the background inherits an ignored SIGINT.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     run, a = numfuse.jit(function, strict=True), np.ones(size)
     run(a, 0)
     threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
