@@ -16,6 +16,7 @@ from ._decorators import jit as jit
 from ._errors import CompileError as CompileError
 from ._errors import CompileWarning as CompileWarning
 from ._ndarray import ndarray as ndarray
+from ._redirect import install as install
 
 __version__ = "0.1.0.dev0"
 # Only NumPy's names, so that `import *` shadows nothing that it did not shadow before.

@@ -18,7 +18,7 @@ import numpy
 
 from .. import _core
 from .._decorators import is_compiled
-from .source import is_library_file
+from .._redirect import is_library_file
 from .state import MOST_UNROLLED, State
 from .values import (
     UNBOUND,

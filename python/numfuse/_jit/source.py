@@ -4,7 +4,6 @@ import ast
 import dis
 import functools
 import linecache
-import sysconfig
 import warnings
 from collections.abc import Iterable, Iterator
 from types import CodeType
@@ -15,11 +14,6 @@ from .values import Refused
 FunctionNode = ast.FunctionDef | ast.Lambda
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-_LIBRARY_FOLDERS = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-
-
-def is_library_file(path: str) -> bool:
-    return path.startswith((*_LIBRARY_FOLDERS, "<frozen")) or "-packages/" in path
 
 
 def all_code(code: CodeType) -> Iterator[CodeType]:
