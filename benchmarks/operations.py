@@ -18,6 +18,8 @@ a.sum(); a.mean(); a.max(); a.argmax(); a.std(); mask.any(); mask.sum(); a @ b; 
 m.sum(0); m.sum(1); m.max(0); m.argmax(0); m.argmax(1); m + m.T; m.T.copy(); m @ m[0]; m[0] @ m
 m[:64] @ m; np.pad(m, 1); m + m[0]; p.sum(0); p.sum(1); p * p[0]; np.stack([a, b], 1)
 i + i; i // 7; i % 7; i.sum(); i * 0.5; u + u; u // 3; u.sum(); z * z; abs(z); np.exp(z); z.sum()
+np.diff(a); np.gradient(m); np.outer(m[0], m[1]); np.triu(m); np.meshgrid(m[0], m[1]); np.ptp(a)
+np.tile(a, 2); np.repeat(a, 2); np.round(a); np.count_nonzero(mask); np.nansum(a); np.append(a, b)
 """
 
 
