@@ -70,7 +70,7 @@ def test_every_form_of_import(project):
         from numpy.lib.stride_tricks import sliding_window_view
         from numpy.random import default_rng
 
-        def first(a: npt.NDArray[float64]):
+        def first(a: npt.NDArray[float64] | npt.ArrayLike):
             return type(a).__module__
 
         made = numpy.linalg.inv(eye(2)), fft.fft(ones(2)), default_rng(0).random(2)

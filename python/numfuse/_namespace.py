@@ -49,7 +49,8 @@ def mirror_attribute(module: ModuleType, name: str) -> Any:
     elif isinstance(value, numpy.ufunc) or hasattr(value, "__qualname__"):
         if value in DUCK_TYPED:
             return getattr(value, "__wrapped__", value)
-        if not isinstance(value, type):
+        is_type_alias = hasattr(type(value), "__getitem__")
+        if not (isinstance(value, type) or is_type_alias):
             return wrap(value)
     return value
 
