@@ -25,7 +25,6 @@ def composes(*originals: Any) -> Callable[[Callable[..., Any]], Callable[..., An
     """
 
     def register(composition: Callable[..., Any]) -> Callable[..., Any]:
-        @functools.wraps(composition)
         def attempt(*args: Any, **kwargs: Any) -> Any:
             try:
                 return composition(*args, **kwargs)

@@ -108,14 +108,14 @@ def _part(name: str) -> property:
         _core.set_writable(zeros, False)
         return zeros
 
-    in_numpy = _core.function(lambda view, value: setattr(view, name, value))
+    in_numpy = _in_numpy(name)
 
     def set_value(self: Any, value: Any) -> None:
         is_real = type(value) is float or (type(value) is ndarray and value.dtype.kind == "f")
         if is_real and self.dtype.kind == "c":
             of_complex(self)[...] = value
         else:
-            in_numpy(self, value)
+            in_numpy.__set__(self, value)
 
     return property(get, set_value)
 

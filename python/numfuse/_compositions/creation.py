@@ -22,8 +22,8 @@ def _are_numbers(*values: Any) -> bool:
 
 
 @composes(numpy.arange)
-def _arange(*args: Any, dtype: Any = None, **options: Any) -> Any:
-    if options or not 1 <= len(args) <= 3 or not _are_numbers(*args):
+def _arange(*args: Any, dtype: Any = None) -> Any:
+    if not 1 <= len(args) <= 3 or not _are_numbers(*args):
         return NotImplemented
     start, stop, step = (0, *args, 1)[:3] if len(args) == 1 else (*args, 1)[:3]
     are_integers = type(start) is type(stop) is type(step) is int
@@ -45,16 +45,8 @@ def _is_minus_zero(value: float) -> bool:
 
 
 @composes(numpy.linspace)
-def _linspace(
-    start: Any, stop: Any, num: Any = 50, endpoint: Any = True, *args: Any, **options: Any
-) -> Any:
-    if (
-        args
-        or options
-        or not _are_numbers(start, stop, num)
-        or type(num) is not int
-        or num < _LONG_RANGE
-    ):
+def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
+    if not _are_numbers(start, stop, num) or type(num) is not int or num < _LONG_RANGE:
         return NotImplemented
     step = (stop - float(start)) / (num - 1 if endpoint else num)
     if step == 0:
@@ -65,8 +57,8 @@ def _linspace(
 
 
 @composes(numpy.meshgrid)
-def _meshgrid(*xi: Any, indexing: Any = "xy", sparse: Any = False, **options: Any) -> Any:
-    if options or not are_arrays(xi) or indexing not in ("xy", "ij") or type(sparse) is not bool:
+def _meshgrid(*xi: Any, indexing: Any = "xy", sparse: Any = False) -> Any:
+    if not are_arrays(xi) or indexing not in ("xy", "ij") or type(sparse) is not bool:
         return NotImplemented
     axes = list(range(len(xi)))
     if indexing == "xy":

@@ -4,21 +4,20 @@ from typing import Any
 
 import numpy
 
-from .._core import ndarray
 from .._functions import composes, wrap
 from .arguments import are_arrays, has_axes, is_axis
 
 
 @composes(numpy.hstack)
-def _hstack(tup: Any, **options: Any) -> Any:
-    if options or not are_arrays(tup):
+def _hstack(tup: Any) -> Any:
+    if not are_arrays(tup):
         return NotImplemented
     return wrap(numpy.concatenate)(tup, 0 if tup[0].ndim == 1 else 1)
 
 
 @composes(numpy.vstack)
-def _vstack(tup: Any, **options: Any) -> Any:
-    if options or not are_arrays(tup):
+def _vstack(tup: Any) -> Any:
+    if not are_arrays(tup):
         return NotImplemented
     return wrap(numpy.concatenate)([part[None] if part.ndim == 1 else part for part in tup])
 
@@ -105,7 +104,7 @@ def _borders(part: Any, mode: str, before: int, after: int) -> tuple[Any, Any]:
 
 @composes(numpy.pad)
 def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> Any:
-    if type(array) is not ndarray or array.ndim == 0 or array.size < 1:
+    if not has_axes(array) or array.size < 1:
         return NotImplemented
     widths = _pad_widths(pad_width, array.ndim)
     if widths is None:

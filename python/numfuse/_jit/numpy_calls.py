@@ -129,21 +129,27 @@ def _with_constants(state: State, value: Value) -> Value:
     return value if known is None else known
 
 
+def _converted(
+    state: State, convert: Any, args: list[Value], kwargs: dict[str, Value]
+) -> tuple[list[Value], dict[str, Value]]:
+    return (
+        [convert(state, argument) for argument in args],
+        {key: convert(state, value) for key, value in kwargs.items()},
+    )
+
+
 def _call_form(
     state: State, form: Any, name: str, args: list[Value], kwargs: dict[str, Value]
 ) -> Value:
-    args = [_plain(state, argument) for argument in args]
-    kwargs = {key: _plain(state, value) for key, value in kwargs.items()}
+    args, kwargs = _converted(state, _plain, args, kwargs)
     try:
         return form(*args, **kwargs)
     except NotCompiled as error:
         if "only at run time" not in error.args[0] or name in ("reshape", "ravel"):
             raise
     # An axis, say, has to be a constant.
-    return form(
-        *_with_constants(state, args),
-        **{key: _with_constants(state, value) for key, value in kwargs.items()},
-    )
+    args, kwargs = _converted(state, _with_constants, args, kwargs)
+    return form(*args, **kwargs)
 
 
 def _arange(state: State, *args: Value, dtype: Any = None) -> Value:
@@ -256,8 +262,7 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
     if not (args and is_array(args[0])):
         raise NotCompiled("its argument is not an array", False)
     # This is NumPy's own Python, which needs its axes as constants.
-    args = _with_constants(state, [_plain(state, argument) for argument in args])
-    kwargs = {key: _with_constants(state, _plain(state, value)) for key, value in kwargs.items()}
+    args, kwargs = _converted(state, _with_constants, *_converted(state, _plain, args, kwargs))
     try:
         return getattr(function, "__wrapped__", function)(*args, **kwargs)
     except (TypeError, ValueError, IndexError) as error:
