@@ -12,6 +12,7 @@ import numfuse
 INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))
 FLOATS = ("float16", "float32", "float64")
 DTYPES = ("bool", *INTEGERS, *FLOATS, "complex64", "complex128")
+_ERRORS = (ArithmeticError, AssertionError, LookupError, NameError, TypeError, ValueError)
 
 
 def layout_of(array):
@@ -108,7 +109,7 @@ def assert_like_python(compiled, arguments, compare=assert_same):
         try:
             with numpy.errstate(all="ignore"):
                 result = function(*given)
-        except (ArithmeticError, AssertionError, LookupError, NameError, ValueError) as error:
+        except _ERRORS as error:
             result = type(error).__name__
         outcomes.append((result, [value for value in given if type(value) is numpy.ndarray]))
     try:

@@ -311,11 +311,30 @@ class Writer:
         require(all(is_summed_exactly(x.value.astype(dtype), inner) for x in (a, b)))
         return self.evaluate("np.add({} @ {}, False)", a, b)  # The sign of a zero is up to BLAS.
 
+    def indexes(self, shape, extent):
+        text = f"(data({self.random.randrange(1000)}, {shape}, 'int64') * 37 % {2 * extent} - {extent})"
+        return self.evaluate(text)
+
+    def gathered(self, shape, depth):
+        axis = self.random.randrange(len(shape))
+        if self.chance(0.3):
+            source = self.expression([max(self.shape)], depth)
+            return self.evaluate("{}[{}]", source, self.indexes(shape, max(self.shape)))
+        extent = max(1, shape[axis] + self.random.randint(-1, 1))
+        source = self.expression([*shape[:axis], extent, *shape[axis + 1 :]], depth)
+        return self.evaluate(f"{{}}[{':, ' * axis}{{}}]", source, self.indexes([shape[axis]], extent))
+
+    def scanned(self, shape, depth):
+        name = self.random.choice(("add", "add", "subtract", "bitwise_xor"))
+        axis = self.random.randrange(len(shape))
+        return self.evaluate(f"np.{name}.accumulate({{}}, {axis})", self.expression(shape, depth))
+
     def expression(self, shape, depth):
         shape = list(shape)
         makers = (self.binary, self.unary, self.cast, self.where, self.rolled, self.joined)
         makers += (self.padded, self.sliced, self.reshaped, self.reduced, self.product)
-        weights = (16, 3, 2, 2, 3, 2, 1, 3, 1, 2, 0.5)
+        makers += (self.gathered, self.scanned)
+        weights = (16, 3, 2, 2, 3, 2, 1, 3, 1, 2, 0.5, 2, 1)
         for _ in range(3 if depth > 0 and shape and self.chance(0.85) else 0):
             try:
                 return self.random.choices(makers, weights)[0](shape, depth - 1)
@@ -366,6 +385,23 @@ class Writer:
         self.check_binary(name, other, value)
         return f"np.{name}({other}, {value}, out={target})"
 
+    def scatter(self):
+        target = self.target()
+        shape = list(target.value.shape)
+        require(shape)
+        if self.chance(0.5):
+            mask = self.evaluate("({} != 1)", self.expression(shape[: self.random.randint(1, 4)], 1))
+            value = self.random.choice((self.scalar(), self.expression(shape, 1)))
+            self.check_cast(value.value, target.value.dtype)
+            chosen = f"{value}[mask]" if numpy.ndim(value.value) else value
+            return f"mask = {mask}; {target}[mask] = +{chosen}; same({target}[mask]); del mask"
+        value, index = self.operand(shape, 2), self.indexes(shape[:1], shape[0])
+        self.check_cast(value.value, target.value.dtype)
+        if self.chance(0.5):
+            return f"{target}[{index}] = np.copy({value})"
+        require(target.value.dtype.kind in "fc" or target.value.dtype == numpy.asarray(value.value).dtype)
+        return f"np.add.at({target}, {index}, np.copy({value}))"
+
     def observe(self):
         a = self.expression(self.any_shape(), self.random.randint(0, 2))
         axes = tuple(axis for axis in range(a.value.ndim) if self.chance(0.6))
@@ -406,10 +442,10 @@ class Writer:
     def write(self):
         for name in ("va", "vb"):
             self.add(f"{name} = {self.fresh(self.shape)}")
-        makers = (self.define, self.assign, self.update, self.observe, self.other)
+        makers = (self.define, self.assign, self.update, self.observe, self.other, self.scatter)
         for _ in range(self.random.randint(2, 12)):
             try:
-                self.add(self.random.choices(makers, (5, 4, 4, 2, 2))[0]())
+                self.add(self.random.choices(makers, (5, 4, 4, 2, 2, 2))[0]())
             except Unsuitable:
                 pass
         for name in self.variables:

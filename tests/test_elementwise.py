@@ -11,7 +11,8 @@ from oracle import DTYPES, FLOATS, assert_close, assert_like_numpy, assert_same,
 EXACT = """add subtract multiply divide floor_divide remainder fmod negative positive absolute fabs
 sign square reciprocal conjugate copysign heaviside floor ceil trunc rint equal not_equal less
 less_equal greater greater_equal isnan isinf isfinite signbit logical_and logical_or logical_xor
-logical_not bitwise_and bitwise_or bitwise_xor invert left_shift right_shift sqrt""".split()
+logical_not bitwise_and bitwise_or bitwise_xor invert left_shift right_shift sqrt gcd lcm
+logaddexp logaddexp2""".split()
 EXTREMES = ["maximum", "minimum", "fmax", "fmin"]
 ROUNDED = """power cbrt hypot exp exp2 expm1 log log2 log10 log1p sin cos tan arcsin arccos arctan
 arctan2 sinh cosh tanh arcsinh arccosh arctanh radians deg2rad degrees rad2deg""".split()
@@ -201,3 +202,31 @@ def test_errstate_raise_is_honoured(state):
     with numfuse.errstate(**state), pytest.raises(FloatingPointError):
         _ = 1 / a
     assert_same(1 / a, numpy.full(4, numpy.inf))
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_no_numeric_ufunc_falls_back(dtype):
+    values = edge_values(dtype)
+    values = values[values >= 0] if values.dtype.kind == "i" else values
+    ufuncs = {u for u in vars(numpy).values() if isinstance(u, numpy.ufunc) and not u.signature}
+    for ufunc in sorted(ufuncs, key=str):
+        with numpy.errstate(all="ignore"), counting() as grown:
+            try:
+                expected = apply(numpy, ufunc.__name__, values)
+            except TypeError:
+                continue
+            assert_close(apply(numfuse, ufunc.__name__, values), expected, ulps=4)
+        assert grown["numpy_fallbacks"] == 0, ufunc
+
+
+@pytest.mark.parametrize("name", EXACT + EXTREMES)
+def test_methods_of_a_ufunc(name):
+    def program(np, method, dtype):
+        ufunc = getattr(np, name)
+        a = np.array(numpy.random.default_rng(0).integers(1, 4, (5, 19)).astype(dtype))
+        if method == "at":
+            return ufunc.at(a, ([0, 3, 0], [2, 2, 2]), *[a[1, :3]] * (ufunc.nin - 1)), a
+        return [getattr(ufunc, method)(a, axis) for axis in (0, 1)]
+
+    for method, dtype in itertools.product(("reduce", "accumulate", "at"), "?Bif"):
+        assert_like_numpy(lambda np, m=method, d=dtype: program(np, m, d), assert_close)

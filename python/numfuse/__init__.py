@@ -4,7 +4,7 @@ Write ``import numfuse as np``. Every public name of NumPy is here; those withou
 run in NumPy on the same memory.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as _numpy
 
@@ -15,8 +15,12 @@ from ._decorators import explain as explain
 from ._decorators import jit as jit
 from ._errors import CompileError as CompileError
 from ._errors import CompileWarning as CompileWarning
-from ._ndarray import ndarray as ndarray
 from ._redirect import install as install
+
+if TYPE_CHECKING:  # NumPy's own stubs describe everything that is mirrored.
+    from numpy import *  # noqa: F403
+else:
+    from ._ndarray import ndarray as ndarray
 
 __version__ = "0.1.0.dev0"
 # Only NumPy's names, so that `import *` shadows nothing that it did not shadow before.
@@ -26,9 +30,11 @@ _settings.apply()
 _namespace.install_submodule_finder()
 
 
-def __getattr__(name: str) -> Any:
-    value = globals()[name] = _namespace.mirror_attribute(_numpy, name)
-    return value
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        value = globals()[name] = _namespace.mirror_attribute(_numpy, name)
+        return value
 
 
 def __dir__() -> list[str]:

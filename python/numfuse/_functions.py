@@ -10,31 +10,63 @@ from . import _core
 
 # NumPy is how these read Python's data or fill small arrays, so that is not a fallback.
 _CREATION = frozenset(
-    (numpy.array, numpy.asarray, numpy.asanyarray, numpy.arange, numpy.linspace, numpy.eye)
+    "array asarray asanyarray arange linspace eye identity indices".split()
+)
+_SORTING = frozenset(
+    """sort argsort partition argpartition lexsort median nanmedian percentile nanpercentile
+    quantile nanquantile""".split()
 )
 
-_compositions: dict[Any, Callable[..., Any]] = {}
+Composition = Callable[..., Any]
+_compositions: dict[Any, Composition] = {}
 _wrappers: dict[Any, _core.Function] = {}
 
 
-def composes(*originals: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def _attempting(composition: Composition) -> Composition:
+    def attempt(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return composition(*args, **kwargs)
+        except (TypeError, ValueError, IndexError, OverflowError, ZeroDivisionError):
+            return NotImplemented  # NumPy does the work, or raises its own exception.
+        except _core.NotCompiled:
+            if _core.is_staging():
+                raise
+            return NotImplemented
+
+    return attempt
+
+
+def composes(*originals: Any) -> Callable[[Composition], Composition]:
     """Make the decorated function the compiled form of some of NumPy's functions or methods.
 
     It returns NotImplemented for any call that it does not handle. It need not name parameters
-    that it does not handle: a call that does not fit it is left to NumPy.
+    that it does not handle: a call that does not fit it is left to NumPy. Where there is a form in
+    C++ too, it gets the calls that that one declines. A function of a submodule that NumPy imports
+    on demand is given by its name, such as "fft.fft".
     """
 
-    def register(composition: Callable[..., Any]) -> Callable[..., Any]:
-        def attempt(*args: Any, **kwargs: Any) -> Any:
-            try:
-                return composition(*args, **kwargs)
-            except (TypeError, ValueError, IndexError):
-                return NotImplemented  # NumPy does the work, or raises its own exception.
-
-        _compositions.update(dict.fromkeys(originals, attempt))
+    def register(composition: Composition) -> Composition:
+        _compositions.update(dict.fromkeys(originals, _attempting(composition)))
         return composition
 
     return register
+
+
+def composed(original: Any, composition: Composition, counted: bool = True) -> _core.Function:
+    """For what has no name in NumPy's namespace."""
+    return _core.function(original, "", _attempting(composition), counted)
+
+
+def is_library_call(original: Any) -> bool:
+    """Whether NumPy's function is a library's work, which compiling has nothing to add to."""
+    module = str(getattr(original, "__module__", ""))
+    name = getattr(original, "__name__", "")
+    return module.startswith(("numpy.linalg", "numpy.fft")) or name in _SORTING
+
+
+def _bound(method: Any, ufunc: numpy.ufunc) -> Composition | None:
+    composition = _compositions.get(method)
+    return composition and functools.partial(composition, ufunc)
 
 
 def wrap(original: Any) -> _core.Function:
@@ -43,19 +75,27 @@ def wrap(original: Any) -> _core.Function:
     if wrapper is not None:
         return wrapper
     name = getattr(original, "__name__", "")
-    if isinstance(ufunc := getattr(original, "__self__", None), numpy.ufunc):
-        composition = _compositions.get(vars(numpy.ufunc).get(name))
-        return _core.function(original, composition and functools.partial(composition, ufunc))
-    compiled = _compositions.get(original, name if vars(numpy).get(name) is original else None)
-    wrapper = _core.function(original, compiled, counted=original not in _CREATION)
-    if compiled:  # Ufuncs that programs make themselves must not be kept alive here.
+    owner = getattr(original, "__self__", None)
+    form = name if vars(numpy).get(name) is original else ""
+    if isinstance(owner, numpy.ufunc):
+        is_numpys = vars(numpy).get(owner.__name__) is owner
+        composition = _bound(vars(numpy.ufunc).get(name), owner) if is_numpys else None
+    else:
+        path = f"{getattr(original, '__module__', '')}.{name}".removeprefix("numpy.")
+        composition = _compositions.get(original) or _compositions.get(path)
+    if form and not composition and isinstance(original, numpy.ufunc):
+        composition = _bound(numpy.ufunc, original)
+    is_counted = not (name in _CREATION or is_library_call(original))
+    wrapper = _core.function(original, form, composition, is_counted)
+    if form or composition:  # Ufuncs that programs make themselves must not be kept alive here.
         _wrappers[original] = wrapper
     return wrapper
 
 
 def wrap_method(original: Any) -> _core.Method:
     """The same for a method of `numpy.ndarray`."""
-    return _core.method(original, _compositions.get(original, f".{original.__name__}"))
+    name = original.__name__
+    return _core.method(original, f".{name}", _compositions.get(original), name not in _SORTING)
 
 
 def _forward_attribute(self: Any, name: str) -> Any:

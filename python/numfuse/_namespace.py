@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy
 
-from . import _compositions, _core  # noqa: F401  (importing registers the compositions)
+from . import _core
+from ._compositions.creation import grid_maker  # Importing this registers all the compositions.
 from ._functions import wrap
 
 # These use only an array's attributes, methods and indexing, so they work on lazy ones as they are.
@@ -20,18 +21,24 @@ DUCK_TYPED = frozenset(
 _UNDERSCORED = ("__array_api_version__", "_NoValue")
 
 
-class _Indexable:
+class Indexable:
     """Stands for `mgrid`, `r_` and the like."""
 
     def __init__(self, original: Any) -> None:
         self._original = original
-        self._get = _core.function(original.__getitem__)
+        self.get = indexing_of(original)
 
     def __getitem__(self, key: Any) -> Any:
-        return self._get(key)
+        return self.get(key)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._original, name)
+
+
+def indexing_of(original: Any) -> _core.Function:
+    if original is numpy.mgrid or original is numpy.ogrid:
+        return grid_maker(original)
+    return _core.function(original.__getitem__)
 
 
 def mirror_attribute(module: ModuleType, name: str) -> Any:
@@ -45,7 +52,7 @@ def mirror_attribute(module: ModuleType, name: str) -> Any:
         if is_submodule or (module is numpy and value.__name__.startswith("numpy.")):
             return importlib.import_module(f"{own_name}.{name}")
     elif module is numpy and name in ("mgrid", "ogrid", "r_", "c_"):
-        return _Indexable(value)
+        return Indexable(value)
     elif isinstance(value, numpy.ufunc) or hasattr(value, "__qualname__"):
         if value in DUCK_TYPED:
             return getattr(value, "__wrapped__", value)

@@ -183,6 +183,7 @@ def _define_members() -> None:
         "__reduce_ex__": lambda self, protocol: self.__reduce__(),
         "device": "cpu",
         "flags": property(Flags),
+        "mT": property(wrap(numpy.matrix_transpose)),
         "nbytes": property(lambda self: self.size * self.itemsize),
         "real": _part("real"),
         "imag": _part("imag"),
@@ -199,7 +200,7 @@ def _define_members() -> None:
     for name in "array bool complex float index int format repr str dlpack dlpack_device".split():
         members[f"__{name}__"] = _on_numpy_view(f"__{name}__")
     for name in ("contains", "divmod", "rdivmod", "imatmul", "array_wrap"):
-        members[f"__{name}__"] = _core.method(getattr(numpy.ndarray, f"__{name}__"))
+        members[f"__{name}__"] = wrap_method(getattr(numpy.ndarray, f"__{name}__"))
 
     for name, member in vars(numpy.ndarray).items():
         if not (name.startswith("_") or name in members or name in vars(ndarray)):

@@ -79,6 +79,7 @@ void Batch::assign(std::span<const Statement* const> statements) {
     }
     add(statement->destination);
     if (statement->action.kind == Action::Kind::Roll) add(start(statement->action.shift));
+    if (statement->action.kind == Action::Kind::Routine) add(statement->action.routine);
   }
   arguments_.clear();
   for (const auto* part : {&sizes_, &others_, &scalars_}) {

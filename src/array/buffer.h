@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <utility>
 
 #include "runtime/storage.h"
@@ -21,6 +22,8 @@ struct Layout {
 
   friend bool operator==(const Layout&, const Layout&) = default;
 };
+
+struct Facts;
 
 class Buffer {
  public:
@@ -43,6 +46,9 @@ class Buffer {
   bool hasPendingWrite = false;
   /// A hint that it will die unread, so that the next flush may keep its recipe and not store it.
   bool transient = false;
+
+  /// What indexing has found out about its values, until they next change.
+  std::shared_ptr<Facts> facts;
 
   /// What one flush notes about the buffer.
   struct Marks {

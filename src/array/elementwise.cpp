@@ -1,10 +1,13 @@
 #include "array/elementwise.h"
 
 #include <cmath>
+#include <vector>
 
 #include "array/axis_order.h"
+#include "array/facts.h"
 #include "array/promotion.h"
 #include "array/recorder.h"
+#include "array/routines.h"
 #include "array/views.h"
 
 namespace nf {
@@ -14,14 +17,6 @@ namespace {
 constexpr int kMaxMultipliedPower = 6;
 /// Programs count on using only a little of an array of zeros as large as this.
 constexpr int64_t kSparseBytes = int64_t{1} << 30;
-
-void requireWritable(const Array& destination, DType from) {
-  if (!destination.isWritable()) throw Error(ErrorKind::Value, "destination is read-only");
-  if (!destination.view().hasDistinctElements()) unsupported("a write to overlapping elements");
-  if (isComplex(from) && !isComplex(destination.dtype()) && destination.dtype() != DType::Bool) {
-    unsupported("a conversion that discards imaginary parts");  // NumPy warns.
-  }
-}
 
 std::optional<double> realValueOf(const Input& input) {
   if (input.array() != nullptr || input.scalar().isStaged()) return std::nullopt;
@@ -59,22 +54,72 @@ std::optional<Array> specialPower(std::span<const Input> inputs, const Array* ou
     }
   }
   if (isSigned(dtype) && isSigned(inputs[1].dtype()) && exponent.value_or(-1) < 0) {
-    if (inputs[1].array() != nullptr || !inputs[1].scalar().isStaged()) {
-      unsupported("an integer power whose exponent may be negative");
-    }
-    require(less(-1, Stager::active()->extentOf(inputs[1].scalar())), ErrorKind::Value,
+    const bool isStaged = inputs[1].array() == nullptr && inputs[1].scalar().isStaged();
+    const Extent least = isStaged ? Stager::active()->extentOf(inputs[1].scalar())
+                                  : boundsOf(asArray(inputs[1], inputs[1].dtype())).least;
+    require(less(-1, least), ErrorKind::Value,
             "Integers to negative integer powers are not allowed.");
   }
   return std::nullopt;
 }
 
+/// NumPy compares integers by their values, even where no type holds both.
+std::optional<Array> compareWidely(Elementwise op, std::span<const Input> inputs, const Array* out) {
+  const int narrow = inputs[0].isWeak() || inputs[1].dtype() == DType::UInt64 ? 1 : 0;
+  const Input& own = inputs[narrow];
+  const Input& other = inputs[1 - narrow];
+  const bool isUnsigned = own.dtype() == DType::UInt64;
+  if (!isInteger(own.dtype()) || !isSigned(other.dtype()) ||
+      (other.isWeak() ? fits(other.scalar(), own.dtype()) == 1 : !isUnsigned)) {
+    return std::nullopt;
+  }
+  const auto compare = [&](const Input& mine, const Input& theirs, const Array* into) {
+    return elementwise(op, {narrow == 0 ? mine : theirs, narrow == 0 ? theirs : mine}, into);
+  };
+  const Array wide = asArray(other, DType::Int64);
+  if (!isUnsigned) return compare(own, wide, out);
+  const Scalar zero = Scalar::count(0);
+  return elementwise(Elementwise::Where,
+                     {elementwise(Elementwise::Less, {wide, zero}), compare(zero, wide, nullptr),
+                      compare(own, asArray(wide, DType::UInt64), nullptr)},
+                     out);
+}
+
+/// For a type that the table of operations has no code for.
+void recordBorrowed(Elementwise op, const Signature& signature, std::span<const Input> operands,
+                    const Array& result) {
+  std::vector<DType> dtypes(operands.size(), signature.computed);
+  dtypes.push_back(signature.result);
+  const int32_t routine = findRoutine(infoOf(op).name, dtypes);
+  std::vector<Array> arrays;
+  for (const Input& operand : operands) arrays.push_back(asArray(operand, signature.computed));
+  callRoutine(routine, arrays, result);
+}
+
 }  // namespace
+
+void requireWritable(const Array& destination, DType from) {
+  if (!destination.isWritable()) throw Error(ErrorKind::Value, "destination is read-only");
+  if (!destination.view().hasDistinctElements()) unsupported("a write to overlapping elements");
+  requireKeepsImaginary(from, destination.dtype());
+}
+
+Array asArray(const Input& input, DType dtype) {
+  if (const Array* array = input.array()) {
+    return array->dtype() == dtype ? *array : convert(*array, dtype, 'K');
+  }
+  Array result = Array::empty(dtype, {});
+  assign(result, input);
+  return result;
+}
 
 Array elementwise(Elementwise op, std::span<const Input> inputs, const Array* out) {
   if (op == Elementwise::Power) {
     if (std::optional<Array> special = specialPower(inputs, out)) return *special;
+  } else if (infoOf(op).typing == Typing::Predicate && inputs.size() == 2) {
+    if (std::optional<Array> special = compareWidely(op, inputs, out)) return *special;
   }
-  const Signature signature = resolve(op, inputs);
+  const Signature signature = signatureFor(op, inputs);
   if (out != nullptr) {  // Types are checked before shapes, as in NumPy.
     if (!canCastSameKind(signature.result, out->dtype())) {
       throw Error(ErrorKind::Type, "cannot cast the output with casting rule 'same_kind'");
@@ -93,10 +138,17 @@ Array elementwise(Elementwise op, std::span<const Input> inputs, const Array* ou
     }
   }
   if (out != nullptr) requireBroadcastable(shape, out->shape());
-  Array result =
-      out != nullptr ? *out : Array::empty(signature.result, shape, iterationOrder(shape, inputs));
-  record({.dtype = signature.computed, .op = op}, result, {operands.data(), inputs.size()});
-  return result;
+  const bool isInline = hasCode(op, signature.computed);
+  Array result = out != nullptr && isInline
+                     ? *out
+                     : Array::empty(signature.result, shape, iterationOrder(shape, inputs));
+  if (isInline) {
+    record({.dtype = signature.computed, .op = op}, result, {operands.data(), inputs.size()});
+    return result;
+  }
+  recordBorrowed(op, signature, {operands.data(), inputs.size()}, result);
+  if (out != nullptr) assign(*out, result);
+  return out != nullptr ? *out : result;
 }
 
 void assign(const Array& destination, const Input& source) {

@@ -16,6 +16,10 @@ inline Array elementwise(Elementwise op, std::initializer_list<Input> inputs,
   return elementwise(op, std::span(inputs.begin(), inputs.size()), out);
 }
 
+/// Throws unless compiled code may store values of type `from` in it.
+void requireWritable(const Array& destination, DType from);
+/// An array of `dtype`: the input itself if it is one.
+Array asArray(const Input& input, DType dtype);
 /// `destination[...] = source`. A scalar is converted as an array of its type would be.
 void assign(const Array& destination, const Input& source);
 /// `array.astype(dtype, order)`.

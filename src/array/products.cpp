@@ -3,8 +3,8 @@
 #include "array/axis_order.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
-#include "array/recorder.h"
 #include "array/reductions.h"
+#include "array/routines.h"
 #include "array/views.h"
 
 namespace nf {
@@ -20,7 +20,7 @@ Shape batchShape(const Array& stack) {
 Array corners(const Array& stack) { return rearrange(stack, cOrder(stack.rank() - 2)); }
 
 /// `stack` as BLAS can read it: of type `dtype`, and with rows or columns that are contiguous.
-Array prepared(const Array& stack, DType dtype, const Shape& batch) {
+Array prepared(const Array& stack, DType dtype) {
   const Shape strides = stack.view().strides();
   const auto isContiguousAlong = [&](int inner, int outer) {
     return strides[inner] == bytesOf(dtype) &&
@@ -31,10 +31,7 @@ Array prepared(const Array& stack, DType dtype, const Shape& batch) {
   const bool isVector = stack.shape()[rows] == 1 || stack.shape()[columns] == 1;
   const bool fits =
       isVector || isContiguousAlong(columns, rows) || isContiguousAlong(rows, columns);
-  Shape shape = batch;
-  shape.push_back(stack.shape()[rows]);
-  shape.push_back(stack.shape()[columns]);
-  return broadcastTo(fits && stack.dtype() == dtype ? stack : convert(stack, dtype, 'C'), shape);
+  return fits && stack.dtype() == dtype ? stack : convert(stack, dtype, 'C');
 }
 
 Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
@@ -51,8 +48,7 @@ Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
   if (a.shape().back() == 0) {
     assign(result, Scalar::python(int64_t{0}));
   } else {
-    record({.kind = Action::Kind::Matmul, .dtype = dtype}, result,
-           {prepared(a, dtype, batch), prepared(b, dtype, batch)});
+    callRoutine(findRoutine("matmul", std::array{dtype, dtype, dtype}), std::array{prepared(a, dtype), prepared(b, dtype)}, result);
   }
   return result;
 }

@@ -63,7 +63,7 @@ DType commonType(std::span<const Input> inputs) {
   return weak == DType::Bool ? *strong : withWeak(*strong, weak);
 }
 
-Signature resolve(Elementwise op, std::span<const Input> inputs) {
+Signature signatureFor(Elementwise op, std::span<const Input> inputs) {
   const ElementwiseInfo& info = infoOf(op);
   DType computed = commonType(info.typing == Typing::Choice ? inputs.subspan(1) : inputs);
   switch (info.typing) {
@@ -87,10 +87,28 @@ Signature resolve(Elementwise op, std::span<const Input> inputs) {
       }
       break;
   }
-  if (info.kinds.find(letterOf(computed)) == std::string_view::npos) {
-    unsupported("this operation on this type");
-  }
   return {computed, resultType(info.typing, computed)};
+}
+
+bool hasCode(Elementwise op, DType computed) {
+  return infoOf(op).kinds.find(letterOf(computed)) != std::string_view::npos;
+}
+
+Signature resolve(Elementwise op, std::span<const Input> inputs) {
+  const Signature signature = signatureFor(op, inputs);
+  if (!hasCode(op, signature.computed)) unsupported("this operation on this type");
+  return signature;
+}
+
+Extent fits(const Scalar& integer, DType dtype) {
+  if (dtype == DType::Int64) return 1;
+  // Only the sign matters to uint64, and no narrower type is near the limit of an extent.
+  const Extent value =
+      integer.isStaged() ? Stager::active()->extentOf(integer)
+                         : std::clamp(integer.as<int64_t>(), 1 - Extent::kLimit, Extent::kLimit - 1);
+  const int64_t end = int64_t{1} << (std::min(8 * bytesOf(dtype), 32) - (isSigned(dtype) ? 1 : 0));
+  const Extent isHighEnough = less(isSigned(dtype) ? -end - 1 : -1, value);
+  return dtype == DType::UInt64 ? isHighEnough : min(isHighEnough, less(value, end));
 }
 
 Scalar adapt(const Scalar& scalar, DType dtype) {
@@ -99,15 +117,10 @@ Scalar adapt(const Scalar& scalar, DType dtype) {
     // As in NumPy, by way of a double. It also lets `2` and `2.5` share a kernel.
     return Scalar::python(static_cast<double>(scalar.as<int64_t>()));
   }
-  if (!isInteger(dtype) || dtype == DType::Int64) return scalar;
-  // Only the sign matters to uint64, and no narrower type is near the limit of an extent.
-  const Extent value =
-      scalar.isStaged() ? Stager::active()->extentOf(scalar)
-                        : std::clamp(scalar.as<int64_t>(), 1 - Extent::kLimit, Extent::kLimit - 1);
-  const char* message = "Python integer out of bounds for the array's type";
-  const int64_t end = int64_t{1} << (std::min(8 * bytesOf(dtype), 32) - (isSigned(dtype) ? 1 : 0));
-  require(less(isSigned(dtype) ? -end - 1 : -1, value), ErrorKind::Overflow, message);
-  if (dtype != DType::UInt64) require(less(value, end), ErrorKind::Overflow, message);
+  if (isInteger(dtype)) {
+    require(fits(scalar, dtype), ErrorKind::Overflow,
+            "Python integer out of bounds for the array's type");
+  }
   return scalar;
 }
 

@@ -24,12 +24,14 @@ class Stager : public ExtentContext {
   /// As NumPy's ufunc.
   virtual Scalar ufunc(Elementwise op, std::span<const Scalar> operands) = 0;
   virtual Extent extentOf(const Scalar& integer) = 0;
+  /// Arranges that the buffer's facts go when they may no longer hold.
+  virtual void noteFacts(const BufferRef& buffer) = 0;
 
   /// Why the latest operation that was left to NumPy has no compiled form, if a rule said.
   std::optional<Error> lastError;
 };
 
-/// The destination's elements must be distinct.
+/// The destination's elements must be distinct, except in a scatter.
 inline void record(const Action& action, const Array& destination, std::span<const Input> inputs) {
   if (Stager* stager = Stager::active()) [[unlikely]] {
     stager->record(Statement(action, destination.view(), inputs));

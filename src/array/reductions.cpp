@@ -4,6 +4,7 @@
 
 #include "array/axis_order.h"
 #include "array/elementwise.h"
+#include "array/promotion.h"
 #include "array/recorder.h"
 #include "array/views.h"
 
@@ -63,16 +64,17 @@ Array dropReducedAxes(const Array& result, const ReduceOver& over) {
 }
 
 void recordReduction(Reduction kind, DType dtype, const Array& array, const Loops& loops,
-                     const Array& result) {
+                     const Array& result, Elementwise step = Elementwise::Cast) {
   const bool byRows = loops.nest == Nest::Rows;
   Axes nest = byRows ? loops.kept : loops.reduced;
   for (const int axis : byRows ? loops.reduced : loops.kept) nest.push_back(axis);
   const Action action{.kind = Action::Kind::Reduce,
                       .dtype = dtype,
+                      .op = step,
                       .reduction = kind,
                       .nest = loops.nest,
                       .reducedAxes = static_cast<uint8_t>(loops.reduced.size())};
-  record(action, rearrange(result, loops.kept), {rearrange(array, nest)});
+  record(action, rearrange(result, kind == Reduction::Scan ? nest : loops.kept), {rearrange(array, nest)});
 }
 
 /// A few terms become elementwise operations, which fuse with whatever uses the result.
@@ -96,9 +98,47 @@ void recordUnrolled(Reduction kind, const Array& array, const Loops& loops, cons
   }
 }
 
-void requireOrdered(const Array& array, const Loops& loops) {
-  if (isComplex(array.dtype())) unsupported("an ordering of complex numbers");
+void requireTerms(const Loops& loops) {
   require(less(0, loops.reducedCount), ErrorKind::Value, "a reduction of nothing has no value");
+}
+
+/// The type that NumPy reduces or accumulates in.
+DType typeFor(Elementwise op, const Array& array, std::optional<DType> dtype) {
+  if (!dtype && (op == Elementwise::Add || op == Elementwise::Multiply) &&
+      !isInexact(array.dtype())) {
+    dtype = kindOf(array.dtype()) == Kind::Unsigned ? DType::UInt64 : DType::Int64;
+  }
+  const Input term = Scalar{dtype.value_or(array.dtype())};
+  const auto [computed, result] = resolve(op, std::array{term, term});
+  if (computed != result || computed != dtype.value_or(computed) ||
+      (op == Elementwise::Power && isSigned(computed))) {
+    unsupported("this reduction in this type");
+  }
+  requireKeepsImaginary(array.dtype(), computed);
+  return computed;
+}
+
+Array fold(Elementwise op, const Array& array, const ReduceOver& over, DType dtype) {
+  using enum Elementwise;
+  const bool isReorderable =
+      identityOf(op) || op == Maximum || op == Minimum || op == Fmax || op == Fmin;
+  if (!isReorderable && over.axes.count() > 1) unsupported("this reduction over several axes");
+  const Loops loops = loopsOf(array, over);
+  if (!identityOf(op)) requireTerms(loops);
+  const Array result = emptyResult(dtype, array, over, loops.order);
+  const Scalar start = isInexact(dtype)
+                           ? Scalar::python(identityOf(op).value_or(0))
+                           : Scalar::count(static_cast<int64_t>(identityOf(op).value_or(0)));
+  if (loops.reducedCount == 0) {
+    assign(result, start);
+  } else if (loops.reducedCount != 1) {
+    recordReduction(Reduction::Fold, dtype, array, loops, result, op);
+  } else if (identityOf(op)) {
+    record({.dtype = dtype, .op = op}, result, {start, array});
+  } else {
+    assign(result, array);
+  }
+  return dropReducedAxes(result, over);
 }
 
 /// `total / count` in the type that NumPy's division by an `intp` has, stored back in `total`.
@@ -111,16 +151,11 @@ Array divideInPlace(const Array& total, Extent count) {
 
 Array reduce(Reduction kind, const Array& array, const ReduceOver& over,
              std::optional<DType> dtype) {
-  const Loops loops = loopsOf(array, over);
+  const DType type = typeFor(infoOf(kind).combine, array, dtype);
   const bool hasIdentity = kind == Reduction::Sum || kind == Reduction::Product;
-  if (!hasIdentity) requireOrdered(array, loops);
-  if (!dtype && hasIdentity && !isInexact(array.dtype())) {
-    dtype = kindOf(array.dtype()) == Kind::Unsigned ? DType::UInt64 : DType::Int64;
-  }
-  const DType type = dtype.value_or(array.dtype());
-  if (isComplex(array.dtype()) && !isComplex(type) && type != DType::Bool) {
-    unsupported("a conversion that discards imaginary parts");
-  }
+  if (!hasIdentity && isComplex(type)) return fold(infoOf(kind).combine, array, over, type);
+  const Loops loops = loopsOf(array, over);
+  if (!hasIdentity) requireTerms(loops);
   const Array result = emptyResult(type, array, over, loops.order);
   const Extent count = loops.reducedCount;
   if (count == 0) {
@@ -137,7 +172,8 @@ Array reduce(Reduction kind, const Array& array, const ReduceOver& over,
 Array findPosition(Reduction kind, const Array& array, const ReduceOver& over) {
   const Loops loops =
       over.axes.count() == 1 ? loopsOf(array, over) : loopsOf(array, over, cOrder(array.rank()));
-  requireOrdered(array, loops);
+  if (isComplex(array.dtype())) unsupported("an ordering of complex numbers");
+  requireTerms(loops);
   const Array result = emptyResult(DType::Int64, array, over, loops.order);
   if (loops.reducedCount == 1) {
     assign(result, Scalar::python(int64_t{0}));
@@ -146,6 +182,42 @@ Array findPosition(Reduction kind, const Array& array, const ReduceOver& over) {
   }
   // Unlike other reductions, NumPy lays these out in C order.
   return dropReducedAxes(result.view().isContiguous() ? result : copy(result, 'C'), over);
+}
+
+Array extremeOf(Reduction kind, const Array& integers) {
+  const ReduceOver all{.axes = (1U << integers.rank()) - 1};
+  const Loops loops = loopsOf(integers, all);
+  const Array result = emptyResult(DType::Int64, integers, all, loops.order);
+  if (loops.reducedCount == 1) {
+    assign(result, integers);
+  } else {
+    recordReduction(kind, DType::Int64, integers, loops, result);
+  }
+  return dropReducedAxes(result, all);
+}
+
+Array reduce(Elementwise op, const Array& array, const ReduceOver& over,
+             std::optional<DType> dtype) {
+  const DType type = typeFor(op, array, dtype);
+  if (op == Elementwise::LogicalOr) op = Elementwise::Add;
+  if (op == Elementwise::LogicalAnd) op = Elementwise::Multiply;
+  using enum Reduction;
+  for (const Reduction kind : {Sum, Product, Min, Max}) {
+    if (infoOf(kind).combine == op) return reduce(kind, array, over, type);
+  }
+  return fold(op, array, over, type);
+}
+
+Array accumulate(Elementwise op, const Array& array, int axis, std::optional<DType> dtype) {
+  const DType type = typeFor(op, array, dtype);
+  const Loops loops = loopsOf(array, {.axes = 1U << axis});
+  Array result = Array::empty(type, array.shape(), loops.order);
+  if (loops.reducedCount == 1) {
+    assign(result, array);
+  } else {
+    recordReduction(Reduction::Scan, type, array, loops, result, op);
+  }
+  return result;
 }
 
 Array mean(const Array& array, const ReduceOver& over, std::optional<DType> dtype) {

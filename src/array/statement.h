@@ -16,7 +16,13 @@ struct Action {
     Iota,    ///< 0, 1, 2, ... along the only axis.
     Roll,    ///< The operand, from index `shift` along `axis`, wrapping around.
     Reduce,  ///< `reduction`, in `dtype`, over the first or last `reducedAxes`, as `nest` says.
-    Matmul,  ///< The product of two stacks of matrices of the destination's rank and type.
+    Gather,  ///< The first operand's elements, further on by the bytes in the second.
+    /// `op`, in `dtype`, of the destination's elements, further on by the bytes in the second
+    /// operand, and of the first. Unless `nest` is `Map` they may repeat, and go in C order.
+    Scatter,
+    /// For each of the second operand, how many of the first, which is sorted, are `op` to it.
+    Search,
+    Routine,  ///< `routine`, whose operands all have the same leading axes.
   };
 
   Kind kind = Kind::Map;
@@ -26,15 +32,16 @@ struct Action {
   Nest nest = Nest::Map;
   uint8_t reducedAxes = 0;
   uint8_t axis = 0;
+  int32_t routine = 0;
   Extent shift;
 
-  /// Everything but `shift`, in one number.
+  /// Everything but `routine` and `shift`, in one number.
   uint32_t code() const {
     const auto field = [](auto value, int position) {
       return static_cast<uint32_t>(value) << position;
     };
-    return field(kind, 0) | field(dtype, 3) | field(op, 7) | field(reduction, 15) |
-           field(nest, 19) | field(reducedAxes, 21) | field(axis, 25);
+    return field(kind, 0) | field(dtype, 4) | field(op, 8) | field(reduction, 16) |
+           field(nest, 20) | field(reducedAxes, 22) | field(axis, 26);
   }
 };
 
@@ -76,6 +83,7 @@ struct Statement {
 
   Action action;
   View destination;
+  int32_t line = 0;  ///< For the profile.
   int operandCount;
   std::array<Operand, 3> slots;
 };

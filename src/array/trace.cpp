@@ -5,6 +5,7 @@
 #include <new>
 #include <ranges>
 
+#include "support/profile.h"
 #include "support/settings.h"
 
 namespace nf {
@@ -66,12 +67,15 @@ void Trace::record(const Action& action, const Array& destination, std::span<con
   }
   const int64_t points = destination.size().constant();
   if (points == 0) return;
+  const int32_t line = profile::here();
   waitUntilIdle();
   Buffer& target = destination.buffer();
   Statement& statement = statements_.emplace_back(action, destination.view(), inputs);
+  statement.line = line;
   try {
     for (Operand& operand : statement.operands()) {
       if (!operand.isScalar() && operand.view.buffer->isShared()) {
+        const profile::Span span("sharing", "reads shared memory", line);
         protectFromSharing(operand, target);
       }
     }
@@ -79,12 +83,17 @@ void Trace::record(const Action& action, const Array& destination, std::span<con
     statements_.pop_back();
     throw;
   }
-  urgent_ |= settings.eager || target.isShared();
+  urgent_ |= settings.eager;
+  if (target.isShared()) {
+    const profile::Span span("sharing", "writes shared memory", line);
+    urgent_ = true;
+  }
   const bool reduces = action.kind == Action::Kind::Reduce;
   cuts_.noteStatement(signatureOf(statement),
                       reduces ? statement.slots[0].view.size().constant() : points,
                       static_cast<bool>(target.storage));
   notePending(statement);
+  target.facts.reset();
 }
 
 /// Other code may change a shared operand at any time after this operation, so the statement
@@ -141,6 +150,7 @@ char* Trace::dataForReading(const Array& array) {
 char* Trace::dataForWriting(const Array& array) {
   waitUntilIdle();
   if (array.buffer().hasPendingUse) flush(&array.buffer(), true);
+  array.buffer().facts.reset();
   return dataForReading(array);
 }
 
@@ -205,13 +215,16 @@ void Trace::run() {
     }
     std::unique_lock lock(runner_, std::defer_lock);
     try {
+      const profile::Span span("flush", "flush", selected_.back()->line);
       plans_.prepare(hooks.plan(batch_), batch_.arguments(), arguments_);
+      lines_.clear();
+      for (const Statement* statement : selected_) lines_.push_back(statement->line);
       if (plans_.isSlow()) {
         lock.lock();
         running_ = true;
-        hooks.unlocked([&] { plans_.execute(); });
+        hooks.unlocked([&] { plans_.execute(lines_); });
       } else {
-        plans_.execute();
+        plans_.execute(lines_);
       }
     } catch (...) {
       running_ = false;

@@ -80,6 +80,7 @@ class Trace {
   // These only save allocations from one flush to the next.
   std::vector<const Statement*> selected_;
   std::vector<bool> deferred_;
+  std::vector<int32_t> lines_;
   std::vector<Storage*> arguments_;
   std::vector<Storage*> results_;
   Batch batch_;

@@ -86,10 +86,10 @@ int normalizeAxis(int64_t axis, int rank) {
   return static_cast<int>(axis < 0 ? axis + rank : axis);
 }
 
-void broadcastInto(Shape& shape, const Shape& other) {
+void broadcastInto(Shape& shape, const Shape& other, ErrorKind error) {
   if (shape.size() < other.size()) {
     Shape longer = other;
-    if (!shape.empty()) broadcastInto(longer, shape);
+    if (!shape.empty()) broadcastInto(longer, shape, error);
     shape = longer;
     return;
   }
@@ -99,7 +99,7 @@ void broadcastInto(Shape& shape, const Shape& other) {
       *extent = theirs;
     } else if (const Extent same = theirs == 1 ? 1 : equal(*extent, theirs); same != 1) {
       const Extent stretches = equal(*extent, 1);
-      require(max(same, max(stretches, equal(theirs, 1))), ErrorKind::Value,
+      require(max(same, max(stretches, equal(theirs, 1))), error,
               "operands could not be broadcast together");
       *extent = *extent + stretches * (theirs - *extent);
     }
@@ -150,6 +150,7 @@ Array subscript(const Array& array, std::span<const Subscript> subscripts) {
       case Kind::Slice: take(normalizeSlice(entry, nextExtent())); break;
       case Kind::NewAxis: shape.push_back(1); break;
       case Kind::Ellipsis: takeSkipped(); break;
+      case Kind::Array: unsupported("an array in a basic index");
       case Kind::Integer:
         substitution.push_back(fixedAt(checkedIndex(entry.start.value_or(0), nextExtent())));
     }
@@ -215,6 +216,16 @@ Array broadcastTo(const Array& array, const Shape& shape) {
   Array result = substitute(array, shape, substitution);
   result.setWritable(false);
   return result;
+}
+
+Array restrided(const Array& array, const Shape& shape, const Shape& strides, bool distinct) {
+  const View& view = array.view();
+  Strided elements{array.dtype(), view.offset(), shape, strides, cOrder(shape.size()),
+                   distinct && view.layout().distinct};
+  if (std::ranges::all_of(strides, &Extent::isConstant)) {
+    elements.order = Strided::of(array.dtype(), 0, Shape(shape.size(), 1), strides).order;
+  }
+  return Array::in(view.buffer, elements, array.isWritable());
 }
 
 Array complexPart(const Array& array, bool imaginary) {

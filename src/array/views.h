@@ -8,18 +8,19 @@
 
 namespace nf {
 
-/// One entry of a basic index.
+/// One entry of an index. Only array/selection.h takes those that are arrays.
 struct Subscript {
-  enum class Kind : uint8_t { Integer, Slice, NewAxis, Ellipsis };
+  enum class Kind : uint8_t { Integer, Slice, NewAxis, Ellipsis, Array };
   Kind kind = Kind::Slice;
   std::optional<Extent> start;  ///< Also the integer.
   std::optional<Extent> stop;
   int64_t step = 1;
+  const Array* array = nullptr;
 };
 
 int normalizeAxis(int64_t axis, int rank);
 /// Grows `shape` to the shape that it and `other` broadcast to.
-void broadcastInto(Shape& shape, const Shape& other);
+void broadcastInto(Shape& shape, const Shape& other, ErrorKind error = ErrorKind::Value);
 /// Checks that `from` can be stretched to `to`.
 void requireBroadcastable(const Shape& from, const Shape& to);
 /// How far to move along an axis of extent `from`, stretched to `to`, for each step: 0 or 1.
@@ -37,6 +38,8 @@ Array transpose(const Array& array, const Axes& permutation);
 Array insertAxis(const Array& array, int position);
 Array removeAxis(const Array& array, int axis);
 Array broadcastTo(const Array& array, const Shape& shape);
+/// Other elements of the same buffer, from the same first one. They must exist.
+Array restrided(const Array& array, const Shape& shape, const Shape& strides, bool distinct);
 /// The real or imaginary parts of a complex array.
 Array complexPart(const Array& array, bool imaginary);
 

@@ -1,5 +1,7 @@
 #include "bindings/arguments.h"
 
+#include <algorithm>
+
 #include "array/recorder.h"
 #include "array/views.h"
 #include "bindings/array_object.h"
@@ -19,6 +21,13 @@ const Array& noteIfTemporary(ArrayObject& object) {
   return object.array;
 }
 
+bool isSequenceOfNumbers(PyObject* object, int depth) {
+  return depth > 0 && (PyList_CheckExact(object) || PyTuple_CheckExact(object)) &&
+         std::ranges::all_of(itemsArgument(object), [&](PyObject* item) {
+           return scalarOf(item) || isSequenceOfNumbers(item, depth - 1);
+         });
+}
+
 }  // namespace
 
 bool Argument::take(nb::handle object) {
@@ -26,7 +35,7 @@ bool Argument::take(nb::handle object) {
     input_ = noteIfTemporary(*own);
   } else if (const std::optional<Scalar> scalar = scalarOf(object)) {
     input_ = *scalar;
-  } else if (wrapped_ = fromNumpy(object); wrapped_) {
+  } else if (wrapped_ = arrayLike(object); wrapped_) {
     input_ = *wrapped_;
   } else {
     return false;
@@ -38,9 +47,20 @@ bool isArray(nb::handle object) {
   return asArrayObject(object) != nullptr || PyArray_CheckExact(object.ptr());
 }
 
-Array arrayArgument(nb::handle object) {
+std::optional<Array> arrayLike(nb::handle object, std::optional<DType> ofList) {
   if (ArrayObject* own = asArrayObject(object)) return noteIfTemporary(*own);
-  std::optional<Array> array = fromNumpy(object);
+  if (PyArray_CheckExact(object.ptr())) return fromNumpy(object);
+  if (Stager::active() != nullptr || !isSequenceOfNumbers(object.ptr(), kMaxRank)) return {};
+  PyArray_Descr* descriptor = ofList ? descriptorOf(*ofList) : nullptr;
+  Py_XINCREF(descriptor);
+  const nb::object made = nb::steal(PyArray_FromAny(object.ptr(), descriptor, 0, 0, 0, nullptr));
+  if (made.is_valid()) return fromNumpy(made);
+  PyErr_Clear();
+  return {};
+}
+
+Array arrayArgument(nb::handle object) {
+  std::optional<Array> array = isArray(object) ? arrayLike(object) : std::nullopt;
   if (!array) unsupported("an argument that is not an array of numbers");
   return std::move(*array);
 }
@@ -84,8 +104,7 @@ Shape integersArgument(nb::handle object) {
 
 bool flagArgument(nb::handle object, bool absent) {
   if (!object.is_valid()) return absent;
-  if (!PyBool_Check(object.ptr())) unsupported("a flag that is not a bool");
-  return object.ptr() == Py_True;
+  return PyBool_Check(object.ptr()) ? object.ptr() == Py_True : integerArgument(object) != 0;
 }
 
 std::optional<DType> dtypeArgument(nb::handle object) {

@@ -30,6 +30,8 @@ class Argument {
 /// A numfuse array or a NumPy one.
 Array arrayArgument(nb::handle object);
 bool isArray(nb::handle object);
+/// Such an array, or outside `jit` a list or tuple of numbers as `numpy.array` reads it.
+std::optional<Array> arrayLike(nb::handle object, std::optional<DType> ofList = std::nullopt);
 
 inline bool isAbsent(nb::handle object) { return !object.is_valid() || object.is_none(); }
 /// An `int` or one of NumPy's integers, but not a `bool`, and small enough to be an extent.

@@ -204,7 +204,14 @@ Array squeezed(const Array& array, const Arguments& arguments) {
 }
 
 Array expanded(const Array& array, const Arguments& arguments) {
-  return insertAxis(array, normalizeAxis(integerArgument(arguments[1]), array.rank() + 1));
+  const int rank = array.rank() + integersArgument(arguments[1]).size();
+  if (rank > kMaxRank) unsupported("an array with more than 8 axes");
+  const ReduceOver added = axesArgument(arguments[1], {}, rank);
+  Axes sources;
+  for (int axis = 0, next = 0; axis < rank; ++axis) {
+    sources.push_back(added.axes[axis] ? kNewAxis : next++);
+  }
+  return rearrange(array, sources);
 }
 
 Array broadcast(const Array& array, const Arguments& arguments) {
@@ -336,8 +343,10 @@ const auto kForms = std::to_array<CompiledForm>({
 }  // namespace
 
 const CompiledForm* findCompiledForm(std::string_view name) {
-  const auto* found = std::ranges::find(kForms, name, &CompiledForm::name);
-  if (found != kForms.end()) return found;
+  for (const auto table : {std::span<const CompiledForm>(kForms), selectionForms()}) {
+    const auto found = std::ranges::find(table, name, &CompiledForm::name);
+    if (found != table.end()) return &*found;
+  }
   return name.starts_with('.') ? findCompiledForm(name.substr(1)) : nullptr;
 }
 

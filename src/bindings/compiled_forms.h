@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
 
 #include "bindings/python.h"
@@ -12,7 +13,8 @@ namespace nf::bindings {
 using Arguments = std::array<nb::handle, 6>;
 
 struct CompiledForm {
-  /// A method whose parameters differ from the function's has a dot before its name.
+  /// A method whose parameters differ from the function's has a dot before its name. A
+  /// form with an underscore there is not NumPy's, but a part for the compositions in Python.
   std::string_view name;
   /// NumPy's names, as far as they are compiled. "name=" is optional, "*name=" gathers the rest of
   /// the positional arguments, and those after a lone "*" are keywords.
@@ -20,6 +22,8 @@ struct CompiledForm {
   /// Gives nothing, or throws an `Error`, to leave the call to NumPy.
   nb::object (*call)(const Arguments&);
 };
+
+std::span<const CompiledForm> selectionForms();
 
 /// A method's name finds the function of that name if it has no form of its own.
 const CompiledForm* findCompiledForm(std::string_view name);

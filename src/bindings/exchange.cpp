@@ -228,6 +228,7 @@ Scalar storedAs(nb::handle object, DType dtype) {
 }
 
 bool floatErrorsAreHarmless() {
+  if (numpyWrapper != nullptr) return false;
   // NumPy replaces the value of this variable whenever the state changes.
   static PyObject* variable =
       nb::object(nb::module_::import_("numpy._core.umath").attr("_extobj_contextvar"))

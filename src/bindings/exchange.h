@@ -52,7 +52,11 @@ std::optional<Scalar> scalarOf(nb::handle object);
 /// What assigning the number `object` to an element of type `dtype` would store.
 Scalar storedAs(nb::handle object, DType dtype);
 
-/// Whether `numpy.errstate` lets floating-point errors pass with at most a warning.
+/// If set, all arithmetic runs in NumPy, as `numpyWrapper(function, *arguments)`.
+inline PyObject* numpyWrapper = nullptr;
+
+/// Whether `numpy.errstate` lets floating-point errors pass with at most a warning, and there is no
+/// `numpyWrapper` to look for them.
 bool floatErrorsAreHarmless();
 
 }  // namespace nf::bindings

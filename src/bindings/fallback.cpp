@@ -8,6 +8,7 @@
 #include "bindings/array_object.h"
 #include "bindings/exchange.h"
 #include "bindings/function_object.h"
+#include "support/profile.h"
 #include "support/settings.h"
 
 namespace nf::bindings {
@@ -43,7 +44,15 @@ nb::object convertItems(nb::handle sequence, Convert convert) {
 
 class Translator {
  public:
-  bool sawArrays() const { return sawArrays_; }
+  nb::object finish(nb::handle returned, Fallback kind) {
+    nb::object translated = result(returned, kind == Fallback::ForNumpy);
+    writeBackLists();
+    if (kind != Fallback::Uncounted && sawArrays_) {
+      const profile::Span mark("fallback", "");
+      ++stats.numpyFallbacks;
+    }
+    return translated;
+  }
 
   nb::object argument(nb::handle value, int depth = 0) {
     if (const ArrayObject* object = asArrayObject(value)) {
@@ -148,21 +157,32 @@ nb::object callNumpy(nb::handle function, const CallArguments& arguments, Fallba
     throw std::exchange(stager->lastError, std::nullopt)
         .value_or(Error(ErrorKind::Unsupported, "it has no compiled form"));
   }
+  const std::span given(arguments.values, arguments.size());
+  // Scripts call NumPy on plain numbers all the time.
+  if (numpyWrapper == nullptr && !profile::isOn() &&
+      std::ranges::all_of(given, [](PyObject* value) { return scalarOf(value).has_value(); })) {
+    nb::object result = checked(PyObject_Vectorcall(function.ptr(), arguments.values,
+                                                    arguments.positional, arguments.keywords));
+    return scalarOf(result) ? result : Translator().finish(result, kind);
+  }
   Translator translator;
   std::vector<nb::object> owned;
-  std::vector<PyObject*> values;
+  std::vector<PyObject*> values = {function.ptr()};
   owned.reserve(arguments.size());
-  values.reserve(arguments.size());
-  for (PyObject* value : std::span(arguments.values, arguments.size())) {
+  values.reserve(arguments.size() + 1);
+  for (PyObject* value : given) {
     values.push_back(owned.emplace_back(translator.argument(value)).ptr());
   }
-  nb::object result =
-      translator.result(checked(PyObject_Vectorcall(function.ptr(), values.data(),
-                                                    arguments.positional, arguments.keywords)),
-                        kind == Fallback::ForNumpy);
-  translator.writeBackLists();
-  if (kind != Fallback::Uncounted && translator.sawArrays()) ++stats.numpyFallbacks;
-  return result;
+  std::optional<profile::Span> span;
+  if (profile::isOn()) {
+    span.emplace("numpy", nb::str(nb::getattr(function, "__name__", function)).c_str(),
+                 profile::here());
+  }
+  const size_t skipped = numpyWrapper != nullptr ? 0 : 1;
+  const nb::object result = checked(PyObject_Vectorcall(
+      numpyWrapper != nullptr ? numpyWrapper : function.ptr(), values.data() + skipped,
+      arguments.positional + 1 - skipped, arguments.keywords));
+  return translator.finish(result, kind);
 }
 
 nb::object callNumpyMethod(const char* name, std::initializer_list<PyObject*> arguments) {

@@ -34,17 +34,24 @@ nb::object callNumpy(nb::handle function, const CallArguments& arguments,
 /// Calls the method of `numpy.ndarray`.
 nb::object callNumpyMethod(const char* name, std::initializer_list<PyObject*> arguments);
 
+/// The result of `compiled`, or nothing if it throws an `Error`.
+template <class Compiled>
+nb::object unlessDeclined(Compiled compiled) {
+  try {
+    return compiled();
+  } catch (const Error& error) {
+    if (Stager* stager = Stager::active()) stager->lastError = error;
+  }
+  return {};
+}
+
 /// For a CPython slot: the result of `compiled`, or of `fallback` if that gives nothing or throws
 /// an `Error`. NumPy then either does the work, or raises its own exception for the bad input.
 template <class Compiled, class InNumpy>
 PyObject* compiledOr(Compiled compiled, InNumpy fallback) {
   return guarded([&]() -> nb::object {
-    try {
-      if (nb::object result = compiled(); result.is_valid()) return result;
-    } catch (const Error& error) {
-      if (Stager* stager = Stager::active()) stager->lastError = error;
-    }
-    return fallback();
+    nb::object result = unlessDeclined(compiled);
+    return result.is_valid() ? result : fallback();
   });
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bindings/compiled_forms.h"
+#include "bindings/exchange.h"
 #include "bindings/fallback.h"
 #include "bindings/operators.h"
 
@@ -65,7 +66,7 @@ class Parameters {
   bool gathersRest_ = false;
 };
 
-/// At most one of the three is set.
+/// At most one of the first two is set. The composition gets the calls that it declines.
 struct Compiled {
   const CompiledForm* form = nullptr;
   std::optional<Elementwise> ufunc;
@@ -84,12 +85,7 @@ struct FunctionObject {
 PyTypeObject* functionType = nullptr;
 PyTypeObject* methodType = nullptr;
 
-nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
-  if (compiled.composition != nullptr) {
-    nb::object result = checked(
-        PyObject_Vectorcall(compiled.composition, call.values, call.positional, call.keywords));
-    return result.ptr() == Py_NotImplemented ? nb::object() : result;
-  }
+nb::object callForm(const Compiled& compiled, const CallArguments& call) {
   Arguments bound;
   nb::object rest;
   if (!compiled.parameters.bind(call, bound, rest)) return {};
@@ -102,6 +98,21 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
   }
   return call.positional < arity ? nb::object()
                                  : callElementwise(*compiled.ufunc, {call.values, arity}, out);
+}
+
+nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
+  if (compiled.form != nullptr || compiled.ufunc) {
+    nb::object result = unlessDeclined([&] { return callForm(compiled, call); });
+    const auto isNumber = [](PyObject* value) { return scalarOf(value).has_value(); };
+    if (result.is_valid() || compiled.composition == nullptr ||
+        (call.keywords == nullptr && Stager::active() == nullptr &&
+         std::ranges::all_of(std::span(call.values, call.positional), isNumber))) {
+      return result;
+    }
+  }
+  nb::object result = checked(
+      PyObject_Vectorcall(compiled.composition, call.values, call.positional, call.keywords));
+  return result.ptr() == Py_NotImplemented ? nb::object() : result;
 }
 
 PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* keywords) {
@@ -149,24 +160,22 @@ PyTypeObject* createType(const char* name, bool isMethod) {
   return reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)).release().ptr());
 }
 
-std::unique_ptr<Compiled> findCompiled(nb::handle compiled) {
-  if (compiled.is_none()) return nullptr;
-  if (!nb::isinstance<nb::str>(compiled)) {
-    return std::make_unique<Compiled>(Compiled{.composition = compiled.inc_ref().ptr()});
+std::unique_ptr<Compiled> findCompiled(std::string_view name, nb::handle composition) {
+  Compiled compiled{.form = findCompiledForm(name)};
+  if (compiled.form != nullptr) {
+    compiled.parameters = Parameters(compiled.form->parameters);
+  } else if (compiled.ufunc = findByName<Elementwise>(kElementwise, name); compiled.ufunc) {
+    compiled.parameters = Parameters(infoOf(*compiled.ufunc).arity == 1 ? "x out=" : "x1 x2 out=");
+  } else if (composition.is_none()) {
+    return nullptr;
   }
-  const auto name = nb::cast<std::string_view>(compiled);
-  if (const CompiledForm* form = findCompiledForm(name)) {
-    return std::make_unique<Compiled>(
-        Compiled{.form = form, .parameters = Parameters(form->parameters)});
-  }
-  const std::optional<Elementwise> op = findByName<Elementwise>(kElementwise, name);
-  if (!op) return nullptr;
-  const char* parameters = infoOf(*op).arity == 1 ? "x out=" : "x1 x2 out=";
-  return std::make_unique<Compiled>(Compiled{.ufunc = op, .parameters = Parameters(parameters)});
+  if (!composition.is_none()) compiled.composition = composition.inc_ref().ptr();
+  return std::make_unique<Compiled>(std::move(compiled));
 }
 
-nb::object create(PyTypeObject* type, nb::handle original, nb::handle compiled, bool counted) {
-  std::unique_ptr<Compiled> found = findCompiled(compiled);
+nb::object create(PyTypeObject* type, nb::handle original, std::string_view form,
+                  nb::handle composition, bool counted) {
+  std::unique_ptr<Compiled> found = findCompiled(form, composition);
   FunctionObject* function = PyObject_New(FunctionObject, type);
   if (function == nullptr) throw nb::python_error();
   function->call = call;
@@ -192,10 +201,10 @@ void addFunctionTypes(nb::module_& module) {
        {std::pair("function", functionType), std::pair("method", methodType)}) {
     module.def(
         name,
-        [type](nb::handle original, nb::handle compiled, bool counted) {
-          return create(type, original, compiled, counted);
+        [type](nb::handle original, std::string_view form, nb::handle composition, bool counted) {
+          return create(type, original, form, composition, counted);
         },
-        nb::arg("original"), nb::arg("compiled").none() = nb::none(), nb::arg("counted") = true);
+        nb::arg("original"), nb::arg("form") = "", nb::arg("composition").none() = nb::none(), nb::arg("counted") = true);
   }
 }
 

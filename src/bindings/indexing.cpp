@@ -1,78 +1,27 @@
 #include <cstring>
 
 #include "array/elementwise.h"
-#include "array/views.h"
+#include "array/selection.h"
 #include "bindings/arguments.h"
 #include "bindings/array_object.h"
 #include "bindings/exchange.h"
 #include "bindings/fallback.h"
+#include "bindings/index_argument.h"
 
 namespace nf::bindings {
 namespace {
 
-/// A longer step could overflow a stride.
-constexpr int64_t kMaxStep = int64_t{1} << 31;
-
-class BasicIndex {
- public:
-  /// Gives false for any other kind of index.
-  bool parse(PyObject* key) {
-    if (!PyTuple_CheckExact(key)) return add(key);
-    if (PyTuple_GET_SIZE(key) > kCapacity) return false;
-    for (PyObject* item : itemsArgument(key)) {
-      if (!add(item)) return false;
-    }
-    return true;
-  }
-
-  Array of(const Array& array) const {
-    return subscript(array, {entries_.begin(), entries_.end()});
-  }
-  bool namesElementOf(const Array& array) const {
-    return integers_ == entries_.size() && integers_ == array.rank();
-  }
-
- private:
-  static constexpr int kCapacity = 2 * kMaxRank;
-
-  static bool parseBound(PyObject* given, std::optional<Extent>& bound) {
-    if (given != Py_None) bound = integerOf(given);
-    return given == Py_None || bound.has_value();
-  }
-
-  bool add(PyObject* item) {
-    Subscript entry;
-    if (PySlice_Check(item)) {
-      const auto* slice = reinterpret_cast<PySliceObject*>(item);
-      if (slice->step != Py_None) entry.step = integerOf(slice->step).value_or(kMaxStep).constant();
-      if (!parseBound(slice->start, entry.start) || !parseBound(slice->stop, entry.stop) ||
-          std::abs(entry.step) >= kMaxStep) {
-        return false;
-      }
-    } else if (item == Py_None) {
-      entry.kind = Subscript::Kind::NewAxis;
-    } else if (item == Py_Ellipsis) {
-      entry.kind = Subscript::Kind::Ellipsis;
-    } else {
-      entry = {Subscript::Kind::Integer, integerOf(item)};
-      if (!entry.start) return false;
-      ++integers_;
-    }
-    entries_.push_back(entry);
-    return true;
-  }
-
-  PerAxis<Subscript, kCapacity> entries_;
-  int integers_ = 0;
-};
-
 PyObject* getItem(PyObject* self, PyObject* key) {
   const auto compiled = [&]() -> nb::object {
-    BasicIndex index;
+    IndexArgument index;
     if (!index.parse(key)) return {};
     const Array& array = arrayOf(self);
-    return index.namesElementOf(array) ? toNumpyScalar(index.of(array))
-                                       : wrap(index.of(array), self);
+    if (index.hasArrays()) {
+      Array result = operation([&] { return gather(array, index.entries()); });
+      return index.hasEllipsis() ? wrap(std::move(result)) : wrapOrScalar(std::move(result));
+    }
+    Array view = subscript(array, index.entries());
+    return index.namesElementOf(array) ? toNumpyScalar(view) : wrap(std::move(view), self);
   };
   return compiledOr(compiled, [&] { return callNumpyMethod("__getitem__", {self, key}); });
 }
@@ -97,8 +46,22 @@ bool dependsOnNumpysOrder(const View& target, const View& source) {
          low <= otherHigh && otherLow <= high;
 }
 
-bool assignItem(const Array& array, const BasicIndex& index, PyObject* value) {
-  const Array target = index.of(array);
+bool assignSelected(const Array& array, const IndexArgument& index, PyObject* value) {
+  return operation([&] {
+    if (scalarOf(value)) {
+      scatter(array, index.entries(), storedAs(value, array.dtype()));
+      return true;
+    }
+    const std::optional<Array> source = arrayLike(value, array.dtype());
+    if (!source || (source->dtype() != array.dtype() && !floatErrorsAreHarmless())) return false;
+    scatter(array, index.entries(), *source);
+    return true;
+  });
+}
+
+bool assignItem(const Array& array, const IndexArgument& index, PyObject* value) {
+  if (index.hasArrays()) return assignSelected(array, index, value);
+  const Array target = subscript(array, index.entries());
   if (!target.isWritable()) return false;
   if (isArray(value)) {
     return operation([&] {
@@ -128,7 +91,7 @@ bool assignItem(const Array& array, const BasicIndex& index, PyObject* value) {
 
 int setItem(PyObject* self, PyObject* key, PyObject* value) {
   const auto compiled = [&]() -> nb::object {
-    BasicIndex index;
+    IndexArgument index;
     const bool isDone =
         value != nullptr && index.parse(key) && assignItem(arrayOf(self), index, value);
     return isDone ? nb::none() : nb::object();

@@ -3,38 +3,24 @@
 #define NF_DEFINE_NUMPY_API
 #include "bindings/python.h"
 
-#define NO_IMPORT_UFUNC
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <numpy/ufuncobject.h>
 #include <unistd.h>
 
-#include "array/elementwise.h"
+#include "array/axis_order.h"
 #include "array/recorder.h"
-#include "bindings/arguments.h"
 #include "bindings/array_object.h"
+#include "bindings/borrowed_loops.h"
 #include "bindings/exchange.h"
 #include "bindings/fallback.h"
 #include "bindings/function_object.h"
 #include "bindings/staging.h"
 #include "engine/engine.h"
-#include "runtime/matmul.h"
+#include "support/profile.h"
 #include "support/settings.h"
 
 namespace nf::bindings {
 namespace {
-
-void borrowMatmulLoops() {
-  const nb::object matmul = nb::module_::import_("numpy").attr("matmul");
-  const auto* ufunc = reinterpret_cast<PyUFuncObject*>(matmul.ptr());
-  for (size_t dtype = 0; dtype < kDTypeCount; ++dtype) {
-    for (ptrdiff_t loop = 0; loop < ufunc->ntypes; ++loop) {
-      if (ufunc->types[3 * loop] != descriptorOf(static_cast<DType>(dtype))->type_num) continue;
-      matmulLoops[dtype] = {ufunc->functions[loop], ufunc->data[loop]};
-    }
-    if (matmulLoops[dtype].run == nullptr) throw nb::import_error("numpy.matmul lacks a loop");
-  }
-}
 
 void withoutInterpreterLock(const std::function<void()>& work) {
   std::exception_ptr failure;
@@ -99,16 +85,31 @@ nb::object callForNumpy(nb::handle function, const nb::tuple& positional,
                    Fallback::ForNumpy);
 }
 
+void watchLines(nb::callable current) {
+  static PyObject* function = nullptr;
+  function = current.release().ptr();
+  profile::currentLine = [] { return nb::cast<int32_t>(nb::handle(function)()); };
+}
+
+nb::list takeEvents() {
+  nb::list events;
+  for (const profile::Event& event : profile::takeEvents()) {
+    events.append(nb::make_tuple(event.kind, event.name, event.line, event.thread, event.start,
+                                 event.duration, event.own));
+  }
+  return events;
+}
+
 void defineModule(nb::module_& module) {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
   loadNumpyDTypes();
-  borrowMatmulLoops();
   floatErrorsAreHarmless();  // Its first call imports, which must not race with another thread.
   trace().hooks = {engine::planFor, withoutInterpreterLock};
 
   module.attr("ndarray") = createArrayType();
   addFunctionTypes(module);
   addStagingTypes(module);
+  addBorrowedLoops(module);
   module.def("set_member", setMember, nb::arg(), nb::arg(), nb::arg().none());
   module.def("set_array_metaclass", [](const nb::type_object& metaclass) {
     Py_SET_TYPE(arrayType, reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
@@ -123,6 +124,10 @@ void defineModule(nb::module_& module) {
   module.def("stats", currentStats, "Return the running totals of this process.");
   module.def("wait_until_idle", [] { trace().waitUntilIdle(); });
 
+  module.def("watch_lines", watchLines);
+  module.def("take_events", takeEvents);
+  module.def("run_through", [](nb::callable wrapper) { numpyWrapper = wrapper.release().ptr(); });
+
   module.def("call_for_numpy", callForNumpy);
   module.def("to_numpy", [](nb::handle array) { return toNumpy(ownArray(array)); });
   module.def("share_forever", [](nb::handle array) {
@@ -130,8 +135,10 @@ void defineModule(nb::module_& module) {
     ownArray(array).buffer().addressGivenOut = true;
     return view;
   });
-  module.def("iota", [](nb::handle count) {
-    return wrap(operation([&] { return iota(extentArgument(count)); }));
+  module.def("axis_order", [](nb::handle array) {
+    nb::list axes;
+    for (const int axis : copyOrder(ownArray(array), 'K')) axes.append(axis);
+    return nb::tuple(axes);
   });
   module.def("contiguity", [](nb::handle array) {
     const View& view = ownArray(array).view();

@@ -34,10 +34,18 @@ nb::object binaryInNumpy(const char* name, PyObject* a, PyObject* b) {
   return callNumpyMethod(dunder("r", name).c_str(), {b, a});
 }
 
-/// NumPy's `**` squares without promoting, which differs from `power` for bool.
+/// NumPy's `**` has shortcuts, which differ from `power` for bool and for complex numbers.
 nb::object callOperator(Elementwise op, PyObject* a, PyObject* b, nb::handle out) {
   if (op == Elementwise::Power && PyLong_CheckExact(b) && integerOf(b) == Extent(2)) {
     return callElementwise(Elementwise::Square, std::array{a}, out);
+  }
+  if (op == Elementwise::Power && asArrayObject(a) != nullptr && isComplex(arrayOf(a).dtype())) {
+    if (PyLong_CheckExact(b) && integerOf(b) == Extent(-1)) {
+      return callElementwise(Elementwise::Reciprocal, std::array{a}, out);
+    }
+    if (PyFloat_CheckExact(b) && PyFloat_AS_DOUBLE(b) == 0.5) {
+      return callElementwise(Elementwise::Sqrt, std::array{a}, out);
+    }
   }
   return callElementwise(op, std::array{a, b}, out);
 }

@@ -5,6 +5,7 @@
 #include "array/trace.h"
 #include "bindings/array_object.h"
 #include "runtime/host_run.h"
+#include "support/profile.h"
 #include "support/settings.h"
 
 namespace nf::bindings {
@@ -56,6 +57,7 @@ class Run final : HostRun {
   }
 
   nb::object execute() {
+    const profile::Span span("kernel", "jit call", profile::here());
     ++stats.kernelsLaunched;
     try {
       run(program_.code.entry);
@@ -181,6 +183,7 @@ class Run final : HostRun {
       held.attachment = attached;
     }
     Attached& attached = *static_cast<Attached*>(held.attachment.get());
+    if (form.isNumpys) return numpyView(attached.owner, held.data + offset, elements, form.writable);
     if (!form.isNewView && attached.latest.is_valid() &&
         attached.describes(offset, elements, form)) {
       return attached.latest;
@@ -258,6 +261,8 @@ class Run final : HostRun {
     const Site& site = program_.sites[number];
     if (seen_.empty() && !site.ends) seen_ = objects_;
     runDeferred();
+    std::optional<profile::Span> span;
+    if (!site.ends) span.emplace("callback", "callback");
     const nb::object result = invoke(site, word);
     if (site.ends) {
       result_ = result;

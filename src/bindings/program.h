@@ -19,6 +19,7 @@ struct Form {
   int rank = 0;
   bool writable = true;
   bool isNewView = false;  ///< It cannot be an array that Python has already.
+  bool isNumpys = false;   ///< It is for a library, which gets a NumPy view whatever the caller uses.
 };
 
 /// A place where the program calls Python.

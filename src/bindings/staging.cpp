@@ -201,18 +201,21 @@ class Staging {
   // Calls
 
   /// A result is `None` for an object, a dtype and whether it is weak for a scalar, or a dtype, a
-  /// rank and whether it is writable for an array. A `fresh` array is new and in C order.
+  /// rank and whether it is writable for an array. `fresh` arrays are new and in C order.
   Objects callback(nb::object function, const Objects& inputs, const Objects& results, bool fresh,
-                   const std::vector<std::pair<int32_t, nb::object>>& reloads, bool ends) {
+                   const std::vector<std::pair<int32_t, nb::object>>& reloads, bool ends, bool takesNumpy) {
     auto [site, ids] = siteFor(std::move(function), inputs);
     site.ends = ends;
+    for (Form& input : site.inputs) input.isNumpys = takesNumpy;
     for (const nb::object& result : results) site.results.push_back(formOf(result));
     std::vector<Form> forms = site.results;
     for (const auto& [index, type] : reloads)
       forms.push_back(site.reloads.emplace_back(index, formOf(type)).second);
     std::vector<ProgramBuilder::ValueType> types;
+    int32_t freshTypes = 0;
     for (const Form& form : forms) {
       if (form.kind == Form::Kind::Array) {
+        freshTypes = static_cast<int32_t>(types.size()) + 1;
         types.push_back({ValueKind::Buffer});
         types.resize(types.size() + 1 + (2 * static_cast<size_t>(form.rank)), {ValueKind::Scalar});
       } else {
@@ -221,7 +224,7 @@ class Staging {
       }
     }
     const ValueIds outputs =
-        builder().callback(addSite(std::move(site)), ids, types, fresh ? 1 : 0);
+        builder().callback(addSite(std::move(site)), ids, types, fresh ? freshTypes : 0);
     Objects values;
     auto next = outputs.begin();
     for (const Form& form : forms) {
@@ -231,7 +234,7 @@ class Staging {
         Strided elements = stridedOf(form.dtype, own);
         elements.offset = 0;
         elements.distinct = form.writable;
-        if (fresh && values.empty()) elements.makeDense();
+        if (fresh) elements.makeDense();
         values.push_back(wrap(Array::in(builder().buffer(own.front()), elements, form.writable)));
       } else if (form.kind == Form::Kind::Object) {
         values.push_back(nb::cast(Handle{*next++, ValueKind::Object}));
@@ -466,12 +469,30 @@ void addStagingTypes(nb::module_& module) {
       .def("__add__", onExtents<ExtentOp::Add>)
       .def("__radd__", onExtents<ExtentOp::Add>)
       .def("__sub__", onExtents<ExtentOp::Subtract>)
+      .def("__rsub__", [](nb::handle a, nb::handle b) { return onExtents<ExtentOp::Subtract>(b, a); })
+      .def("__neg__", [](nb::handle a) { return onExtents<ExtentOp::Subtract>(nb::int_(0), a); })
+      .def("__mul__", onExtents<ExtentOp::Multiply>)
+      .def("__rmul__", onExtents<ExtentOp::Multiply>)
+      .def("__floordiv__", onExtents<ExtentOp::FloorDivide>)
+      .def("__mod__", onExtents<ExtentOp::Remainder>)
       .def("__lt__", onExtents<ExtentOp::Less>)
       .def("__gt__", [](nb::handle a, nb::handle b) { return onExtents<ExtentOp::Less>(b, a); })
       .def("__bool__", [](nb::handle self) { return integerArgument(self) != 0; })
       .def_prop_ro("dtype", [](const Scalar& self) { return dtypeObject(self.dtype); })
       .def_ro("weak", &Scalar::weak)
       .def_ro("id", &Scalar::staged);
+  module.def("least", onExtents<ExtentOp::Min>);
+  module.def("most", onExtents<ExtentOp::Max>);
+  module.def("is_staging", [] { return Stager::active() != nullptr; });
+  module.def("require_equal", [](nb::handle a, nb::handle b, const char* message) {
+    require(equal(extentArgument(a), extentArgument(b)), ErrorKind::Value, message);
+  });
+  module.def("require_nonzero", [](nb::handle a, const char* message) {
+    require(1 - equal(extentArgument(a), 0), ErrorKind::ZeroDivision, message);
+  });
+  module.def("require_at_least", [](nb::handle a, nb::handle b, const char* message) {
+    require(less(extentArgument(b) - 1, extentArgument(a)), ErrorKind::Value, message);
+  });
   nb::class_<Handle>(module, "Handle")
       .def_prop_ro("is_buffer", [](const Handle& self) { return self.kind == ValueKind::Buffer; })
       .def_ro("id", &Handle::id);

@@ -55,6 +55,8 @@ Num call(StringRef name, const Nums& arguments, function_ref<void(LLVM::LLVMFunc
               .getResult()};
 }
 
+}  // namespace
+
 Num callLibrary(StringRef name, const Nums& arguments) {
   const Num& first = arguments.front();
   const std::string symbol = (name + (first.dtype() == DType::Float32 ? "f" : "")).str();
@@ -86,8 +88,6 @@ Num callLibrary(StringRef name, const Nums& arguments) {
     LLVM::ReturnOp::create(builder, location, result[0].value());
   });
 }
-
-}  // namespace
 
 Nums whileLoop(const Nums& initial, function_ref<Num(const Nums&)> condition,
                function_ref<Nums(const Nums&)> body) {

@@ -24,8 +24,11 @@ void when(const Num& condition, Expect expect, llvm::function_ref<void()> then);
 /// Adds a function of pointers without a result, and goes on writing in it.
 mlir::Block& addFunction(mlir::OpBuilder& builder, const llvm::Twine& name, int pointers);
 
-/// `usual`, except that in the `unusual` lanes it is the C library's function `name` (that of the
-/// float64 version) of `arguments`. No lane's result depends on another lane.
+/// The C library's function `name` (that of the float64 version), lane by lane.
+Num callLibrary(llvm::StringRef name, const Nums& arguments);
+
+/// `usual`, except that in the `unusual` lanes it is `callLibrary` of `arguments`.
+/// No lane's result depends on another lane.
 Num withLibraryFor(const Num& unusual, const Num& usual, llvm::StringRef name,
                    const Nums& arguments);
 

@@ -17,11 +17,16 @@ using namespace ir;
 /// result goes into a compensated sum.
 constexpr int kVectorsInStrip = 16;
 
-Reducer reducerOf(AccumulateOp op) { return {op.getKind(), dtypeOf(op.getValue().getType())}; }
+Reducer reducerOf(AccumulateOp op) {
+  const std::optional<StringRef> step = op.getStep();
+  return {op.getKind(), dtypeOf(op.getValue().getType()),
+          step ? std::optional(elementwiseNamed(*step)) : std::nullopt};
+}
 
 int chooseLanes(KernelOp kernel, int vectorBytes) {
   if (kernel.getRank() == 0) return 1;
   for (AccumulateOp op : kernel.getOps<AccumulateOp>()) {
+    if (kernel.getNest() == Nest::Rows && kernel.getOrdered()) return 1;
     // Lanes decide a row's order of summation, so they must follow from its type alone.
     if (kernel.getNest() == Nest::Rows && reducerOf(op).dependsOnOrder()) {
       return bytesOf(dtypeOf(op.getValue().getType())) >= 8 ? 8 : 16;
@@ -31,8 +36,8 @@ int chooseLanes(KernelOp kernel, int vectorBytes) {
   int widest = 1;
   kernel.walk([&](Operation* op) {
     Type type;
-    if (isa<LoadOp, MapOp, PositionOp>(op)) type = op->getResult(0).getType();
-    if (isa<StoreOp, AccumulateOp>(op)) type = op->getOperand(0).getType();
+    if (isa<LoadOp, LoadAtOp, BisectOp, MapOp, PositionOp>(op)) type = op->getResult(0).getType();
+    if (isa<StoreOp, UpdateAtOp, AccumulateOp>(op)) type = op->getOperand(0).getType();
     if (!type) return;
     const DType dtype = realOf(dtypeOf(type));
     widest = std::max(widest, dtype == DType::Float16 ? 4 : bytesOf(dtype));
@@ -63,7 +68,7 @@ class EntryWriter {
     const Num states = field(dispatch_, offsetof(abi::Dispatch, size), 0);
     tileBytes_ = ((states + (abi::kTilePadding - 1)) & -abi::kTilePadding) * abi::kStateBytes;
     for (AccumulateOp op : kernel.getOps<AccumulateOp>()) {
-      reductions_.push_back({reducerOf(op), walk_.buffer(op.getBuffer()), stateTypes_.size()});
+      reductions_.push_back({reducerOf(op), op.getBuffer(), op.getAddress(), stateTypes_.size()});
       stateTypes_.append(reducerOf(op).stateTypes());
     }
   }
@@ -118,8 +123,9 @@ class EntryWriter {
       const Num count = minimum(lastKept_ - first, index.constant(lanes_));
       const Num mask = laneMask(index.constant(0), count, lanes_);
       for (const Reduced& reduction : reductions_) {
+        if (reduction.address) continue;
         const Num result = reduction.reducer.result(reduction.in(states));
-        (reduction.results + first * bytesOf(result.dtype())).storeRun(result, mask);
+        (walk_.buffer(reduction.results) + first * bytesOf(result.dtype())).storeRun(result, mask);
       }
     });
   }
@@ -127,7 +133,8 @@ class EntryWriter {
  private:
   struct Reduced {
     Reducer reducer;
-    Pointer results;
+    Value results;
+    Value address;  ///< Only for a scan.
     size_t firstState;
 
     /// Its own part of the states of all the reductions.
@@ -160,8 +167,11 @@ class EntryWriter {
 
   Nums addTerms(const Nums& states, const Terms& terms, const Num& position) const {
     const Num* term = terms.values.begin();
-    Nums added = eachReduction(
-        [&](const Reduced& one) { return one.reducer.add(one.in(states), *term++, position); });
+    Nums added = eachReduction([&](const Reduced& one) {
+      Nums state = one.reducer.add(one.in(states), *term++, position);
+      if (one.address) walk_.store(state.front(), one.results, one.address, terms);
+      return state;
+    });
     if (!terms.mask) return added;
     for (auto [after, before] : llvm::zip(added, states)) after = select(terms.mask, after, before);
     return added;
@@ -281,10 +291,12 @@ void addEntry(KernelOp kernel, const Twine& name, const CpuOptions& options,
 }  // namespace
 
 KernelShape shapeOf(KernelOp kernel) {
-  KernelShape shape{.nest = kernel.getNest()};
+  KernelShape shape{.nest = kernel.getNest(), .ordered = kernel.getOrdered()};
   kernel.walk([&](Operation* op) {
     if (auto map = dyn_cast<MapOp>(op)) shape.cost += infoOf(map.getOp()).cost;
     if (isa<LoadOp, StoreOp, AccumulateOp>(op)) shape.cost += 2;
+    if (isa<LoadAtOp, UpdateAtOp>(op)) shape.cost += kGatherCost;
+    if (isa<BisectOp>(op)) shape.cost += kSearchCost;
     if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
       for (const DType state : reducerOf(accumulate).stateTypes()) {
         shape.stateParts += isComplex(state) ? 2 : 1;

@@ -98,6 +98,36 @@ Num power(const Num& a, const Num& b) {
       })[0];
 }
 
+Num magnitudeOf(const Num& a) {
+  return absolute(a).as(nf::dtypeOf(Kind::Unsigned, bytesOf(a.dtype())));
+}
+
+Num gcd(const Num& a, const Num& b) {
+  const int lanes = std::max(a.lanes(), b.lanes());
+  return whileLoop(
+             {magnitudeOf(a).broadcast(lanes), magnitudeOf(b).broadcast(lanes)},
+             [](const Nums& pair) { return any(pair[1] != 0); },
+             [](const Nums& pair) -> Nums {
+               return {select(pair[1] == 0, pair[0], pair[1]), fmod(pair[0], pair[1])};
+             })[0]
+      .as(a.dtype());
+}
+
+Num lcm(const Num& a, const Num& b) {
+  const Num first = magnitudeOf(a);
+  return (integerQuotient(first, gcd(a, b).as(first.dtype())) * magnitudeOf(b)).as(a.dtype());
+}
+
+/// The sum can cancel, so only NumPy's own functions, which are the C library's, come close to it.
+Num logaddexp(const Num& a, const Num& b, bool binary) {
+  const Num power = callLibrary(binary ? "exp2" : "exp", {-fabs(a - b)});
+  const Num excess = callLibrary("log1p", {power});
+  return select(a == b, a + (binary ? 1 : std::numbers::ln2),
+                select(a > b, a, b) + (binary ? excess * std::numbers::log2e : excess));
+}
+
+Num signbit(const Num& a) { return (isFloat(a.dtype()) ? a.bits() : a) < 0; }
+
 Num isValidShift(const Num& count) {
   const int bytes = bytesOf(count.dtype());
   return count.as(nf::dtypeOf(Kind::Unsigned, bytes)) < 8 * bytes;
@@ -130,7 +160,7 @@ Num emitElementwise(Elementwise op, Nums operands, DType result) {
   using enum Elementwise;
   if (isFloat(value.dtype()) && llvm::is_contained({Add, Subtract, Multiply, Square, Divide}, op)) {
     auto arithmetic = value.value().getDefiningOp<mlir::LLVM::FastmathFlagsInterface>();
-    if (arithmetic->getParentOfType<mlir::ModuleOp>()->hasAttr(kFastMathAttribute)) {
+    if (arithmetic && arithmetic->getParentOfType<mlir::ModuleOp>()->hasAttr(kFastMathAttribute)) {
       using enum mlir::LLVM::FastmathFlags;
       arithmetic->setAttr(arithmetic.getFastmathAttrName(),
                           mlir::LLVM::FastmathFlagsAttr::get(arithmetic.getContext(),

@@ -107,7 +107,7 @@ class HostWriter {
   void write(Operation& op) {
     llvm::TypeSwitch<Operation*>(&op)
         .Case<scf::IfOp, scf::ForOp, scf::WhileOp, AllocOp, FailIfOp, CallbackOp, DeferOp, CallCOp,
-              StoreOp, DispatchOp, CallMatmulOp>([&](auto known) { lower(known); })
+              StoreOp, DispatchOp, CallRoutineOp>([&](auto known) { lower(known); })
         .Default([&](Operation*) { define(op.getResult(0), evaluate(op)); });
   }
 
@@ -127,9 +127,7 @@ class HostWriter {
     if (auto input = dyn_cast<InputOp>(op)) return host_.word(input.getWord()).load(dtype);
     if (auto constant = dyn_cast<ConstantOp>(op)) return fromWords(constant.getWords(), dtype);
     if (auto test = dyn_cast<OverflowsOp>(op)) {
-      return overflows(
-          findByName<Elementwise>(kElementwise, test.getFunction()).value_or(Elementwise::Add),
-          in[0], in[1]);
+      return overflows(elementwiseNamed(test.getFunction()), in[0], in[1]);
     }
     if (auto check = dyn_cast<CheckIndexOp>(op))
       return checkedIndex(in[0], in[1], check.getFailure());
@@ -287,9 +285,8 @@ class HostWriter {
                    op->getParentOfType<LoopLikeOpInterface>() != nullptr);
   }
 
-  void lower(CallMatmulOp op) {
-    host_.matmul(dtypeOf(op.getElementType()), op.getBatchRank(), numbersOf(op.getConstants()),
-                 dataOf(op.getBuffers()));
+  void lower(CallRoutineOp op) {
+    host_.routine(numbersOf(op.getConstants()), dataOf(op.getBuffers()));
   }
 
   OpBuilder& builder_;

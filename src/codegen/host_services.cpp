@@ -177,7 +177,7 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, ArrayRef
     }
     arguments.resize(2, Pointer::at(integer(0)).value());
     const Nums sizes = {integer(static_cast<int64_t>(shape.nest)), integer(shape.stateParts),
-                        integer(shape.cost), kept, reduced};
+                        integer(shape.cost), integer(shape.ordered ? 1 : 0), kept, reduced};
     arguments.append({packed(sizes).value(), packed(constants).value(), bound(buffers).value()});
     returnIf(callHost(offsetof(abi::Host, launch), arguments) == 0);
     return Nums{};
@@ -185,12 +185,9 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, ArrayRef
   branch(isSmall, here, throughHost);
 }
 
-void HostServices::matmul(DType dtype, int64_t batchRank, const Nums& constants,
-                          ArrayRef<Pointer> buffers) const {
-  const SmallVector<Value> arguments = {integer(static_cast<int64_t>(dtype)).value(),
-                                        integer(batchRank).value(), packed(constants).value(),
-                                        bound(buffers).value()};
-  returnIf(callHost(offsetof(abi::Host, matmul), arguments) == 0);
+void HostServices::routine(const Nums& constants, ArrayRef<Pointer> buffers) const {
+  const SmallVector<Value> arguments = {packed(constants).value(), bound(buffers).value()};
+  returnIf(callHost(offsetof(abi::Host, routine), arguments) == 0);
 }
 
 }  // namespace nf::codegen

@@ -30,8 +30,7 @@ class HostServices {
   /// `constants` begins with the extents.
   void dispatch(ir::KernelOp kernel, const Nums& constants, llvm::ArrayRef<Pointer> buffers,
                 bool isInLoop) const;
-  void matmul(DType dtype, int64_t batchRank, const Nums& constants,
-              llvm::ArrayRef<Pointer> buffers) const;
+  void routine(const Nums& constants, llvm::ArrayRef<Pointer> buffers) const;
 
  private:
   Num callHost(size_t offset, mlir::ValueRange arguments, bool hasResult = true) const;

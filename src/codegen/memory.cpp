@@ -153,17 +153,39 @@ Num Pointer::load(DType dtype, int lanes, const Step& step, const Num& mask) con
         [&] { return Nums{load(dtype, lanes, Step::of(*builder_, bytesOf(dtype)), mask)}; },
         [&] { return Nums{load(dtype, lanes, {step.value, std::nullopt, false}, mask)}; })[0];
   }
-  if (isComplex(dtype)) {
-    const Num first = load(part, lanes, step, mask);
-    return Num::complex(first, (*this + bytesOf(part)).load(part, lanes, step, mask));
+  if (lanes > 1) return gather(dtype, Num::laneNumbers(*builder_, lanes) * step.value, mask);
+  const Num first = loadAdjacent(part, 1, {});
+  return isComplex(dtype) ? Num::complex(first, (*this + bytesOf(part)).load(part)) : first;
+}
+
+Num Pointer::gather(DType dtype, const Num& offsets, const Num& mask) const {
+  const int lanes = offsets.lanes();
+  if (lanes == 1) return (*this + offsets).load(dtype);
+  if (dtype == DType::Bool) return gather(DType::UInt8, offsets, mask) != 0;
+  if (dtype == DType::Float16) return gather(DType::Int16, offsets, mask).as(dtype);
+  if (const DType part = realOf(dtype); part != dtype) {
+    const Num first = gather(part, offsets, mask);
+    return Num::complex(first, (*this + bytesOf(part)).gather(part, offsets, mask));
   }
-  if (lanes == 1) return loadAdjacent(dtype, 1, {});
-  const Pointer each = *this + Num::laneNumbers(*builder_, lanes) * step.value;
+  const Value places = (*this + offsets).value_;
   const Value zeros = Num::integer(*builder_, 0, dtype, lanes).value();
   return {*builder_, dtype,
-          LLVM::masked_gather::create(*builder_, value_.getLoc(), zeros.getType(), each.value_,
+          LLVM::masked_gather::create(*builder_, value_.getLoc(), zeros.getType(), places,
                                       orAllLanes(*builder_, mask, lanes).value(), zeros,
                                       bytesOf(dtype))};
+}
+
+void Pointer::scatter(const Num& value, const Num& offsets, const Num& mask) const {
+  const DType dtype = value.dtype();
+  if (dtype == DType::Bool) return scatter(value.to(DType::UInt8), offsets, mask);
+  if (dtype == DType::Float16) return scatter(value.bits(), offsets, mask);
+  if (isComplex(dtype)) {
+    scatter(value.re(), offsets, mask);
+    return (*this + bytesOf(realOf(dtype))).scatter(value.im(), offsets, mask);
+  }
+  const Value places = (*this + offsets).value_;
+  LLVM::masked_scatter::create(*builder_, value_.getLoc(), value.value(), places,
+                               orAllLanes(*builder_, mask, value.lanes()).value(), bytesOf(dtype));
 }
 
 void Pointer::store(const Num& value, const Step& step, const Num& mask) const {
@@ -177,15 +199,11 @@ void Pointer::store(const Num& value, const Step& step, const Num& mask) const {
                                                            isComplex(dtype) ? value.im() : value);
     (*this + (window->firstLane() * step.known.value_or(0)))
         .storeAdjacent(run, window->widen(*builder_, mask));
-  } else if (isComplex(dtype)) {
-    store(value.re(), step, mask);
-    (*this + bytesOf(realOf(dtype))).store(value.im(), step, mask);
-  } else if (lanes == 1) {
-    storeAdjacent(value, {});
+  } else if (lanes > 1) {
+    scatter(value, Num::laneNumbers(*builder_, lanes) * step.value, mask);
   } else {
-    const Pointer each = *this + Num::laneNumbers(*builder_, lanes) * step.value;
-    LLVM::masked_scatter::create(*builder_, value_.getLoc(), value.value(), each.value_,
-                                 orAllLanes(*builder_, mask, lanes).value(), bytesOf(dtype));
+    storeAdjacent(value.re(), {});
+    if (isComplex(dtype)) (*this + bytesOf(realOf(dtype))).store(value.im());
   }
 }
 

@@ -38,6 +38,11 @@ class Pointer {
   Num load(DType dtype, int lanes, const Step& step, const Num& mask) const;
   void store(const Num& value, const Step& step = {}, const Num& mask = {}) const;
 
+  /// The same with each lane's own distance in bytes. Of two stores to one place, the later lane's
+  /// stays.
+  Num gather(DType dtype, const Num& offsets, const Num& mask) const;
+  void scatter(const Num& value, const Num& offsets, const Num& mask) const;
+
   /// The same for elements that lie next to each other.
   Num loadRun(DType dtype, int lanes) const {
     return load(dtype, lanes, Step::of(*builder_, bytesOf(dtype)), {});

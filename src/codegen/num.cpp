@@ -94,6 +94,11 @@ Num divideComplex(const Num& a, const Num& b) {
                       select(isZero, a.im() * infinity, im * scale));
 }
 
+/// NumPy orders by the real parts, and then by the imaginary ones.
+Num compareComplex(const Num& a, const Num& b, const Num& byImaginary) {
+  return a.re() < b.re() & ~isNan(a.im()) & ~isNan(b.im()) | a.re() == b.re() & byImaginary;
+}
+
 }  // namespace
 
 Type llvmType(MLIRContext* context, DType dtype, int lanes) {
@@ -257,9 +262,11 @@ Num operator!=(const Num& a, const Num& b) {
   return compare(a, b, FloatTest::une, IntegerTest::ne, IntegerTest::ne);
 }
 Num operator<(const Num& a, const Num& b) {
+  if (isComplex(a.dtype())) return compareComplex(a, b, a.im() < b.im());
   return compare(a, b, FloatTest::olt, IntegerTest::slt, IntegerTest::ult);
 }
 Num operator<=(const Num& a, const Num& b) {
+  if (isComplex(a.dtype())) return compareComplex(a, b, a.im() <= b.im());
   return compare(a, b, FloatTest::ole, IntegerTest::sle, IntegerTest::ule);
 }
 Num operator>(const Num& a, const Num& b) { return b < a; }
@@ -330,11 +337,11 @@ Num isInf(const Num& a) {
 // in a reduction is the running value.
 Num maximum(const Num& a, const Num& b) {
   const Num larger = select(a > b, a, b);
-  return isFloat(a.dtype()) ? select(isNan(a), a, larger) : larger;
+  return isInexact(a.dtype()) ? select(isNan(a), a, larger) : larger;
 }
 Num minimum(const Num& a, const Num& b) {
   const Num smaller = select(a < b, a, b);
-  return isFloat(a.dtype()) ? select(isNan(a), a, smaller) : smaller;
+  return isInexact(a.dtype()) ? select(isNan(a), a, smaller) : smaller;
 }
 
 }  // namespace nf::codegen

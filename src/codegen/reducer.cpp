@@ -1,5 +1,6 @@
 #include "codegen/reducer.h"
 
+#include "codegen/control_flow.h"
 #include "codegen/elementwise.h"
 
 namespace nf::codegen {
@@ -17,10 +18,10 @@ Num reorderNegatives(const Num& bits) {
 
 }  // namespace
 
-Reducer::Reducer(Reduction kind, DType dtype) : kind_(kind), dtype_(dtype), accumulated_(dtype) {
+Reducer::Reducer(Reduction kind, DType dtype, std::optional<Elementwise> step) : kind_(kind), combine_(step.value_or(infoOf(kind).combine)), dtype_(dtype), accumulated_(dtype) {
   if (dependsOnOrder()) {
     accumulated_ = isComplex(dtype) ? DType::Complex128 : DType::Float64;
-  } else if (isFloat(dtype)) {
+  } else if (hasKeys()) {
     accumulated_ = nf::dtypeOf(Kind::Signed, std::max(bytesOf(dtype), 4));
   }
 }
@@ -31,6 +32,11 @@ llvm::SmallVector<DType, 2> Reducer::stateTypes() const {
 }
 
 Nums Reducer::identity(mlir::OpBuilder& builder, int lanes) const {
+  if (isOrdered(kind_)) {
+    const double start = identityOf(combine_).value_or(0);
+    return {isInexact(dtype_) ? Num::real(builder, start, dtype_, lanes)
+                              : Num::integer(builder, static_cast<int64_t>(start), dtype_, lanes)};
+  }
   if (isArithmetic()) {
     return {Num::integer(builder, kind_ == Reduction::Sum ? 0 : 1, accumulated_, lanes)};
   }
@@ -43,7 +49,7 @@ Nums Reducer::identity(mlir::OpBuilder& builder, int lanes) const {
 /// Floats are ordered as integers. Every order of the terms then gives the same bits, and each
 /// step waits for only one quick instruction. As in NumPy, NaN beats every number.
 Num Reducer::keyOf(const Num& term) const {
-  if (isArithmetic() || !isFloat(dtype_)) return term.to(accumulated_);
+  if (!hasKeys()) return term.to(accumulated_);
   Num value = term.to(nf::dtypeOf(Kind::Float, bytesOf(accumulated_)));
   if (infoOf(kind_).givesPosition) value = value + 0;  // The two zeros tie.
   const Num key = reorderNegatives(value.bits());
@@ -51,10 +57,18 @@ Num Reducer::keyOf(const Num& term) const {
 }
 
 Num Reducer::combine(const Num& a, const Num& b) const {
-  return emitElementwise(infoOf(kind_).combine, {a, b}, accumulated_);
+  return emitElementwise(combine_, {a, b}, accumulated_);
 }
 
 Nums Reducer::add(const Nums& state, const Num& term, const Num& position) const {
+  if (isOrdered(kind_)) {
+    const Num next = combine(state[0], term);
+    const bool startsWithTerm = kind_ == Reduction::Scan || !identityOf(combine_);
+    if (!startsWithTerm) return {next};
+    // A select would lengthen the chain from each term to the next.
+    return branch(
+        position == 0, [&] { return Nums{term}; }, [&] { return Nums{next}; }, Expect::Otherwise);
+  }
   const Num best = combine(keyOf(term), state[0]);
   if (!infoOf(kind_).givesPosition) return {best};
   return {best, select(best != state[0], position, state[1])};
@@ -81,7 +95,7 @@ Nums Reducer::mergeLanes(Nums state) const {
 
 Num Reducer::result(const Nums& state) const {
   if (infoOf(kind_).givesPosition) return state[1];
-  if (isArithmetic() || !isFloat(dtype_)) return state[0].to(dtype_);
+  if (!hasKeys()) return state[0].to(dtype_);
   return reorderNegatives(state[0]).as(nf::dtypeOf(Kind::Float, bytesOf(accumulated_))).to(dtype_);
 }
 

@@ -9,7 +9,8 @@ namespace nf::codegen {
 /// A state is the value so far and, for `argmin` and `argmax`, its position.
 class Reducer {
  public:
-  Reducer(Reduction kind, DType dtype);
+  /// `step` is the operation of a fold or a scan.
+  Reducer(Reduction kind, DType dtype, std::optional<Elementwise> step);
 
   /// The dtype of each number in a state.
   llvm::SmallVector<DType, 2> stateTypes() const;
@@ -26,11 +27,13 @@ class Reducer {
 
  private:
   bool isArithmetic() const { return kind_ == Reduction::Sum || kind_ == Reduction::Product; }
-  bool seeksLeast() const { return infoOf(kind_).combine == Elementwise::Minimum; }
+  bool seeksLeast() const { return combine_ == Elementwise::Minimum; }
+  bool hasKeys() const { return isFloat(dtype_) && !isArithmetic() && !isOrdered(kind_); }
   Num keyOf(const Num& term) const;
   Num combine(const Num& a, const Num& b) const;
 
   Reduction kind_;
+  Elementwise combine_;
   DType dtype_;
   DType accumulated_;
 };

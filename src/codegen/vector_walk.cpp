@@ -5,6 +5,7 @@
 
 #include "codegen/control_flow.h"
 #include "codegen/elementwise.h"
+#include "codegen/lookups.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "runtime/abi.h"
@@ -180,8 +181,9 @@ void VectorWalk::prepareIndex(Operation& op, Num& length) {
 }
 
 bool VectorWalk::isUniform(Operation& op) const {
-  if (isa<LoadOp, PositionOp>(op)) return indexes_.lookup(op.getOperands().back()).step.known == 0;
-  return isa<MapOp, UndefinedOp>(op) && llvm::all_of(op.getOperands(), [&](Value input) {
+  return isa<LoadOp, LoadAtOp, BisectOp, PositionOp, MapOp, UndefinedOp>(op) &&
+         llvm::all_of(op.getOperands(), [&](Value input) {
+           if (input.getType().isIndex()) return indexes_.lookup(input).step.known == 0;
            return isa<BlockArgument>(input) || prepared_.contains(input.getDefiningOp());
          });
 }
@@ -204,7 +206,7 @@ Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& l
                             const Nums& carried, Accumulate accumulate) {
   const auto run = [&](const Num& offset, const Nums& state, const Num& mask) {
     const Nums terms = emitBlock(body_, offset, mask);
-    return accumulate ? accumulate(state, {terms, position + offset, mask}) : state;
+    return accumulate ? accumulate(state, {terms, position + offset, offset, mask}) : state;
   };
   const auto whole = [&](const Num& offset, const Nums& state) { return run(offset, state, {}); };
   const auto partial = [&](const Num& offset, const Nums& state) {
@@ -212,8 +214,9 @@ Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& l
     return run(offset, state,
                laneMask(first, minimum(length - offset, offset.constant(lanes_)), lanes_));
   };
-  if (compact_) {
-    Nums results = forLoop(-lead, length, lanes_, carried, partial);
+  if (compact_ || lanes_ == 1) {
+    Nums results = lanes_ == 1 ? forLoop(length.constant(0), length, 1, carried, whole)
+                               : forLoop(-lead, length, lanes_, carried, partial);
     results.pop_back();
     return results;
   }
@@ -245,29 +248,45 @@ Nums VectorWalk::emitBlock(Block& block, const Num& offset, const Num& mask) {
   return results;
 }
 
+void VectorWalk::store(const Num& value, Value to, Value address, const Terms& terms) const {
+  const Linear place = indexes_.lookup(address);
+  (buffer(to) + place.at(terms.offset)).store(value.broadcast(lanes_), place.step, terms.mask);
+}
+
 void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {
-  const auto laneZero = [&](const Linear& index) {
-    return index.step.known == 0 ? index.start : index.start + offset * index.step.value;
+  const auto placesOf = [&](auto lookup) {
+    const Linear address = indexes_[lookup.getAddress()];
+    return Places{buffer(lookup.getBuffer()) + address.at(offset), address.step,
+                  values_[lookup.getOffset()], lanes_, mask};
   };
-  if (auto store = dyn_cast<StoreOp>(op)) {
-    const Linear address = indexes_[store.getAddress()];
-    (buffer(store.getBuffer()) + laneZero(address))
-        .store(values_[store.getValue()].broadcast(lanes_), address.step, mask);
-    return;
+  if (auto plain = dyn_cast<StoreOp>(op)) {
+    return store(values_[plain.getValue()], plain.getBuffer(), plain.getAddress(),
+                 {.offset = offset, .mask = mask});
+  }
+  if (auto update = dyn_cast<UpdateAtOp>(op)) {
+    return updateAt(placesOf(update), dtypeOf(update.getElementType()),
+                    elementwiseNamed(update.getFunction()), values_.lookup(update.getValue()));
   }
   const DType dtype = dtypeOf(op.getResult(0).getType());
   Num result;
   if (auto load = dyn_cast<LoadOp>(op)) {
     const Linear address = indexes_[load.getAddress()];
-    result = (buffer(load.getBuffer()) + laneZero(address))
+    result = (buffer(load.getBuffer()) + address.at(offset))
                  .load(dtype, address.step.known == 0 ? 1 : lanes_, address.step, mask);
+  } else if (auto gather = dyn_cast<LoadAtOp>(op)) {
+    result = loadAt(placesOf(gather), dtype);
+  } else if (auto search = dyn_cast<BisectOp>(op)) {
+    const auto number = [&](Value index) { return indexes_.lookup(index).start; };
+    result = bisect(buffer(search.getBuffer()) + number(search.getAddress()),
+                    number(search.getStride()), number(search.getCount()),
+                    values_[search.getKey()], search.getRight());
   } else if (auto map = dyn_cast<MapOp>(op)) {
     Nums inputs;
     for (const Value input : map.getInputs()) inputs.push_back(values_[input]);
     result = emitElementwise(map.getOp(), inputs, dtype);
   } else if (auto position = dyn_cast<PositionOp>(op)) {
     const Linear index = indexes_[position.getIndex()];
-    result = laneZero(index);
+    result = index.at(offset);
     if (index.step.known != 0)
       result = result + Num::laneNumbers(builder_, lanes_) * index.step.value;
   } else if (auto choice = dyn_cast<scf::IfOp>(op)) {

@@ -21,6 +21,7 @@ struct Cursor {
 struct Terms {
   Nums values;
   Num position;  ///< Of lane 0.
+  Num offset;    ///< The same, from the start of the segment.
   Num mask;      ///< Absent if every lane is a point.
 };
 
@@ -45,12 +46,19 @@ class VectorWalk {
   /// vector's length from it, is in lane 0, wherever the segments end.
   Nums walk(Loops loops, Cursor& cursor, const Num& end, const Num& origin, const Nums& carried,
             Accumulate accumulate);
+  /// Stores a vector for the points that gave `terms`, at an address of the body's.
+  void store(const Num& value, mlir::Value buffer, mlir::Value address, const Terms& terms) const;
 
  private:
   /// An index at the start of the segment.
   struct Linear {
     Num start;
     Step step;
+
+    /// In lane 0 of the vector that is `offset` points into the segment.
+    Num at(const Num& offset) const {
+      return step.known == 0 ? start : start + offset * step.value;
+    }
   };
 
   Linear fixed(const Num& value) const { return {value, Step::of(builder_, 0)}; }

@@ -50,7 +50,7 @@ bool isOwned(Value buffer) { return isa_and_present<AllocOp, TakeOp>(buffer.getD
 bool staysInBlock(Value buffer) {
   return isOwned(buffer) && llvm::all_of(buffer.getUsers(), [&](Operation* user) {
            return user->getBlock() == buffer.getParentBlock() &&
-                  isa<ViewOp, SwapOp, DispatchOp, CallMatmulOp, func::ReturnOp>(user);
+                  isa<ViewOp, SwapOp, DispatchOp, CallRoutineOp, func::ReturnOp>(user);
          });
 }
 
@@ -112,14 +112,19 @@ bool canMoveBefore(Value value, Operation* loop, llvm::SetVector<Operation*>* mo
 
 bool hasOnlyScalars(Block& block) {
   const auto look = [](Operation* op) {
-    const bool isLarge = isa<LoopLikeOpInterface, DispatchOp, CallMatmulOp, CallbackOp>(op);
+    const bool isLarge = isa<LoopLikeOpInterface, DispatchOp, CallRoutineOp, CallbackOp>(op);
     return isLarge ? WalkResult::interrupt() : WalkResult::advance();
   };
   return !block.walk(look).wasInterrupted();
 }
 
+bool isUsersLine(Location location) {
+  auto line = dyn_cast<FileLineColLoc>(location);
+  return line && !line.getFilename().empty();
+}
+
 void explain(Location location, const Twine& decision) {
-  if (!isa<UnknownLoc>(location)) emitRemark(location, decision);
+  if (isUsersLine(location)) emitRemark(location, decision);
 }
 
 void eraseDeadOperations(Block& block) {

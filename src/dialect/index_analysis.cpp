@@ -101,11 +101,13 @@ SmallVector<Value> IndexAnalysis::extentValuesOf(Value array) {
       break;
     }
     Operation* op = array.getDefiningOp();
-    if (isa<MapOp, RollOp, ReadOp, InsertOp>(op)) {
-      array = op->getOperand(isa<InsertOp>(op) ? 1 : 0);
+    auto reduce = dyn_cast<ReduceOp>(op);
+    if (isa<MapOp, RollOp, ReadOp, GatherOp, InsertOp, SearchOp>(op) ||
+        (reduce && reduce.getKind() == Reduction::Scan)) {
+      array = op->getOperand(isa<InsertOp, SearchOp>(op) ? 1 : 0);
       continue;
     }
-    if (auto reduce = dyn_cast<ReduceOp>(op)) {
+    if (reduce) {
       const SmallVector<Value> all = extentValuesOf(reduce.getSource());
       result.assign(reduce.getLeading() ? ArrayRef(all).drop_front(reduce.getLoops())
                                         : ArrayRef(all).drop_back(reduce.getLoops()));
@@ -213,6 +215,8 @@ SmallVector<Element, 0> IndexAnalysis::sourcesOf(const Element& element, const I
   Operation* op = element.value.getDefiningOp();
   if (auto map = dyn_cast<MapOp>(op)) {
     for (const Value input : map.getInputs()) sources.push_back({input, element.index});
+  } else if (isa<GatherOp, SearchOp>(op)) {
+    sources.push_back({op->getOperand(1), element.index});
   } else if (auto reindex = dyn_cast<ReindexOp>(op)) {
     sources.push_back(sourceOf(reindex, element.index));
   } else if (auto roll = dyn_cast<RollOp>(op)) {

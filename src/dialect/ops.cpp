@@ -84,7 +84,8 @@ Enum lookUp(const Table& table, StringRef name) {
 
 }  // namespace
 
-Elementwise MapOp::getOp() { return lookUp<Elementwise>(kElementwise, getFunction()); }
+Elementwise elementwiseNamed(StringRef name) { return lookUp<Elementwise>(kElementwise, name); }
+Elementwise MapOp::getOp() { return elementwiseNamed(getFunction()); }
 Reduction ReduceOp::getKind() { return lookUp<Reduction>(kReductions, getFunction()); }
 Reduction AccumulateOp::getKind() { return lookUp<Reduction>(kReductions, getFunction()); }
 
@@ -136,7 +137,11 @@ LogicalResult MapOp::verify() {
 
 LogicalResult ReduceOp::verify() {
   if (!findByName<Reduction>(kReductions, getFunction())) return emitOpError("names no reduction");
-  if (getLoops() == 0 || getType().getRank() + getLoops() != getSource().getType().getRank()) {
+  if (isOrdered(getKind()) != getStep().has_value()) {
+    return emitOpError("needs a step just if it is a fold or a scan");
+  }
+  const int64_t removed = getKind() == Reduction::Scan ? 0 : getLoops();
+  if (getLoops() == 0 || getType().getRank() + removed != getSource().getType().getRank()) {
     return emitOpError("must remove the axes that it reduces, and at least one");
   }
   return success();

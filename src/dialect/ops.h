@@ -24,6 +24,9 @@ DType dtypeOf(mlir::Type type);
 mlir::Type elementTypeOf(mlir::Type type);
 int64_t rankOf(mlir::Type type);
 
+/// The name must be in the table.
+Elementwise elementwiseNamed(llvm::StringRef name);
+
 mlir::RankedTensorType valueType(int64_t rank, mlir::Type element);
 mlir::RankedTensorType valueTypeOf(mlir::Type view);
 

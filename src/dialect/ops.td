@@ -107,11 +107,46 @@ def WriteOp : NfOp<"write", [ValueOfView<"value">]> {
   let assemblyFormat = "$value `to` $view attr-dict `:` qualified(type($view))";
 }
 
-def MatmulOp : NfOp<"matmul", [AllTypesMatch<["a", "b", "out"]>]> {
-  let summary = "a product of stacks of matrices by a library; `out` overlaps neither operand";
-  let arguments = (ins Arg<ViewType, "", [MemRead]>:$a, Arg<ViewType, "", [MemRead]>:$b,
-                       Arg<ViewType, "", [MemWrite]>:$out);
-  let assemblyFormat = "$a `,` $b `to` $out attr-dict `:` qualified(type($out))";
+def GatherOp : NfOp<"gather", [ValueOfView<"result">]> {
+  let summary = "for each element of a view, the one that lies `offsets` bytes from it";
+  let arguments = (ins Arg<ViewType, "", [MemRead]>:$view, TensorOf<[SI64]>:$offsets);
+  let results = (outs AnyRankedTensor:$result);
+  let assemblyFormat = [{
+    $view `at` $offsets attr-dict `:` qualified(type($view)) `,` type($offsets)
+  }];
+}
+
+def ScatterOp : NfOp<"scatter"> {
+  let summary = "replaces each element that `nf.gather` would read with `function` of it and a value";
+  let description = [{
+    "astype" stores the value itself. Unless the elements are `distinct`, they are updated in C
+    order. The view is broadcast along the axes that only the offsets follow.
+  }];
+  let arguments = (ins StrAttr:$function, AnyRankedTensor:$value, TensorOf<[SI64]>:$offsets,
+                       Arg<ViewType, "", [MemRead, MemWrite]>:$view, UnitAttr:$distinct);
+  let assemblyFormat = [{
+    (`distinct` $distinct^)? $function $value `at` $offsets `to` $view attr-dict `:` type($value) `,`
+    type($offsets) `,` qualified(type($view))
+  }];
+}
+
+def SearchOp : NfOp<"search"> {
+  let summary = "where each key belongs in a sorted view of one axis, to the left of its equals or `right`";
+  let arguments = (ins Arg<ViewType, "", [MemRead]>:$view, AnyRankedTensor:$keys, UnitAttr:$right);
+  let results = (outs TensorOf<[SI64]>:$result);
+  let assemblyFormat = [{
+    (`right` $right^)? $view `for` $keys attr-dict `:` qualified(type($view)) `,` type($keys) `->`
+    type($result)
+  }];
+}
+
+def RoutineOp : NfOp<"routine", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "a routine of runtime/routine.h; it writes the last view, which overlaps no other";
+  let arguments = (ins StrAttr:$function, I32Attr:$number, I32Attr:$batchRank,
+                       Variadic<ViewType>:$views);
+  let assemblyFormat = [{
+    $function `number` $number `batch` $batchRank `(` $views `)` attr-dict `:` qualified(type($views))
+  }];
 }
 
 // Values
@@ -163,12 +198,13 @@ def InsertOp : NfOp<"insert", [Pure, AllTypesMatch<["piece", "base", "result"]>]
 
 def ReduceOp : NfOp<"reduce", [Pure]> {
   let summary = "reduces the last `loops` axes of a value, or with `leading` the first ones";
+  let description = [{ A "fold" or a "scan" has a `step`. A scan's result has all the axes. }];
   let arguments = (ins StrAttr:$function, AnyRankedTensor:$source, I32Attr:$loops,
-                       UnitAttr:$leading);
+                       UnitAttr:$leading, OptionalAttr<StrAttr>:$step);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = [{
-    $function $source `over` (`leading` $leading^)? $loops attr-dict `:` type($source) `->`
-    type($result)
+    $function (`by` $step^)? $source `over` (`leading` $leading^)? $loops attr-dict `:`
+    type($source) `->` type($result)
   }];
   let extraClassDeclaration = "::nf::Reduction getKind();";
   let hasVerifier = 1;
@@ -261,12 +297,15 @@ def KernelOp : NfOp<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTermina
   let description = [{
     The body's arguments are the loops' indexes, then the constants, then the buffers. Points are
     independent, and all of a point's loads come before its stores. The last `loops` loops are
-    reduced, or with `leading` the first ones. The name is a hash of the contents.
+    reduced, or with `leading` the first ones. If it is `ordered`, the points along those follow one
+    another. The name is a hash of the contents.
   }];
-  let arguments = (ins SymbolNameAttr:$sym_name, I32Attr:$rank, I32Attr:$loops, UnitAttr:$leading);
+  let arguments = (ins SymbolNameAttr:$sym_name, I32Attr:$rank, I32Attr:$loops, UnitAttr:$leading,
+                       UnitAttr:$ordered);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = [{
-    $sym_name `rank` $rank `over` (`leading` $leading^)? $loops attr-dict-with-keyword $bodyRegion
+    $sym_name `rank` $rank `over` (`leading` $leading^)? $loops (`ordered` $ordered^)?
+    attr-dict-with-keyword $bodyRegion
   }];
   let extraClassDeclaration = "::nf::Nest getNest();";
 }
@@ -291,10 +330,43 @@ def StoreOp : NfOp<"store"> {
   let assemblyFormat = "$value `to` $buffer `[` $address `]` attr-dict `:` type($value)";
 }
 
+def LoadAtOp : NfOp<"load_at"> {
+  let summary = "`nf.load`, further on by a number of bytes that comes from data";
+  let arguments = (ins Arg<BufferType, "", [MemRead]>:$buffer, Index:$address, SI64:$offset);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$buffer `[` $address `+` $offset `]` attr-dict `:` type($result)";
+}
+
+def UpdateAtOp : NfOp<"update_at"> {
+  let summary = "one point of an `nf.scatter`";
+  let arguments = (ins StrAttr:$function, AnyType:$value,
+                       Arg<BufferType, "", [MemRead, MemWrite]>:$buffer, Index:$address,
+                       SI64:$offset, TypeAttr:$elementType);
+  let assemblyFormat = [{
+    $function $value `to` $buffer `[` $address `+` $offset `]` attr-dict `:` type($value) `into`
+    $elementType
+  }];
+}
+
+def BisectOp : NfOp<"bisect"> {
+  let summary = "one point of an `nf.search`";
+  let arguments = (ins Arg<BufferType, "", [MemRead]>:$buffer, Index:$address, Index:$stride,
+                       Index:$count, AnyType:$key, UnitAttr:$right);
+  let results = (outs SI64:$result);
+  let assemblyFormat = [{
+    (`right` $right^)? $buffer `[` $address `,` $stride `,` $count `]` `for` $key attr-dict `:`
+    type($key)
+  }];
+}
+
 def AccumulateOp : NfOp<"accumulate", [HasParent<"KernelOp">]> {
   let summary = "adds a term to a reduction; the buffer is a C array over the kept loops";
-  let arguments = (ins StrAttr:$function, AnyType:$value, Arg<BufferType, "", [MemWrite]>:$buffer);
-  let assemblyFormat = "$function $value `to` $buffer attr-dict `:` type($value)";
+  let description = [{ A scan instead stores its result so far at `address`. }];
+  let arguments = (ins StrAttr:$function, AnyType:$value, Arg<BufferType, "", [MemWrite]>:$buffer,
+                       Optional<Index>:$address, OptionalAttr<StrAttr>:$step);
+  let assemblyFormat = [{
+    $function (`by` $step^)? $value `to` $buffer (`[` $address^ `]`)? attr-dict `:` type($value)
+  }];
   let extraClassDeclaration = "::nf::Reduction getKind();";
 }
 
@@ -312,13 +384,9 @@ def DispatchOp : NfOp<"dispatch", [AttrSizedOperandSegments, MemoryEffects<[MemR
   }];
 }
 
-def CallMatmulOp : NfOp<"call_matmul", [AttrSizedOperandSegments,
-                                        MemoryEffects<[MemRead, MemWrite]>]> {
-  let summary = "`nf.matmul` with the flat arguments that runtime/matmul.h describes";
-  let arguments = (ins TypeAttr:$elementType, I32Attr:$batchRank, Indexes:$constants,
-                       Variadic<BufferType>:$buffers);
-  let assemblyFormat = [{
-    $elementType `batch` $batchRank `constants` `(` $constants `)` `buffers` `(` $buffers `)`
-    attr-dict
-  }];
+def CallRoutineOp : NfOp<"call_routine", [AttrSizedOperandSegments,
+                                          MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "`nf.routine` with the flat arguments that runtime/routine.h describes";
+  let arguments = (ins Indexes:$constants, Variadic<BufferType>:$buffers);
+  let assemblyFormat = "`constants` `(` $constants `)` `buffers` `(` $buffers `)` attr-dict";
 }

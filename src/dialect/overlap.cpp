@@ -44,6 +44,13 @@ Access accessTo(IndexAnalysis& analysis, Value view, bool writes) {
   return accessAt(analysis, {view, IndexAnalysis::loopIndexes(space.size())}, space, writes);
 }
 
+Access accessOf(IndexAnalysis& analysis, Operation* op) {
+  const bool writes = isStatement(op);
+  const Value view = writes ? op->getOperands().back() : op->getOperand(0);
+  if (isa<GatherOp, ScatterOp>(op)) return {.buffer = rootOf(view).getBuffer(), .writes = writes};
+  return accessTo(analysis, view, writes);
+}
+
 Overlap overlapOf(const IndexAnalysis& analysis, const Access& a, const Access& b) {
   if (!analysis.mayAlias(a.buffer, b.buffer)) return Overlap::None;
   if (!a.element.value || a.element.value != b.element.value) return Overlap::Possible;
@@ -57,21 +64,22 @@ Overlap overlapOf(const IndexAnalysis& analysis, const Access& a, const Access& 
   return Overlap::Possible;
 }
 
-bool isStatement(Operation* op) { return isa<WriteOp, MatmulOp, SwapOp>(op); }
+bool isStatement(Operation* op) { return isa<WriteOp, ScatterOp, RoutineOp, SwapOp>(op); }
+bool isRead(Operation* op) { return isa<ReadOp, GatherOp, SearchOp>(op); }
 
 bool isBarrier(Operation* op) {
-  if (isStatement(op) || isa<AllocOp, TakeOp, ReadOp>(op)) return false;
+  if (isStatement(op) || isRead(op) || isa<AllocOp, TakeOp>(op)) return false;
   return op->getNumRegions() > 0 || op->hasTrait<OpTrait::IsTerminator>() ||
          !isMemoryEffectFree(op);
 }
 
 bool mayWrite(const IndexAnalysis& analysis, Operation* barrier, Value buffer) {
   const auto writes = [&](Operation* op) {
-    if (isa<WriteOp, MatmulOp>(op)) {
+    if (isa<WriteOp, ScatterOp, RoutineOp>(op)) {
       return analysis.mayAlias(rootOf(op->getOperands().back()).getBuffer(), buffer);
     }
     if (auto store = dyn_cast<StoreOp>(op)) return analysis.mayAlias(store.getBuffer(), buffer);
-    return isa<CallbackOp, CallCOp, SwapOp, DispatchOp, CallMatmulOp>(op);
+    return isa<CallbackOp, CallCOp, SwapOp, DispatchOp, CallRoutineOp>(op);
   };
   return barrier
       ->walk([&](Operation* op) {
@@ -94,22 +102,23 @@ Footprint footprintOf(IndexAnalysis& analysis, Operation* statement) {
     }
     return footprint;
   }
-  if (auto matmul = dyn_cast<MatmulOp>(statement)) {
-    footprint.accesses = {accessTo(analysis, matmul.getOut(), true),
-                          accessTo(analysis, matmul.getA(), false),
-                          accessTo(analysis, matmul.getB(), false)};
+  footprint.accesses.push_back(accessOf(analysis, statement));
+  if (isa<RoutineOp>(statement)) {
+    for (const Value view : statement->getOperands().drop_back()) {
+      footprint.accesses.push_back(accessTo(analysis, view, false));
+    }
     return footprint;
   }
 
-  auto write = cast<WriteOp>(statement);
-  auto [root, space] = loopNestOf(analysis, write.getValue());
-  footprint.space = space;
-  footprint.reduce = write.getValue().getDefiningOp<ReduceOp>();
-  footprint.accesses.push_back(accessTo(analysis, write.getView(), true));
-  footprint.accesses.back().pointwise = !footprint.reduce;
+  SmallVector<Element, 0> pending;
+  for (const Value value : statement->getOperands().drop_back()) {
+    std::tie(pending.emplace_back(), footprint.space) = loopNestOf(analysis, value);
+  }
+  const Index& space = footprint.space;
+  footprint.reduce = statement->getOperand(0).getDefiningOp<ReduceOp>();
+  footprint.accesses.back().pointwise = isa<WriteOp>(statement) && !footprint.reduce;
 
   std::unordered_set<Element, Element::Hash> seen;
-  SmallVector<Element, 0> pending = {root};
   while (!pending.empty()) {
     const Element element = pending.pop_back_val();
     if (!seen.insert(element).second) continue;
@@ -117,6 +126,8 @@ Footprint footprintOf(IndexAnalysis& analysis, Operation* statement) {
       footprint.accesses.push_back(
           accessAt(analysis, {read.getView(), element.index}, space, false));
       footprint.accesses.back().pointwise = true;
+    } else if (isRead(element.value.getDefiningOp())) {
+      footprint.accesses.push_back(accessOf(analysis, element.value.getDefiningOp()));
     } else if (element.value.getDefiningOp<MapOp>()) {
       ++footprint.operations;
     }

@@ -28,20 +28,24 @@ enum class Overlap : uint8_t {
 
 /// All of `view`.
 Access accessTo(IndexAnalysis& analysis, mlir::Value view, bool writes);
+/// All that a read may read, or that a statement other than a swap may write.
+Access accessOf(IndexAnalysis& analysis, mlir::Operation* op);
 /// At least one of the two must be a write.
 Overlap overlapOf(const IndexAnalysis& analysis, const Access& a, const Access& b);
 
 /// What a statement does once its value is computed in place, from its reads onward.
 struct Footprint {
-  Index space;  ///< The loop nest of an `nf.write`.
+  Index space;  ///< The loop nest of an `nf.write` or `nf.scatter`.
   /// The reduction that it writes, if any.
   ReduceOp reduce;
   std::vector<Access> accesses;  ///< The first is a write.
   int operations = 0;            ///< At each point.
 };
 
-/// Whether `op` is an `nf.write`, `nf.matmul` or `nf.swap`.
+/// Whether `op` is an `nf.write`, `nf.scatter`, `nf.routine` or `nf.swap`.
 bool isStatement(mlir::Operation* op);
+/// Whether it gives a value from the view that is its first operand.
+bool isRead(mlir::Operation* op);
 /// Whether statements must stay on their side of `op`, which is none itself.
 bool isBarrier(mlir::Operation* op);
 /// Whether `barrier`, or anything inside it, may change what `buffer` holds.

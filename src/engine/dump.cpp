@@ -8,7 +8,7 @@
 
 namespace nf::engine {
 
-Dump::Dump(llvm::StringRef subject) {
+Dump::Dump(llvm::StringRef subject) : span_("compile", subject) {
   static int compilations = 0;
   if (!settings.dumpDirectory.empty())
     prefix_ = llvm::formatv("{0:D4}-{1}", ++compilations, subject);

@@ -6,6 +6,7 @@
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/raw_ostream.h"
+#include "support/profile.h"
 
 namespace nf::engine {
 
@@ -24,6 +25,7 @@ class Dump {
  private:
   using Clock = std::chrono::steady_clock;
 
+  profile::Span span_;
   std::string prefix_;
   int stages_ = 0;
   Clock::time_point start_ = Clock::now();

@@ -62,10 +62,8 @@ class PlanWriter {
       addStep(op, {.kernel = index,
                    .rank = static_cast<int32_t>(kernel.getRank()),
                    .reducedLoops = static_cast<int32_t>(kernel.getLoops())});
-    } else if (auto matmul = dyn_cast<CallMatmulOp>(op)) {
-      addStep(op, {.kernel = Plan::kMatmul,
-                   .rank = static_cast<int32_t>(matmul.getBatchRank()),
-                   .matmulDType = static_cast<int32_t>(dtypeOf(matmul.getElementType()))});
+    } else if (isa<CallRoutineOp>(op)) {
+      addStep(op, {.kernel = Plan::kRoutine});
     } else if (isa<func::ReturnOp>(op)) {
       for (const Value result : op.getOperands()) plan().results.push_back(places_.lookup(result));
     } else if (!isa<arith::ConstantOp>(op)) {
@@ -75,6 +73,9 @@ class PlanWriter {
   }
 
   void addStep(Operation& op, Plan::Step step) {
+    if (auto line = dyn_cast<FileLineColLoc>(op.getLoc())) {
+      step.statement = static_cast<int32_t>(line.getLine());
+    }
     for (const Value operand : op.getOperands()) {
       if (isa<BufferType>(operand.getType())) {
         plan().buffers.push_back(places_.lookup(operand));
@@ -117,6 +118,7 @@ void visitFields(auto& stored, auto one, auto length) {
     one(kernel.shape.nest);
     one(kernel.shape.stateParts);
     one(kernel.shape.cost);
+    one(kernel.shape.ordered);
     items(kernel.text);
   }
 }

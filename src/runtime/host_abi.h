@@ -22,11 +22,11 @@ union Word {
 struct Host {
   Handle* (*allocate)(Host*, int64_t bytes);
   void (*free)(Host*, Handle*);  ///< When it has no references left.
-  /// `shape` has the kernel's nest, state parts and cost, and its kept and reduced points.
+  /// `shape` has the kernel's `KernelShape`, and its kept and reduced points.
   int64_t (*launch)(Host*, Entry run, Entry finish, const int64_t* shape, const int64_t* constants,
                     const Binding* buffers);
-  int64_t (*matmul)(Host*, int64_t dtype, int64_t batchRank, const int64_t* constants,
-                    const Binding* buffers);
+  /// As `RoutineCall` takes them.
+  int64_t (*routine)(Host*, const int64_t* constants, const Binding* buffers);
   /// The results replace the inputs in `words`, and their handles come with one reference.
   int64_t (*call)(Host*, int64_t site, Word* words);
   /// Called every few milliseconds at most, so that the program can be interrupted.

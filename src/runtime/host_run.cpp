@@ -4,7 +4,8 @@
 #include <utility>
 
 #include "runtime/launch.h"
-#include "runtime/matmul.h"
+#include "runtime/routine.h"
+#include "support/profile.h"
 #include "support/settings.h"
 
 namespace nf {
@@ -49,20 +50,19 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
               const int64_t* constants, const abi::Binding* buffers) {
     return attempt(host, [&](HostRun& run) {
       const KernelShape kernel{static_cast<Nest>(shape[0]), static_cast<int32_t>(shape[1]),
-                               static_cast<int32_t>(shape[2])};
-      const Grid grid(kernel, shape[3], shape[4]);
-      if (std::cmp_greater(grid.scratchBytes(), run.scratch_.bytes())) {
-        run.scratch_ = Storage(grid.scratchBytes());
-      }
-      grid.launch({entry, finish}, constants, buffers, run.scratch_.data());
+                               static_cast<int32_t>(shape[2]), shape[3] != 0};
+      const profile::Span span("kernel", "fused kernel");
+      const Grid grid(kernel, shape[4], shape[5]);
+      grid.launch({entry, finish}, constants, buffers, run.scratch_.atLeast(grid.scratchBytes()));
       run.afterWork(grid.work());
     });
   };
-  matmul = [](abi::Host* host, int64_t dtype, int64_t batchRank, const int64_t* constants,
-              const abi::Binding* buffers) {
+  routine = [](abi::Host* host, const int64_t* constants, const abi::Binding* buffers) {
     return attempt(host, [&](HostRun& run) {
-      multiplyMatrices(static_cast<DType>(dtype), static_cast<int>(batchRank), constants, buffers);
-      run.afterWork(matmulWork(static_cast<int>(batchRank), constants));
+      const RoutineCall call(constants);
+      const profile::Span span("kernel", call.name());
+      call.launch(buffers, run.scratch_.atLeast(call.scratchBytes()));
+      run.afterWork(call.work());
     });
   };
   call = [](abi::Host* host, int64_t site, abi::Word* values) {

@@ -8,8 +8,6 @@
 namespace nf {
 namespace {
 
-/// Below this much work, handing half of it to another core saves less than it costs.
-constexpr double kParallelWork = 200'000;
 /// More workgroups than threads, so that a thread that is held up can be helped.
 constexpr int64_t kGroupsPerThread = 8;
 /// The states of this many results stay in the first-level cache.
@@ -44,7 +42,7 @@ Grid::Grid(const KernelShape& shape, int64_t kept, int64_t reduced)
     return;
   }
   if (shape.nest != Nest::Map && reduced > 0) {
-    size_[1] = chunkLength(shape.nest, kept, reduced);
+    size_[1] = shape.ordered ? reduced : chunkLength(shape.nest, kept, reduced);
     count_[1] = reduced <= size_[1] ? 1 : ceilDivide(reduced, size_[1]);
   }
   size_[0] = kept;

@@ -9,11 +9,15 @@
 
 namespace nf {
 
+/// Below this much work, handing half of it to another core saves less than it costs.
+inline constexpr double kParallelWork = 200'000;
+
 /// What the launcher needs to know about a kernel, whatever the tier of its code.
 struct KernelShape {
   Nest nest = Nest::Map;
   int32_t stateParts = 0;  ///< Tiles of local memory for each workgroup.
   int32_t cost = 1;        ///< Work for each point, as in the table of elementwise operations.
+  bool ordered = false;    ///< The reduced loops are never cut.
 };
 
 inline bool isReduced(Nest nest, int rank, int reducedLoops, int loop) {

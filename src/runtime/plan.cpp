@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/matmul.h"
+#include "support/profile.h"
 #include "support/settings.h"
 
 namespace nf {
@@ -47,13 +47,16 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
   });
 
   grids_.clear();
+  calls_.clear();
   slow_ = false;
   double work = 0;
   int64_t scratchBytes = 0;
   const int64_t* constants = constants_.data();
   for (const Plan::Step& step : plan.steps) {
-    if (step.kernel == Plan::kMatmul) {
-      work += matmulWork(step.rank, constants);
+    if (step.kernel == Plan::kRoutine) {
+      const RoutineCall& call = calls_.emplace_back(constants);
+      work += call.work();
+      scratchBytes = std::max(scratchBytes, call.scratchBytes());
     } else {
       Kernel& kernel = *plan.kernels[step.kernel];
       const Grid& grid = grids_.emplace_back(gridOf(kernel.shape, step, constants));
@@ -65,20 +68,26 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
     constants += step.constantCount;
   }
   slow_ |= work >= kSlowWork;
-  if (static_cast<size_t>(scratchBytes) > scratch_.bytes()) scratch_ = Storage(scratchBytes);
+  scratch_.atLeast(scratchBytes);
 }
 
-void PlanRunner::execute() {
-  for (const auto& kernel : plan_->kernels) {
-    if (kernel->workUntilImproved < 0) kernel->improve();
+void PlanRunner::execute(std::span<const int32_t> lines) {
+  for (const Plan::Step& step : plan_->steps) {
+    if (step.kernel != Plan::kRoutine && plan_->kernels[step.kernel]->workUntilImproved < 0) {
+      const profile::Span span("load", "load a kernel", lines[step.statement]);
+      plan_->kernels[step.kernel]->improve();
+    }
   }
   const int64_t* constants = constants_.data();
   const abi::Binding* bindings = bindings_.data();
   const Grid* grid = grids_.data();
+  const RoutineCall* call = calls_.data();
   for (const Plan::Step& step : plan_->steps) {
-    if (step.kernel == Plan::kMatmul) {
-      multiplyMatrices(static_cast<DType>(step.matmulDType), step.rank, constants, bindings);
+    if (step.kernel == Plan::kRoutine) {
+      const profile::Span span("kernel", call->name(), lines[step.statement]);
+      (call++)->launch(bindings, scratch_.data());
     } else {
+      const profile::Span span("kernel", "fused kernel", lines[step.statement]);
       (grid++)->launch(plan_->kernels[step.kernel]->code, constants, bindings, scratch_.data());
     }
     constants += step.constantCount;

@@ -8,8 +8,8 @@
 
 #include "runtime/abi.h"
 #include "runtime/launch.h"
+#include "runtime/routine.h"
 #include "runtime/storage.h"
-#include "support/dtype.h"
 
 namespace nf {
 
@@ -36,15 +36,15 @@ struct Plan {
     int32_t b;
   };
   struct Step {
-    int32_t kernel;  ///< An index into `kernels`, or `kMatmul`.
+    int32_t kernel;  ///< An index into `kernels`, or `kRoutine`.
     /// For a kernel, the first `rank` constants are the extents of its loops.
     int32_t rank;
     int32_t reducedLoops;
-    int32_t matmulDType;
+    int32_t statement;  ///< The one in the batch that it is reported under.
     int32_t constantCount;
     int32_t bufferCount;
   };
-  static constexpr int32_t kMatmul = -1;
+  static constexpr int32_t kRoutine = -1;
 
   std::vector<int64_t> literals;
   std::vector<Instruction> instructions;
@@ -65,7 +65,8 @@ class PlanRunner {
   /// Whether `execute` will take long enough to let other threads in meanwhile.
   bool isSlow() const { return slow_; }
   /// Compiles what is due, which may throw, and then launches every step, which cannot.
-  void execute();
+  /// `lines` has the profile's number for each statement.
+  void execute(std::span<const int32_t> lines);
   /// Moves each result's memory into its `destinations` entry, and frees the rest.
   void deliver(std::span<Storage* const> destinations) noexcept;
   void abandon() noexcept { allocated_.clear(); }
@@ -80,6 +81,7 @@ class PlanRunner {
   std::vector<Storage*> slots_;
   std::vector<abi::Binding> bindings_;
   std::vector<Grid> grids_;
+  std::vector<RoutineCall> calls_;
   Storage scratch_;
 };
 

@@ -38,6 +38,11 @@ class Storage {
   explicit operator bool() const { return data_ != nullptr; }
   char* data() const { return data_; }
   size_t bytes() const { return bytes_; }
+  /// For scratch memory: replaces it, and its contents, if it is too small.
+  char* atLeast(size_t bytes) {
+    if (bytes > bytes_) *this = Storage(bytes);
+    return data_;
+  }
   bool isShared() const { return owner_ && owner_->isShared(); }
 
  private:

@@ -11,11 +11,13 @@ using namespace mlir;
 using namespace ir;
 
 void ProgramBuilder::enter(BlockId block) {
+  forgetFacts();
   open_.push_back(block);
   builder_.setInsertionPointToEnd(scopes_[block].block);
 }
 
 void ProgramBuilder::leave() {
+  forgetFacts();
   open_.pop_back();
   builder_.setInsertionPointToEnd(scopes_[open_.back()].block);
 }
@@ -108,6 +110,7 @@ ValueIds ProgramBuilder::makeLoop(BlockId body, const ValueIds& initial, const V
 
 ValueIds ProgramBuilder::callback(int32_t site, const ValueIds& inputs,
                                   const std::vector<ValueType>& results, int32_t fresh) {
+  forgetFacts();
   SmallVector<Type> types;
   for (const ValueType type : results) types.push_back(typeOf(type));
   return addAll(
@@ -122,6 +125,7 @@ int32_t ProgramBuilder::defer(int32_t site, const ValueIds& inputs, int32_t pend
 
 std::optional<ValueId> ProgramBuilder::callC(Extent address, const ValueIds& inputs,
                                              std::optional<DType> result) {
+  forgetFacts();
   const Value function = indexOf(idOf(address));
   auto call = CallCOp::create(builder_, location_, result ? typeOf(*result) : Type(), function,
                               operandsOf(inputs));

@@ -37,7 +37,10 @@ class Importer : StatementWriter {
       buffers_.push_back(importBuffer(use));
       if (use.survives && !use.pinned) results.push_back(buffers_.back());
     }
-    for (const Statement* statement : batch_.statements()) write(*statement);
+    for (auto [number, statement] : llvm::enumerate(batch_.statements())) {
+      location_ = FileLineColLoc::get(builder_.getContext(), "", number, 0);
+      write(*statement);
+    }
     func::ReturnOp::create(builder_, location_, results);
 
     function_.setType(builder_.getFunctionType(block_->getArgumentTypes(), ValueRange(results)));

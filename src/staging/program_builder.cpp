@@ -218,6 +218,26 @@ void ProgramBuilder::record(Statement statement) {
     }
   }
   write(statement);
+  forgetFacts(statement.destination.buffer->staged);
+}
+
+void ProgramBuilder::noteFacts(const BufferRef& buffer) {
+  if (!llvm::is_contained(withFacts_, buffer)) withFacts_.push_back(buffer);
+}
+
+/// The loops around this point are unfinished, so `Aliases` cannot be asked yet.
+void ProgramBuilder::forgetFacts(std::optional<ValueId> written) {
+  const auto areApart = [&](ValueId a, ValueId b) {
+    if (a != b && entries_[std::max(a, b)].value.getDefiningOp<AllocOp>()) return true;
+    auto one = entries_[a].value.getDefiningOp<InputOp>();
+    auto other = entries_[b].value.getDefiningOp<InputOp>();
+    return one && other && one.getMemory() != other.getMemory();
+  };
+  std::erase_if(withFacts_, [&](const BufferRef& buffer) {
+    if (written && areApart(*written, buffer->staged)) return false;
+    buffer->facts.reset();
+    return true;
+  });
 }
 
 Value ProgramBuilder::addressOf(const Array& array) { return indexOf(idOf(array.view().offset())); }
@@ -233,6 +253,7 @@ Scalar ProgramBuilder::load(const Array& array) {
 void ProgramBuilder::store(const Array& array, const Scalar& value) {
   const Value address = addressOf(array);
   StoreOp::create(builder_, location_, valueOf(value), bufferOf(array.buffer()), address);
+  forgetFacts(array.buffer().staged);
 }
 
 }  // namespace nf::staging

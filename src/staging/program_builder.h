@@ -42,6 +42,7 @@ class ProgramBuilder final : public Stager, StatementWriter {
   Scalar storedAs(const Scalar& value, DType dtype) override;
   Scalar ufunc(Elementwise op, std::span<const Scalar> operands) override;
   Extent extentOf(const Scalar& integer) override;
+  void noteFacts(const BufferRef& buffer) override;
 
   // Inputs. Each takes the next word.
   int32_t takeWords(int32_t count) { return std::exchange(words_, words_ + count); }
@@ -133,6 +134,8 @@ class ProgramBuilder final : public Stager, StatementWriter {
   using StatementWriter::typeOf;
   ir::InputOp input(mlir::Type type, mlir::IntegerAttr memory = {});
   int32_t addFailure(const std::string& exception, const std::string& message);
+  /// Of the buffers that a write to this one may change, or of all.
+  void forgetFacts(std::optional<ValueId> written = std::nullopt);
   void close(BlockId block, const ValueIds& results);
 
   mlir::OwningOpRef<mlir::ModuleOp> module_;
@@ -142,6 +145,7 @@ class ProgramBuilder final : public Stager, StatementWriter {
   llvm::DenseMap<Atom, mlir::Value> atomValues_;
   std::deque<Scope> scopes_;
   std::vector<BlockId> open_;
+  std::vector<BufferRef> withFacts_;
   std::vector<Failure> failures_;
   Failure here_;
   int32_t words_ = 0;

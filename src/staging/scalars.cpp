@@ -29,6 +29,7 @@ bool isManageable(const Polynomial& value) {
 
 const char* exceptionOf(ErrorKind kind) {
   if (kind == ErrorKind::Index) return "IndexError";
+  if (kind == ErrorKind::ZeroDivision) return "ZeroDivisionError";
   return kind == ErrorKind::Overflow ? "OverflowError" : "ValueError";
 }
 
@@ -189,9 +190,7 @@ Scalar ProgramBuilder::pythonInteger(ExtentOp op, const Scalar& a, const Scalar&
 /// NumPy checks the range of everything that goes into a signed integer, and of Python's numbers
 /// that go into an unsigned one.
 Scalar ProgramBuilder::storedAs(const Scalar& value, DType dtype) {
-  if (isComplex(value.dtype) && !isComplex(dtype) && dtype != DType::Bool) {
-    unsupported("a conversion that discards imaginary parts");
-  }
+  requireKeepsImaginary(value.dtype, dtype);
   const bool isChecked = isSigned(dtype) || (isInteger(dtype) && value.weak);
   if (!isChecked || promote(value.dtype, dtype) == dtype) return cast(value, dtype, false);
   const auto test = [&](Elementwise op, const Scalar& a, const Scalar& b) {

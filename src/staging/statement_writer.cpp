@@ -1,6 +1,7 @@
 #include "staging/statement_writer.h"
 
 #include "dialect/builders.h"
+#include "runtime/routine.h"
 
 namespace nf::staging {
 
@@ -130,23 +131,54 @@ Value StatementWriter::writeValue(const Statement& statement, const LoopMap& loo
       return RollOp::create(builder_, location_, type, writeOperand(source, loops, action.dtype),
                             numberOf(action.shift, Role::Start), loops.loopOfAxis[action.axis]);
     case Action::Kind::Reduce:
-      return ReduceOp::create(builder_, location_, type, StringRef(infoOf(action.reduction).name),
-                              writeOperand(source, loopsInAxisOrder(source.view), action.dtype),
-                              action.reducedAxes, action.nest == Nest::Columns);
+      return ReduceOp::create(
+          builder_, location_, type, StringRef(infoOf(action.reduction).name),
+          writeOperand(source, loopsInAxisOrder(source.view), action.dtype), action.reducedAxes,
+          action.nest == Nest::Columns,
+          isOrdered(action.reduction) ? builder_.getStringAttr(infoOf(action.op).name) : nullptr);
+    case Action::Kind::Gather: {
+      const Value offsets = writeOperand(statement.slots[1], loops, DType::Int64);
+      return GatherOp::create(builder_, location_, type, writeView(source.view, loops), offsets);
+    }
+    case Action::Kind::Search: {
+      const Value keys = writeOperand(statement.slots[1], loops, action.dtype);
+      return SearchOp::create(builder_, location_, type, writeAllAxes(source.view), keys,
+                              action.op == Elementwise::LessEqual);
+    }
     default: return converted(writeMap(statement, loops), statement.destination.dtype());
   }
 }
 
-void StatementWriter::write(const Statement& statement) {
+void StatementWriter::writeRoutine(const Statement& statement) {
+  SmallVector<Value> views;
+  for (const Operand& operand : statement.operands()) views.push_back(writeAllAxes(operand.view));
+  views.push_back(writeAllAxes(statement.destination));
+  const Routine& routine = routineAt(statement.action.routine);
+  RoutineOp::create(builder_, location_, routine.name, statement.action.routine,
+                    statement.destination.rank() - routine.operands.back().core.size(), views);
+}
+
+void StatementWriter::writeScatter(const Statement& statement) {
   const View& destination = statement.destination;
-  if (statement.action.kind == Action::Kind::Matmul) {
-    const auto stack = [&](const View& view) { return writeView(view, loopsInAxisOrder(view)); };
-    const Value a = stack(statement.slots[0].view);
-    const Value b = stack(statement.slots[1].view);
-    MatmulOp::create(builder_, location_, a, b, stack(destination));
-    return;
+  Axes order;
+  for (int axis = 0; axis < destination.rank(); ++axis) {
+    if (destination.shape[axis] != 1) order.push_back(axis);
   }
-  const LoopMap loops = loopsInMemoryOrder(destination);
+  const LoopMap loops = loopsOver(destination, order);
+  const Action& action = statement.action;
+  const Value value = writeOperand(statement.slots[0], loops, action.dtype);
+  const Value offsets = writeOperand(statement.slots[1], loops, DType::Int64);
+  ScatterOp::create(builder_, location_, StringRef(infoOf(action.op).name), value, offsets,
+                    writeView(destination, loops), action.nest == Nest::Map);
+}
+
+void StatementWriter::write(const Statement& statement) {
+  const Action& action = statement.action;
+  if (action.kind == Action::Kind::Routine) return writeRoutine(statement);
+  if (action.kind == Action::Kind::Scatter) return writeScatter(statement);
+  const View& destination = statement.destination;
+  const LoopMap loops = action.reduction == Reduction::Scan ? loopsInAxisOrder(destination)
+                                                            : loopsInMemoryOrder(destination);
   const Value value = writeValue(statement, loops);
   WriteOp::create(builder_, location_, value, writeView(destination, loops));
 }

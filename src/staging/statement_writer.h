@@ -49,6 +49,9 @@ class StatementWriter {
   LoopMap loopsOver(const View& view, const Axes& order);
   LoopMap loopsInAxisOrder(const View& view) { return loopsOver(view, cOrder(view.rank())); }
   LoopMap loopsInMemoryOrder(const View& view);
+  mlir::Value writeAllAxes(const View& view) { return writeView(view, loopsInAxisOrder(view)); }
+  void writeRoutine(const Statement& statement);
+  void writeScatter(const Statement& statement);
   mlir::Value writeOperand(const Operand& operand, const LoopMap& loops, DType dtype);
   mlir::Value writeMap(const Statement& statement, const LoopMap& loops);
   mlir::Value writeValue(const Statement& statement, const LoopMap& loops);

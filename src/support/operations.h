@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string_view>
 
@@ -50,7 +51,19 @@ constexpr const ElementwiseInfo& infoOf(Elementwise op) {
   return kElementwise[static_cast<size_t>(op)];
 }
 
-enum class Reduction : uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax };
+/// What NumPy starts a `reduce` with, for the operations that have it and are not a `Reduction`.
+constexpr std::optional<double> identityOf(Elementwise op) {
+  using enum Elementwise;
+  if (op == BitwiseAnd) return -1;
+  if (op == Logaddexp || op == Logaddexp2) return -std::numeric_limits<double>::infinity();
+  const bool isZero = op == BitwiseOr || op == BitwiseXor || op == LogicalXor || op == Hypot;
+  return isZero || op == Gcd ? std::optional(0.0) : std::nullopt;
+}
+
+/// The last two apply any binary operation to the terms in order. A scan keeps every result.
+enum class Reduction : uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax, Fold, Scan };
+
+constexpr bool isOrdered(Reduction kind) { return kind >= Reduction::Fold; }
 
 struct ReductionInfo {
   std::string_view name;
@@ -65,6 +78,8 @@ inline constexpr std::array kReductions = {
     ReductionInfo{"max", Elementwise::Maximum, false},
     ReductionInfo{"argmin", Elementwise::Minimum, true},
     ReductionInfo{"argmax", Elementwise::Maximum, true},
+    ReductionInfo{"fold", Elementwise::Cast, false},
+    ReductionInfo{"scan", Elementwise::Cast, false},
 };
 
 constexpr const ReductionInfo& infoOf(Reduction kind) {
@@ -85,6 +100,10 @@ enum class Nest : uint8_t {
   Rows,     ///< The inner ones.
   Columns,  ///< The outer ones.
 };
+
+/// In the units of the table of elementwise operations.
+inline constexpr int kGatherCost = 20;
+inline constexpr int kSearchCost = 200;
 
 /// An axis of at most this many elements is compiled for its extent, and may be unrolled.
 inline constexpr int kShortAxis = 4;

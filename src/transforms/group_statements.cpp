@@ -19,7 +19,7 @@ constexpr int kMaxOperations = 300;
 struct Group {
   Footprint footprint;  ///< Of all its statements.
   size_t statements = 1;
-  bool isKernel;
+  bool canShare;
 };
 
 /// The most that a statement's accesses overlap those of a group, where that orders the two.
@@ -49,7 +49,7 @@ bool reduceAlike(ReduceOp a, ReduceOp b) {
 
 bool gainsFromJoining(const Group& group, const Footprint& statement) {
   const Footprint& all = group.footprint;
-  return group.isKernel && all.space == statement.space && group.statements < kMaxStatements &&
+  return group.canShare && all.space == statement.space && group.statements < kMaxStatements &&
          all.accesses.size() + statement.accesses.size() <= kMaxAccesses &&
          all.operations + statement.operations <= kMaxOperations &&
          reduceAlike(all.reduce, statement.reduce) && shareABuffer(all, statement);
@@ -80,14 +80,15 @@ void groupStatements(Block& block) {
     if (isBarrier(&op)) firstOpen = groups.size();
     if (!isStatement(&op)) continue;
     Footprint footprint = footprintOf(analysis, &op);
-    const bool isKernel = isa<WriteOp>(op);
+    ReduceOp reduce = footprint.reduce;
+    const bool canShare = isa<WriteOp>(op) && !(reduce && isOrdered(reduce.getKind()));
     const size_t number =
-        isKernel
+        canShare
             ? firstOpen + findGroup(analysis, ArrayRef(groups).drop_front(firstOpen), footprint)
             : groups.size();
     op.setAttr(kGroupAttribute, builder.getI64IntegerAttr(static_cast<int64_t>(number)));
     if (number == groups.size()) {
-      groups.push_back({.footprint = std::move(footprint), .isKernel = isKernel});
+      groups.push_back({.footprint = std::move(footprint), .canShare = canShare});
       continue;
     }
     Group& group = groups[number];

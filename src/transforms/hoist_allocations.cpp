@@ -12,7 +12,7 @@ constexpr int64_t kMaxStackBytes = 256;
 
 /// Nothing can refer to it once its block has ended.
 bool endsWithItsBlock(AllocOp alloc) {
-  return llvm::all_of(alloc->getUsers(), llvm::IsaPred<DispatchOp, CallMatmulOp, LoadOp, StoreOp>);
+  return llvm::all_of(alloc->getUsers(), llvm::IsaPred<DispatchOp, CallRoutineOp, LoadOp, StoreOp>);
 }
 
 }  // namespace

@@ -24,18 +24,11 @@ class KernelWriter {
   WrittenKernel write() && {
     createKernel();
     SmallVector<Value> results;
-    for (const PointProgram::Output& output : program_.outputs)
+    for (const PointProgram::Output& output : program_.outputs) {
       results.push_back(emit(output.node));
-    for (auto [output, value] : llvm::zip(program_.outputs, results)) {
-      if (output.reduction) {
-        Binding& binding = bind(output.buffer);
-        binding.isPointwise = false;
-        AccumulateOp::create(body_, location_, output.reduction, value, binding.argument);
-      } else {
-        const Value address = emitAddress(output.buffer, output.address, value.getType());
-        StoreOp::create(body_, location_, value, bind(output.buffer).argument, address);
-      }
+      if (output.scatter) emit(output.offset);
     }
+    for (auto [output, value] : llvm::zip(program_.outputs, results)) emitOutput(output, value);
     block_->getOperations().splice(block_->begin(), indexBlock_.getOperations());
     numberFootprints();
     return std::move(result_);
@@ -70,7 +63,7 @@ class KernelWriter {
       atoms_[IndexAnalysis::loopAtom(loop)] = block->addArgument(body_.getIndexType(), location_);
     }
     result_.kernel = KernelOp::create(body_, location_, "kernel", result_.extents.size(), reduced,
-                                      program_.leading);
+                                      program_.leading, program_.ordered);
     block_ = block.release();
     result_.kernel->getBodyRegion().push_back(block_);
     indexes_.setInsertionPointToEnd(&indexBlock_);
@@ -91,6 +84,31 @@ class KernelWriter {
       binding.argument = block_->addArgument(buffer.getType(), location_);
     }
     return binding;
+  }
+
+  /// For a buffer that is not touched at one address for each point.
+  Value bindLoosely(Value buffer) {
+    Binding& binding = bind(buffer);
+    binding.isPointwise = false;
+    return binding.argument;
+  }
+
+  void emitOutput(PointProgram::Output output, Value value) {
+    if (output.reduce) {
+      const Value address = output.reduce.getKind() == Reduction::Scan
+                                ? emitAddress(output.buffer, output.address, value.getType())
+                                : Value();
+      AccumulateOp::create(body_, location_, output.reduce.getFunctionAttr(), value,
+                           bindLoosely(output.buffer), address, output.reduce.getStepAttr());
+    } else if (output.scatter) {
+      const Type element = elementTypeOf(output.scatter.getView().getType());
+      const Value address = emitAddress(output.buffer, output.address, element);
+      UpdateAtOp::create(body_, location_, output.scatter.getFunction(), value,
+                         bindLoosely(output.buffer), address, emit(output.offset), element);
+    } else {
+      const Value address = emitAddress(output.buffer, output.address, value.getType());
+      StoreOp::create(body_, location_, value, bind(output.buffer).argument, address);
+    }
   }
 
   Value sum(Value a, Value b) { return arith::AddIOp::create(indexes_, location_, a, b); }
@@ -183,6 +201,19 @@ class KernelWriter {
       case Node::Kind::Load: {
         const Value address = emitAddress(node.host, node.indexes.front(), node.type);
         return LoadOp::create(body_, location_, node.type, bind(node.host).argument, address);
+      }
+      case Node::Kind::Gather: {
+        const Value offset = emit(node.operands.front());
+        const Value address = emitAddress(node.host, node.indexes.front(), node.type);
+        return LoadAtOp::create(body_, location_, node.type, bindLoosely(node.host), address,
+                                offset);
+      }
+      case Node::Kind::Search: {
+        const Value key = emit(node.operands.front());
+        const auto sizes =
+            llvm::map_to_vector(node.indexes, [&](const Polynomial& n) { return addSize(n); });
+        return BisectOp::create(body_, location_, node.type, bindLoosely(node.host), sizes[0],
+                                sizes[1], sizes[2], key, node.right);
       }
       case Node::Kind::Scalar: {
         Value& argument = scalars_[node.host];

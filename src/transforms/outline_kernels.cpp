@@ -50,10 +50,10 @@ class Outliner {
       builder_.setInsertionPoint(group.barrier);
       if (auto swap = dyn_cast<SwapOp>(group.statements.front())) {
         SwapOp::create(builder_, swap.getLoc(), swap.getFirst(), swap.getSecond());
-      } else if (auto matmul = dyn_cast<MatmulOp>(group.statements.front())) {
-        callMatmul(matmul);
+      } else if (auto routine = dyn_cast<RoutineOp>(group.statements.front())) {
+        callRoutine(routine);
       } else {
-        dispatch(number, llvm::map_to_vector(group.statements, llvm::CastTo<WriteOp>));
+        dispatch(number, group.statements);
       }
     }
     for (const auto& [number, group] : groups) {
@@ -100,7 +100,7 @@ class Outliner {
     return sizes_[size] = total ? total : indexConstant(builder_, 0);
   }
 
-  void dispatch(int64_t group, ArrayRef<WriteOp> writes) {
+  void dispatch(int64_t group, ArrayRef<Operation*> writes) {
     const PointProgram program = buildPointProgram(
         analysis_, writes, [&](Value buffer) { return lastGroup_.lookup_or(buffer, -1) == group; });
     if (program.outputs.empty()) return;
@@ -118,47 +118,49 @@ class Outliner {
       const auto* size = std::get_if<Polynomial>(&constant);
       constants.push_back(size != nullptr ? hostValueOf(*size) : std::get<Value>(constant));
     }
-    DispatchOp::create(builder_, writes.front()->getLoc(), name, extents, constants,
+    DispatchOp::create(builder_, writes.back()->getLoc(), name, extents, constants,
                        written.buffers, written.footprints);
   }
 
-  static void explainKernel(WriteOp last, const PointProgram& program) {
-    if (isa<UnknownLoc>(last.getLoc())) return;
+  static void explainKernel(Operation* last, const PointProgram& program) {
+    if (!isUsersLine(last->getLoc())) return;
     std::set<std::string> operations;
     std::set<unsigned> lines;
     for (const PointProgram::Node& node : program.nodes) {
       if (node.function) operations.insert(node.function.str());
+      if (node.kind == PointProgram::Node::Kind::Gather) operations.insert("gather");
+      if (node.kind == PointProgram::Node::Kind::Search) operations.insert("searchsorted");
       if (auto line = dyn_cast_if_present<FileLineColLoc>(node.origin))
         lines.insert(line.getLine());
     }
-    for (const PointProgram::Output& output : program.outputs) {
-      if (output.reduction) operations.insert(output.reduction.str());
+    for (PointProgram::Output output : program.outputs) {
+      if (output.reduce) operations.insert(output.reduce.getFunction().str());
+      if (output.scatter) operations.insert("scatter");
     }
     operations.erase("astype");
     std::string text = operations.empty() ? "one kernel that copies or fills"
                                           : "one kernel that fuses " + llvm::join(operations, ", ");
     if (lines.size() > 1)
       text += llvm::formatv(", from lines {0}", llvm::make_range(lines.begin(), lines.end()));
-    explain(last.getLoc(), text);
+    explain(last->getLoc(), text);
   }
 
-  void callMatmul(MatmulOp matmul) {
-    explain(matmul.getLoc(), "a matrix product in BLAS");
-    SmallVector<Value> constants = analysis_.extentValuesOf(matmul.getA());
-    constants.push_back(analysis_.extentValuesOf(matmul.getB()).back());
-    const size_t rank = constants.size() - 1;
+  void callRoutine(RoutineOp routine) {
+    explain(routine.getLoc(), "a call of a library for " + routine.getFunction());
+    SmallVector<Value> constants = {hostValueOf(routine.getNumber()),
+                                    hostValueOf(routine.getBatchRank())};
     SmallVector<Value> buffers;
-    for (const Value view : matmul->getOperands()) {
+    for (const Value view : routine.getViews()) {
       const Access access = accessTo(analysis_, view, false);
       const Polynomial address = analysis_.addressOf(access.element);
       buffers.push_back(access.buffer);
       constants.push_back(hostValueOf(analysis_.invariantPart(address)));
-      for (size_t axis = 0; axis < rank; ++axis) {
+      for (auto [axis, extent] : llvm::enumerate(access.space)) {
+        constants.push_back(hostValueOf(extent));
         constants.push_back(hostValueOf(address.coefficientOf(IndexAnalysis::loopAtom(axis))));
       }
     }
-    CallMatmulOp::create(builder_, matmul.getLoc(), elementTypeOf(matmul.getOut().getType()),
-                         rank - 2, constants, buffers);
+    CallRoutineOp::create(builder_, routine.getLoc(), constants, buffers);
   }
 
   Block& block_;

@@ -18,20 +18,33 @@ class Composer {
   Composer(IndexAnalysis& analysis, PointProgram& program)
       : analysis_(analysis), program_(program) {}
 
+  void addScatter(ScatterOp scatter, const Index& index) {
+    program_.ordered = !scatter.getDistinct();
+    if (program_.ordered) program_.reducedLoops = static_cast<int>(program_.space.size());
+    const Element place = analysis_.locate({scatter.getView(), index});
+    program_.outputs.push_back({nodeFor({scatter.getValue(), index}),
+                                rootOf(place.value).getBuffer(), analysis_.addressOf(place),
+                                nullptr, scatter, nodeFor({scatter.getOffsets(), index})});
+  }
+
   void addWrite(WriteOp write, const Index& index) {
     if (auto reduce = write.getValue().getDefiningOp<ReduceOp>()) {
       program_.reducedLoops = static_cast<int>(reduce.getLoops());
       program_.leading = reduce.getLeading();
+      program_.ordered = isOrdered(reduce.getKind());
+      const Polynomial address =
+          reduce.getKind() == Reduction::Scan
+              ? analysis_.addressOf(analysis_.locate({write.getView(), index}))
+              : 0;
       program_.outputs.push_back({nodeFor({reduce.getSource(), index}),
-                                  rootOf(write.getView()).getBuffer(), 0,
-                                  reduce.getFunctionAttr()});
+                                  rootOf(write.getView()).getBuffer(), address, reduce});
       return;
     }
     const NodeId node = nodeFor({write.getValue(), index});
     const Element place = analysis_.locate({write.getView(), index});
     memory_[place] = node;
     const PointProgram::Output store{node, rootOf(place.value).getBuffer(),
-                                     analysis_.addressOf(place), nullptr};
+                                     analysis_.addressOf(place)};
     llvm::erase_if(program_.outputs, [&](const PointProgram::Output& earlier) {
       return earlier.buffer == store.buffer && earlier.address == store.address;
     });
@@ -65,6 +78,19 @@ class Composer {
     if (auto map = dyn_cast<MapOp>(op)) {
       node.kind = Node::Kind::Map;
       node.function = map.getFunctionAttr();
+    } else if (auto gather = dyn_cast<GatherOp>(op)) {
+      const Element place = analysis_.locate({gather.getView(), element.index});
+      node.kind = Node::Kind::Gather;
+      node.host = rootOf(place.value).getBuffer();
+      node.indexes = {analysis_.addressOf(place)};
+    } else if (auto search = dyn_cast<SearchOp>(op)) {
+      const Access table = accessOf(analysis_, search);
+      const Polynomial address = analysis_.addressOf(table.element);
+      node.kind = Node::Kind::Search;
+      node.host = table.buffer;
+      node.indexes = {analysis_.invariantPart(address),
+                      address.coefficientOf(IndexAnalysis::loopAtom(0)), table.space.front()};
+      node.right = search.getRight();
     } else if (auto splat = dyn_cast<SplatOp>(op)) {
       node.kind = Node::Kind::Scalar;
       node.host = splat.getScalar();
@@ -130,16 +156,21 @@ void mergeLoops(IndexAnalysis& analysis, PointProgram& program) {
 }
 
 /// With `unrolled` set, one point does that many iterations of the innermost loop.
-PointProgram compose(IndexAnalysis& analysis, ArrayRef<WriteOp> writes, int64_t unrolled) {
+PointProgram compose(IndexAnalysis& analysis, ArrayRef<Operation*> writes, int64_t unrolled) {
   PointProgram program;
-  WriteOp first = writes.front();
-  program.space = loopNestOf(analysis, first.getValue()).second;
+  program.space = loopNestOf(analysis, writes.front()->getOperand(0)).second;
   Index index = IndexAnalysis::loopIndexes(program.space.size());
   if (unrolled > 0) program.space.pop_back();
   Composer composer(analysis, program);
   for (int64_t component = 0; component < std::max<int64_t>(unrolled, 1); ++component) {
     if (unrolled > 0) index.back() = component;
-    for (const WriteOp write : writes) composer.addWrite(write, index);
+    for (Operation* write : writes) {
+      if (auto scatter = dyn_cast<ScatterOp>(write)) {
+        composer.addScatter(scatter, index);
+      } else {
+        composer.addWrite(cast<WriteOp>(write), index);
+      }
+    }
   }
   mergeLoops(analysis, program);
   return program;
@@ -147,7 +178,7 @@ PointProgram compose(IndexAnalysis& analysis, ArrayRef<WriteOp> writes, int64_t 
 
 }  // namespace
 
-PointProgram buildPointProgram(IndexAnalysis& analysis, ArrayRef<WriteOp> writes,
+PointProgram buildPointProgram(IndexAnalysis& analysis, ArrayRef<Operation*> writes,
                                function_ref<bool(Value)> unread) {
   PointProgram program = compose(analysis, writes, 0);
   // Vectors along a short axis would be nearly empty, so run them along the next one.

@@ -14,6 +14,8 @@ struct PointProgram {
   struct Node {
     enum class Kind : uint8_t {
       Load,      ///< From the buffer `host`, at the address `indexes[0]`.
+      Gather,    ///< The same, further on by the bytes in the operand.
+      Search,    ///< For the operand, in `host`; `indexes` are an address, a stride and a count.
       Scalar,    ///< `host`.
       Position,  ///< `indexes[0]`.
       Map,       ///< `function` of `operands`.
@@ -27,17 +29,22 @@ struct PointProgram {
     llvm::SmallVector<NodeId, 3> operands;
     llvm::SmallVector<ir::Polynomial, 0> indexes;
     mlir::LocationAttr origin;
+    bool right = false;  ///< Of a search.
   };
   struct Output {
     NodeId node;
     mlir::Value buffer;
     ir::Polynomial address;
-    mlir::StringAttr reduction;  ///< Null for a store.
+    // At most one of these is set. With neither, it is a store.
+    ir::ReduceOp reduce;
+    ir::ScatterOp scatter;
+    NodeId offset = 0;  ///< Of a scatter.
   };
 
   ir::Index space;
   int reducedLoops = 0;
   bool leading = false;
+  bool ordered = false;
   std::vector<Node> nodes;
   std::vector<Output> outputs;
 };
@@ -45,7 +52,7 @@ struct PointProgram {
 /// Composes the index functions of `writes`, passes what one stores straight to those that read
 /// it, and merges loops that run through memory as one. Stores to buffers that are `unread` later
 /// are left out.
-PointProgram buildPointProgram(ir::IndexAnalysis& analysis, llvm::ArrayRef<ir::WriteOp> writes,
+PointProgram buildPointProgram(ir::IndexAnalysis& analysis, llvm::ArrayRef<mlir::Operation*> writes,
                                llvm::function_ref<bool(mlir::Value)> unread);
 
 }  // namespace nf::transforms

@@ -23,32 +23,37 @@ class Resolver {
 
   void run() {
     for (Operation* op : ops_) {
-      if (auto read = dyn_cast<ReadOp>(op)) {
-        openReads_.push_back(read);
-      } else if (isa<WriteOp, MatmulOp>(op)) {
-        const Access written = accessTo(analysis_, op->getOperands().back(), true);
-        protectEarlierReads(op, [&](Value view) {
-          return analysis_.mayAlias(rootOf(view).getBuffer(), written.buffer) &&
-                 overlapOf(analysis_, accessTo(analysis_, view, false), written) != Overlap::None;
+      if (isRead(op)) {
+        openReads_.push_back(op);
+      } else if (isStatement(op)) {
+        const Access written = accessOf(analysis_, op);
+        protectEarlierReads(op, [&](Operation* read) {
+          return analysis_.mayAlias(bufferOf(read), written.buffer) &&
+                 overlapOf(analysis_, accessOf(analysis_, read), written) != Overlap::None;
         });
-        if (auto write = dyn_cast<WriteOp>(op); write && overwritesOwnInput(write)) {
+        if (isa<RoutineOp>(op) || !overwritesOwnInput(op)) continue;
+        if (auto write = dyn_cast<WriteOp>(op)) {
           writeOutOfPlace(write);
+        } else {
+          storeInputs(cast<ScatterOp>(op));
         }
       } else if (isBarrier(op)) {
         protectEarlierReads(
-            op, [&](Value view) { return mayWrite(analysis_, op, rootOf(view).getBuffer()); });
+            op, [&](Operation* read) { return mayWrite(analysis_, op, bufferOf(read)); });
       }
     }
   }
 
  private:
+  static Value bufferOf(Operation* read) { return rootOf(read->getOperand(0)).getBuffer(); }
+
   /// Saves whatever was read before `op` overwrites it and is still needed afterwards.
-  void protectEarlierReads(Operation* op, function_ref<bool(Value view)> overwrites) {
+  void protectEarlierReads(Operation* op, function_ref<bool(Operation* read)> overwrites) {
     const size_t now = positions_[op];
-    llvm::erase_if(openReads_, [&](ReadOp read) {
+    llvm::erase_if(openReads_, [&](Operation* read) {
       if (lastNeeded_[read] <= now) return true;
-      if (!overwrites(read.getView())) return false;
-      storeWhatOutlives(read.getResult(), now);
+      if (!overwrites(read)) return false;
+      storeWhatOutlives(read->getResult(0), now);
       return true;
     });
   }
@@ -69,8 +74,8 @@ class Resolver {
     }
   }
 
-  bool overwritesOwnInput(WriteOp write) {
-    const Footprint footprint = footprintOf(analysis_, write);
+  bool overwritesOwnInput(Operation* statement) {
+    const Footprint footprint = footprintOf(analysis_, statement);
     return llvm::any_of(llvm::drop_begin(footprint.accesses), [&](const Access& read) {
       return overlapOf(analysis_, footprint.accesses.front(), read) == Overlap::Possible;
     });
@@ -92,10 +97,23 @@ class Resolver {
       SwapOp::create(builder, location, root.getBuffer(), fresh.getBuffer());
       return;
     }
+    storeFirst(write.getValueMutable());
+  }
+
+  void storeInputs(ScatterOp scatter) {
+    storeFirst(scatter.getValueMutable());
+    if (overwritesOwnInput(scatter)) storeFirst(scatter.getOffsetsMutable());
+  }
+
+  void storeFirst(OpOperand& input) {
+    OpBuilder builder(input.getOwner());
+    const Location location = input.getOwner()->getLoc();
+    const Value value = input.get();
     explain(location, "copied through a temporary, because it may overwrite what it reads");
-    const Value temporary = allocateArray(builder, analysis_.extentValuesOf(value), element);
+    const Value temporary =
+        allocateArray(builder, analysis_.extentValuesOf(value), elementTypeOf(value.getType()));
     WriteOp::create(builder, location, value, temporary);
-    write.getValueMutable().assign(ReadOp::create(builder, location, value.getType(), temporary));
+    input.assign(ReadOp::create(builder, location, value.getType(), temporary));
   }
 
   IndexAnalysis analysis_;
@@ -103,7 +121,7 @@ class Resolver {
   llvm::DenseMap<Operation*, size_t> positions_;
   /// The position of the last statement that computes an operation.
   llvm::DenseMap<Operation*, size_t> lastNeeded_;
-  SmallVector<ReadOp> openReads_;
+  SmallVector<Operation*> openReads_;
 };
 
 }  // namespace

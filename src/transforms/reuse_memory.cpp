@@ -38,7 +38,7 @@ class Recycler {
 
   void run() {
     for (Operation& op : block_) {
-      if (!isa<DispatchOp, CallMatmulOp>(op)) continue;
+      if (!isa<DispatchOp, CallRoutineOp>(op)) continue;
       for (OpOperand& operand : op.getOpOperands()) {
         Value buffer = operand.get();
         if (!buffer.getDefiningOp<AllocOp>() || !lastUse_.contains(buffer) ||

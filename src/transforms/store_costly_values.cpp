@@ -35,6 +35,8 @@ class CostModel {
     for (Operation* op : llvm::to_vector(llvm::make_pointer_range(llvm::reverse(block_)))) {
       if (auto write = dyn_cast<WriteOp>(op)) {
         if (!isWrittenReduction(write.getValue())) addNest(write.getValue());
+      } else if (isa<ScatterOp>(op)) {
+        for (const Value value : op->getOperands().drop_back()) addNest(value);
       } else if (op->getNumResults() == 1 && isValue(op->getResult(0))) {
         decide(op->getResult(0));
       }
@@ -42,12 +44,14 @@ class CostModel {
   }
 
  private:
-  /// A kernel can only reduce into a whole buffer.
-  static bool isWrittenReduction(Value value) {
-    if (!value.getDefiningOp<ReduceOp>() || !value.hasOneUse()) return false;
-    auto write = dyn_cast<WriteOp>(*value.user_begin());
-    auto view = write ? write.getView().getDefiningOp<ViewOp>() : nullptr;
-    return view && view.getWhole();
+  /// A kernel can only reduce into a whole buffer, which a scan may see transposed.
+  bool isWrittenReduction(Value value) {
+    auto reduce = value.getDefiningOp<ReduceOp>();
+    auto write = reduce && value.hasOneUse() ? dyn_cast<WriteOp>(*value.user_begin()) : nullptr;
+    if (!write) return false;
+    if (auto view = write.getView().getDefiningOp<ViewOp>()) return view.getWhole();
+    return reduce.getKind() == Reduction::Scan &&
+           coverageOf(analysis_, write.getView()) == Coverage::Other;
   }
 
   /// Finds the cost of each value, with the operands that only it uses, and cuts long chains.
@@ -56,7 +60,8 @@ class CostModel {
     Costs costs;
     if (auto map = dyn_cast<MapOp>(op)) costs.own = std::max(infoOf(map.getOp()).cost, 1);
     if (isa<ReadOp, InsertOp>(op)) costs.own = 1;
-    costs.computes = isa<MapOp, InsertOp>(op);
+    if (isa<GatherOp, SearchOp>(op)) costs.own = isa<GatherOp>(op) ? kGatherCost : kSearchCost;
+    costs.computes = isa<MapOp, InsertOp, GatherOp, SearchOp>(op);
     costs.chain = costs.own;
     int chainOfShared = 0;
     for (const Value operand :

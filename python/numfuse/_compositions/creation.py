@@ -1,4 +1,4 @@
-"""Ranges, grids and triangles."""
+"""Ranges and grids."""
 
 import math
 from typing import Any
@@ -6,8 +6,9 @@ from typing import Any
 import numpy
 
 from .. import _core
-from .._functions import composes, wrap
-from .arguments import are_arrays, has_axes
+from .._functions import composed, composes
+from .arguments import are_arrays, is_integer, is_operand, is_real, type_of
+from .parts import as_array, as_int, iota, np
 
 # A shorter range is quicker to make at once than to record.
 _LONG_RANGE = 4096
@@ -17,8 +18,28 @@ _EXACT = 2**53
 
 def _are_numbers(*values: Any) -> bool:
     return all(
-        type(value) in (int, float, numpy.float64) and abs(value) < _EXACT for value in values
+        is_real(value)
+        and type_of(value) in (int, float, numpy.dtype(int), numpy.dtype(float))
+        and (type(value) is _core.Scalar or abs(value) < _EXACT)
+        for value in values
     )
+
+
+def _is_worth_recording(count: Any) -> bool:
+    return _core.is_staging() or _LONG_RANGE <= count < _EXACT
+
+
+def _count(start: Any, stop: Any, step: Any) -> Any:
+    """Of the points from `start` up to `stop`."""
+    if _core.Scalar not in map(type, (start, stop, step)):
+        return max(math.ceil((stop - start) / step), 0)
+    if all(map(is_integer, (start, stop, step))) and type(step) is int and step:
+        distance = stop - start if step > 0 else start - stop
+        return _core.most((distance + (abs(step) - 1)) // abs(step), 0)
+    _core.require_nonzero(as_int(np.not_equal(step, 0)), "division by zero")
+    length = np.ceil(np.divide(np.subtract(stop, start), step))
+    _core.require_equal(as_int(np.less(length, _EXACT)), 1, "cannot compute the length")
+    return as_int(np.maximum(length, 0))
 
 
 @composes(numpy.arange)
@@ -26,34 +47,57 @@ def _arange(*args: Any, dtype: Any = None) -> Any:
     if not 1 <= len(args) <= 3 or not _are_numbers(*args):
         return NotImplemented
     start, stop, step = (0, *args, 1)[:3] if len(args) == 1 else (*args, 1)[:3]
-    are_integers = type(start) is type(stop) is type(step) is int
-    own = numpy.int64 if are_integers else numpy.float64
-    is_float = dtype in (float, numpy.float64) or own is numpy.float64
-    if step == 0 or dtype not in (None, own, float, numpy.float64):
+    count = _count(start, stop, step)
+    if not _is_worth_recording(count):
         return NotImplemented
-    length = (stop - start) / step
+    are_integers = all(map(is_integer, args))
+    dtype = numpy.dtype((int if are_integers else float) if dtype is None else dtype)
+    if are_integers and dtype.char in "ld":
+        return (iota(count) * step + start).astype(dtype, copy=False)
+    if dtype.char not in ("fdi" if are_integers else "fd"):
+        return NotImplemented
     # NumPy sets the first two elements, and takes their difference as the step for the rest.
-    delta = (start + step) - start
-    if not _LONG_RANGE <= length < _EXACT or start + delta != start + step or _is_minus_zero(start):
-        return NotImplemented
-    positions = _core.iota(math.ceil(length))
-    return positions * (float(delta) if is_float else delta) + start
+    first, second = as_array(start, dtype), as_array(np.add(start, step), dtype)
+    positions = iota(count)
+    values = positions.astype(dtype) * (second - first) + first
+    return np.where(positions == 0, first, np.where(positions == 1, second, values))
 
 
-def _is_minus_zero(value: float) -> bool:
-    return value == 0 and math.copysign(1, value) < 0
+def evenly_spaced(start: Any, stop: Any, num: Any, endpoint: bool) -> Any:
+    """`linspace` between arrays of one element."""
+    positions, intervals = iota(num), num - 1 if endpoint else num
+    span = stop - start
+    step = span / _core.most(intervals, 1)
+    values = np.where(step == 0, positions / _core.most(intervals, 1) * span, positions * step)
+    if not endpoint:
+        return values + start
+    return np.where(positions == _core.most(intervals, 1), stop, values + start)
 
 
 @composes(numpy.linspace)
-def _linspace(start: Any, stop: Any, num: Any = 50, endpoint: Any = True) -> Any:
-    if not _are_numbers(start, stop, num) or type(num) is not int or num < _LONG_RANGE:
+def _linspace(
+    start: Any, stop: Any, num: Any = 50, endpoint: Any = True, *, dtype: Any = float
+) -> Any:
+    if not (_are_numbers(start, stop) and is_integer(num) and _is_worth_recording(num)):
         return NotImplemented
-    step = (stop - float(start)) / (num - 1 if endpoint else num)
-    if step == 0:
+    if type(endpoint) is not bool or numpy.dtype(dtype).kind not in "fc":
         return NotImplemented
-    positions = _core.iota(num)
-    values = positions * step + start
-    return wrap(numpy.where)(positions == num - 1, stop, values) if endpoint else values
+    values = evenly_spaced(as_array(start, float), as_array(stop, float), num, endpoint)
+    return values.astype(numpy.dtype(dtype), copy=False)
+
+
+def _along(line: Any, axis: int, rank: int) -> Any:
+    return line[tuple(slice(None) if other == axis else None for other in range(rank))]
+
+
+def _grids(lines: list[Any], is_sparse: bool) -> Any:
+    grids = tuple(_along(line, axis, len(lines)) for axis, line in enumerate(lines))
+    if is_sparse:
+        return grids
+    stacked = np.empty((len(lines), *(line.size for line in lines)), lines[0].dtype)
+    for axis, grid in enumerate(grids):
+        stacked[axis] = grid
+    return stacked
 
 
 @composes(numpy.meshgrid)
@@ -64,29 +108,50 @@ def _meshgrid(*xi: Any, indexing: Any = "xy", sparse: Any = False) -> Any:
     if indexing == "xy":
         axes[:2] = axes[1::-1]
     lines = [x.reshape(-1) for x in xi]
-    grids = [
-        line[tuple(slice(None) if other == axis else None for other in range(len(xi)))]
-        for line, axis in zip(lines, axes, strict=True)
-    ]
+    grids = [_along(line, axis, len(xi)) for line, axis in zip(lines, axes, strict=True)]
     if not sparse:
         shape = [lines[axis].shape[0] for axis in axes]
-        grids = [wrap(numpy.broadcast_to)(grid, shape) for grid in grids]
+        grids = [np.broadcast_to(grid, shape) for grid in grids]
     return tuple(grid.copy() for grid in grids)
 
 
-def _triangle(m: Any, k: Any, is_upper: bool) -> Any:
-    if not (has_axes(m, 2) and type(k) is int and abs(k) < _EXACT):
+@composes(numpy.indices)
+def _indices(dimensions: Any, dtype: Any = int, sparse: Any = False) -> Any:
+    if not (type(dimensions) in (tuple, list) and dimensions and type(sparse) is bool):
         return NotImplemented
-    rows, columns = _core.iota(m.shape[-2])[:, None], _core.iota(m.shape[-1]) - k
-    is_kept = rows <= columns if is_upper else rows >= columns
-    return wrap(numpy.where)(is_kept, m, wrap(numpy.zeros)(1, m.dtype))
+    if not _is_worth_recording(0 if _core.is_staging() else math.prod(dimensions)):
+        return NotImplemented
+    return _grids([iota(count).astype(dtype) for count in dimensions], sparse)
 
 
-@composes(numpy.triu)
-def _triu(m: Any, k: Any = 0) -> Any:
-    return _triangle(m, k, True)
+def grid_maker(original: Any) -> _core.Function:
+    """The indexing of `mgrid` or `ogrid`."""
 
+    def composition(key: Any) -> Any:
+        if type(key) is slice and type(key.step) is not complex:
+            return _arange(0 if key.start is None else key.start, key.stop, 1 if key.step is None else key.step)
+        keys = key if type(key) is tuple else (key,)
+        axes, are_integers = [], True
+        for one in keys:
+            if type(one) is not slice:
+                return NotImplemented
+            start, step = 0 if one.start is None else one.start, 1 if one.step is None else one.step
+            is_count = is_operand(step) and type_of(step) is complex
+            if not _are_numbers(start, one.stop, *[step] * (not is_count)):
+                return NotImplemented
+            are_integers &= all(map(is_integer, (start, one.stop, step)))
+            if is_count:
+                count = as_int(np.absolute(step))
+                step = np.divide(np.subtract(one.stop, start), _core.most(count - 1, 1))
+            else:
+                count = _count(start, one.stop, step)
+                if type(count) is int and count == 0:
+                    return NotImplemented
+            axes.append((count, step, start))
+        if not _is_worth_recording(0 if _core.is_staging() else math.prod(a[0] for a in axes)):
+            return NotImplemented
+        dtype = int if are_integers else float
+        lines = [iota(count).astype(dtype) * step + start for count, step, start in axes]
+        return _grids(lines, original.sparse) if type(key) is tuple else lines[0]
 
-@composes(numpy.tril)
-def _tril(m: Any, k: Any = 0) -> Any:
-    return _triangle(m, k, False)
+    return composed(original.__getitem__, composition, counted=False)

@@ -4,60 +4,103 @@ from typing import Any
 
 import numpy
 
-from .._functions import composes, wrap
-from .arguments import are_arrays, has_axes, is_axis
+from .. import _core
+from .._functions import composes
+from .arguments import are_arrays, has_axes, is_axis, is_integer, is_operand, is_real
+from .parts import into, iota, np
+
+
+def _piece(item: Any) -> Any:
+    """A number or a short list of them as an array, such as the ends in `([0], x, [0])`."""
+    if has_axes(item):
+        return item
+    if is_operand(item):
+        return item[None] if type(item) is _core.ndarray else np.full(1, item)
+    if type(item) not in (list, tuple) or not item or not all(map(is_real, item)):
+        raise TypeError
+    return np.concatenate(list(map(_piece, item))) if _core.is_staging() else np.array(item)
+
+
+@composes(numpy.concatenate)
+def _concatenate(arrays: Any, /, axis: Any = 0, out: Any = None) -> Any:
+    if type(arrays) not in (list, tuple) or not any(map(has_axes, arrays)):
+        return NotImplemented
+    if axis is None and are_arrays(arrays):
+        return into(out, np.concatenate([array.ravel() for array in arrays]))
+    if axis is None or (out is None and are_arrays(arrays)):
+        return NotImplemented
+    if any(is_operand(item) and not has_axes(item) for item in arrays):
+        return NotImplemented
+    return into(out, np.concatenate(list(map(_piece, arrays)), axis))
 
 
 @composes(numpy.hstack)
 def _hstack(tup: Any) -> Any:
-    if not are_arrays(tup):
+    if type(tup) not in (list, tuple) or not any(map(has_axes, tup)):
         return NotImplemented
-    return wrap(numpy.concatenate)(tup, 0 if tup[0].ndim == 1 else 1)
+    pieces = list(map(_piece, tup))
+    return np.concatenate(pieces, 0 if pieces[0].ndim == 1 else 1)
+
+
+@composes(numpy.dstack)
+def _dstack(tup: Any) -> Any:
+    if not are_arrays(tup) or any(part.ndim == 1 for part in tup):
+        return NotImplemented
+    return np.concatenate([part[..., None] if part.ndim == 2 else part for part in tup], 2)
 
 
 @composes(numpy.vstack)
 def _vstack(tup: Any) -> Any:
     if not are_arrays(tup):
         return NotImplemented
-    return wrap(numpy.concatenate)([part[None] if part.ndim == 1 else part for part in tup])
+    return np.concatenate([part[None] if part.ndim == 1 else part for part in tup])
 
 
 @composes(numpy.column_stack)
 def _column_stack(tup: Any) -> Any:
     if not are_arrays(tup):
         return NotImplemented
-    return wrap(numpy.concatenate)([part[:, None] if part.ndim == 1 else part for part in tup], 1)
+    return np.concatenate([part[:, None] if part.ndim == 1 else part for part in tup], 1)
 
 
 @composes(numpy.append)
 def _append(arr: Any, values: Any, axis: Any = None) -> Any:
-    if not are_arrays((arr, values)):
+    if not has_axes(arr) or (axis is not None and not has_axes(values)):
         return NotImplemented
+    values = _piece(values)
     if axis is None:
         arr, values, axis = arr.ravel(), values.ravel(), 0
-    return wrap(numpy.concatenate)((arr, values), axis)
+    return np.concatenate((arr, values), axis)
 
 
 def _repeated(array: Any, axis: int, count: int, is_whole: bool) -> Any:
     """Along `axis`, either the whole array or each element comes `count` times."""
     before, extent, after = array.shape[:axis], array.shape[axis], array.shape[axis + 1 :]
-    spread = wrap(numpy.expand_dims)(array, axis if is_whole else axis + 1)
+    spread = np.expand_dims(array, axis if is_whole else axis + 1)
     middle = (count, extent) if is_whole else (extent, count)
-    copies = wrap(numpy.broadcast_to)(spread, (*before, *middle, *after)).copy()
-    return copies.reshape(*before, -1, *after)
+    copies = np.broadcast_to(spread, (*before, *middle, *after)).copy()
+    return copies.reshape(*before, extent * count, *after)
 
 
 def _is_count(count: Any) -> bool:
-    return type(count) is int and count > 0
+    return is_integer(count) and bool(count > 0)
 
 
 @composes(numpy.repeat, numpy.ndarray.repeat)
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    if not (has_axes(a) and _is_count(repeats)) or a.size < 1:
-        return NotImplemented
-    if axis is None:
+    if axis is None and has_axes(a):
         a, axis = a.ravel(), 0
-    return _repeated(a, axis % a.ndim, repeats, False) if is_axis(axis, a) else NotImplemented
+    if not (has_axes(a) and is_axis(axis, a)) or a.size < 1:
+        return NotImplemented
+    if is_integer(repeats):
+        _core.require_at_least(repeats, 0, "negative dimensions are not allowed")
+        return _repeated(a, axis % a.ndim, repeats, False)
+    if not (has_axes(repeats) and repeats.ndim == 1 and repeats.dtype.kind == "i"):
+        return NotImplemented
+    counts = np.broadcast_to(repeats, a.shape[axis])
+    ends = counts.cumsum()
+    _core.require_at_least(counts.min(), 0, "repeats may not contain negative values.")
+    return a.take(ends.searchsorted(iota(ends[-1]), "right"), axis, mode="clip")
 
 
 @composes(numpy.tile)
@@ -65,7 +108,7 @@ def _tile(A: Any, reps: Any) -> Any:
     counts = tuple(reps) if type(reps) in (tuple, list) else (reps,)
     if (
         not (has_axes(A) and all(map(_is_count, counts)))
-        or max(counts, default=1) < 2
+        or not any(count > 1 for count in counts)
         or A.size < 1
     ):
         return NotImplemented
@@ -92,7 +135,7 @@ def _pad_widths(pad_width: Any, rank: int) -> list[list[int]] | None:
 def _borders(part: Any, mode: str, before: int, after: int) -> tuple[Any, Any]:
     """What goes before and after `part` along its first axis."""
     if mode == "edge":
-        stretch = wrap(numpy.broadcast_to)
+        stretch = np.broadcast_to
         return stretch(part[:1], (before, *part.shape[1:])), stretch(
             part[-1:], (after, *part.shape[1:])
         )
@@ -114,13 +157,11 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> 
 
     if mode == "constant":
         value = options.pop("constant_values", 0)
-        if options or not (
-            type(value) is int or (type(value) is float and array.dtype.kind in "fc")
-        ):
+        if options or not (type(value) is int or (is_real(value) and array.dtype.kind in "fc")):
             return NotImplemented
         if array.dtype.kind in "iu" and not 0 <= value < 128:
             return NotImplemented
-        padded = wrap(numpy.full)([n + sum(pair) for n, pair in axes], value, array.dtype, order)
+        padded = np.full([n + sum(pair) for n, pair in axes], value, array.dtype, order)
         padded[tuple(slice(before, before + n) for n, (before, _) in axes)] = array
         return padded
 
@@ -132,5 +173,5 @@ def _pad(array: Any, pad_width: Any, mode: Any = "constant", **options: Any) -> 
         if before or after:
             first, last = _borders(padded.swapaxes(0, axis), mode, before, after)
             pieces = (first.swapaxes(0, axis), padded, last.swapaxes(0, axis))
-            padded = wrap(numpy.concatenate)(pieces, axis).copy(order)
+            padded = np.concatenate(pieces, axis).copy(order)
     return padded

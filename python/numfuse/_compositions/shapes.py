@@ -1,5 +1,6 @@
 """Views, and conversions that may be none."""
 
+import functools
 from typing import Any
 
 import numpy
@@ -7,7 +8,8 @@ import numpy
 from .. import _core
 from .._core import ndarray
 from .._functions import composes
-from .arguments import has_axes
+from .arguments import along, are_arrays, has_axes, is_axis
+from .parts import np
 
 
 @composes(numpy.flipud)
@@ -32,12 +34,46 @@ def _atleast_2d(a: Any, /) -> Any:
     return a[None] if a.ndim == 1 else a
 
 
-@composes(numpy.copyto)
-def _copyto(dst: Any, src: Any) -> Any:
-    if not (has_axes(dst) and has_axes(src) and dst.dtype == src.dtype):
+@composes(numpy.matrix_transpose)
+def _matrix_transpose(x: Any, /) -> Any:
+    return x.swapaxes(-1, -2) if has_axes(x, 2) else NotImplemented
+
+
+@composes(numpy.broadcast_arrays)
+def _broadcast_arrays(*args: Any) -> Any:
+    if not (are_arrays(args) and _core.is_staging()):
+        return NotImplemented  # NumPy's views can still be written, with a warning.
+    shape = functools.reduce(np.logical_and, args).shape
+    return tuple(np.broadcast_to(array, shape) for array in args)
+
+
+@composes(numpy.reshape, numpy.ndarray.reshape)
+def _reshape(a: Any, *shape: Any, order: Any = None) -> Any:
+    if not has_axes(a) or order not in ("C", "F") or not shape:
         return NotImplemented
-    dst[...] = src
-    return None
+    shape = shape[0] if len(shape) == 1 and type(shape[0]) in (tuple, list) else shape
+    return a.reshape(shape) if order == "C" else a.T.reshape(shape[::-1]).T
+
+
+def _flattened(method: str, a: Any, order: Any) -> Any:
+    if not has_axes(a) or order not in ("C", "F"):
+        return NotImplemented
+    return getattr(a if order == "C" else a.T, method)()
+
+
+composes(numpy.ravel, numpy.ndarray.ravel)(functools.partial(_flattened, "ravel"))
+composes(numpy.ndarray.flatten)(functools.partial(_flattened, "flatten"))
+
+
+@composes(numpy.split)
+def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
+    if not (has_axes(ary) and is_axis(axis, ary)):
+        return NotImplemented
+    if type(count := indices_or_sections) is not int or count < 1:
+        return NotImplemented
+    _core.require_equal(ary.shape[axis] % count, 0, "array split does not result in an equal division")
+    length = ary.shape[axis] // count
+    return [along(ary, axis, i * length, (i + 1) * length) for i in range(count)]
 
 
 @composes(numpy.require)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy
 
 from .._core import Scalar
-from .callbacks import call_back, fold, write_outside
+from .callbacks import call_back, call_library_for, fold, write_outside
 from .containers import bound_or_fail, store, value_at
 from .merging import dispatch
 from .state import State
@@ -31,7 +31,7 @@ from .values import (
     is_tuple,
 )
 
-_ARRAY_ATTRIBUTES = "shape ndim dtype size T real imag itemsize nbytes strides".split()
+_ARRAY_ATTRIBUTES = "shape ndim dtype size T mT real imag itemsize nbytes strides".split()
 _IMMUTABLE = (type, numpy.dtype, numpy.finfo, numpy.iinfo, numpy.generic, numpy.ufunc, slice)
 _ABSENT = object()
 
@@ -161,6 +161,12 @@ def _of_scalar(state: State, scalar: Scalar, name: str) -> Value:
     return NotImplemented
 
 
+def keep_sparse_type(source: Value, result: Opaque) -> Opaque:
+    if type(source) is Opaque and type(result) is Opaque:
+        result.matrix = source.matrix
+    return result
+
+
 def get_attribute(state: State, owner: Value, name: str, is_called: bool = False) -> Value:
     """A method that `is_called` at once need not be fetched first."""
 
@@ -197,7 +203,11 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
             raise Unstageable("it uses __dict__", state.where)
         if type(owner) is Opaque and not owner.is_library:
             state.leave_names(set(), {name})  # It may be a list that is also known by another way.
-        return Bound(name, owner) if is_called else call_back(state, getattr, owner, name)
+        if is_called:
+            return Bound(name, owner)
+        if name == "T" and type(owner) is Opaque and owner.matrix:
+            return keep_sparse_type(owner, call_library_for(state, getattr, (owner, name), {}, None))
+        return call_back(state, getattr, owner, name)
 
     return Bound(name, owner) if is_called and type(owner) is Choice else dispatch(state, of, owner)
 

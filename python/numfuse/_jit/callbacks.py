@@ -5,6 +5,7 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+from .._compositions.parts import inverse
 from .._core import Handle, Scalar
 from .reach import leave_to_python
 from .state import State
@@ -18,6 +19,7 @@ from .values import (
     Iterable,
     Missing,
     NewArray,
+    NewTuple,
     Opaque,
     Record,
     Refused,
@@ -27,6 +29,7 @@ from .values import (
     is_constant,
     is_tuple,
     number_type,
+    tuple_like,
 )
 
 
@@ -50,6 +53,7 @@ class Site:
         self.user_code: list[Any] = []  # Objects through which the call may run the user's code.
         self.has_unknown_code = False
         self.has_output = False
+        self.takes_numpy = False  # Its arrays are NumPy's, whichever the caller uses.
 
     def constant(self, value: Any) -> str:
         name = f"c{len(self._constants)}"
@@ -189,7 +193,7 @@ def emit(
     ]
     reloads = [(cell.place.index, number_type(cell.value)) for cell in cells if cell.place]
     values = state.program.callback(
-        site.compile(expression), site.inputs, results, is_fresh, reloads, False
+        site.compile(expression), site.inputs, results, is_fresh, reloads, False, site.takes_numpy
     )
     state.has_called_back = True
     for cell, value in zip(cells, values[len(results) :], strict=True):
@@ -215,6 +219,7 @@ def call_back(
     result: Any = None,
     only_reads: bool = False,
     runs_user_code: bool | None = None,
+    takes_numpy: bool = False,
 ) -> Value:
     """Call `function` in Python when the program gets here.
 
@@ -222,21 +227,52 @@ def call_back(
     `only_reads` its arguments can be given copies of the lists and objects that the call has made.
     """
     site = Site(state, only_reads)
+    site.takes_numpy = takes_numpy
     expression = site.call(function, args, kwargs or {})
     if reason and not site.has_output:
         state.note(f"calls back into Python for {describe(function)}: {reason}", is_fallback=True)
-    if type(result) is not NewArray:
+    if type(result) not in (NewArray, NewTuple):
         return emit(state, site, expression, [result], False, runs_user_code)[0]
-    expression = f"{site.constant(_in_memory_order)}({expression}, {result.order})"
-    array = emit(
-        state, site, expression, [(result.dtype, len(result.order), True)], True, runs_user_code
-    )[0]
-    return array.transpose([result.order.index(axis) for axis in range(array.ndim)])
+    kinds = result.items if type(result) is NewTuple else (result,)
+    arrange = _each_in_memory_order if type(result) is NewTuple else _in_memory_order
+    expression = f"{site.constant(arrange)}({expression}, {site.constant(result)})"
+    forms = [(k.dtype, len(k.order), True) if type(k) is NewArray else k for k in kinds]
+    values = [
+        value.transpose(inverse(kind.order)) if type(kind) is NewArray else value
+        for kind, value in zip(
+            kinds, emit(state, site, expression, forms, True, runs_user_code), strict=True
+        )
+    ]
+    return tuple_like(result.cls, values) if type(result) is NewTuple else values[0]
 
 
-def _in_memory_order(array: Any, order: tuple[int, ...]) -> Any:
-    array = array.transpose(order)
+def call_library_for(
+    state: State, function: Value, args: Sequence[Value], kwargs: dict[str, Value], result: Any
+) -> Value:
+    """For work that a library is meant to do, which gives a result of a known type."""
+    state.note(f"calls a library for {describe(function)}, through Python")
+    return call_back(
+        state,
+        function,
+        *args,
+        kwargs=kwargs,
+        reason=None,
+        result=result,
+        only_reads=True,
+        runs_user_code=False,
+        takes_numpy=True,
+    )
+
+
+def _in_memory_order(array: Any, kind: Any) -> Any:
+    if type(kind) is not NewArray:
+        return array
+    array = array.transpose(kind.order)
     return array if array.flags.c_contiguous and array.flags.writeable else array.copy("C")
+
+
+def _each_in_memory_order(values: Any, kind: NewTuple) -> Any:
+    return tuple(map(_in_memory_order, values, kind.items))
 
 
 def describe(function: Value) -> str:
@@ -275,7 +311,7 @@ def handle_of(state: State, value: Value) -> Handle:
     expression = site.text(value)
     # It changes nothing, so nothing is read again.
     handle: Handle = state.program.callback(
-        site.compile(expression), site.inputs, [None], False, [], False
+        site.compile(expression), site.inputs, [None], False, [], False, False
     )[0]
     return handle
 
@@ -298,4 +334,4 @@ def write_outside(state: State, cell: Cell, value: Value) -> None:
 def finish(state: State, value: Value) -> None:
     site = Site(state, True)
     expression = site.text(value)
-    state.program.callback(site.compile(expression), site.inputs, [], False, [], True)
+    state.program.callback(site.compile(expression), site.inputs, [], False, [], True, False)

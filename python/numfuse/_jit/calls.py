@@ -8,8 +8,9 @@ from . import (
     attributes,
     containers,
     numpy_calls,
+    predictions,
 )
-from .callbacks import call_back, describe, raise_in_python
+from .callbacks import call_back, call_library_for, describe, raise_in_python
 from .frames import Frame
 from .instances import instantiate
 from .library_calls import call_library, call_method
@@ -21,6 +22,7 @@ from .values import (
     UNBOUND,
     Bound,
     Function,
+    Opaque,
     Refused,
     Value,
     is_constant,
@@ -118,8 +120,15 @@ def call(state: State, callee: Value, args: list[Value], kwargs: dict[str, Value
         if function is None or number_type(function):
             raise_in_python(state, function, *args, kwargs=kwargs)
         if not is_constant(function):
+            if kind := predictions.of_library_call(state, function, args, kwargs):
+                return call_library_for(state, function, args, kwargs, kind)
             return call_back(
-                state, function, *args, kwargs=kwargs, reason="only Python knows what it is"
+                state,
+                function,
+                *args,
+                kwargs=kwargs,
+                reason="only Python knows what it is",
+                takes_numpy=type(function) is Opaque and function.is_library,
             )
         if isinstance(function, type) and (
             hasattr(function, "_make") or not state.outside.is_library(function)

@@ -1,14 +1,19 @@
 """Indexing of staged values."""
 
+import contextlib
 import operator
 from typing import Any
 
+import numpy
+
 from .._core import NotCompiled, Scalar
+from .._namespace import Indexable, indexing_of
 from . import numbers, predictions
 from .attributes import user_method
 from .callbacks import call_back, fold, raise_in_python
 from .containers import is_sequence, items_of, keys_of, sequence_like, store, value_at
 from .merging import branch, dispatch
+from .numpy_calls import call_form
 from .state import State
 from .values import (
     INT,
@@ -25,6 +30,9 @@ from .values import (
 
 def _array_index(state: State, key: Value) -> Value:
     def part(item: Value) -> Value:
+        if is_sequence(item) and keys_of(state, item):
+            with contextlib.suppress(NotCompiled):
+                return state.as_array(item)
         if type(item) is not slice:
             return numbers.as_index(state, item)
         step = numbers.as_index(state, item.step)
@@ -111,7 +119,7 @@ def get_item(state: State, container: Value, key: Value) -> Value:
             try:
                 return container[key]
             except NotCompiled as error:
-                reason = None if error.args[1] else "the index is not made of integers and slices"
+                reason = None if error.args[1] else error.args[0]
                 return call_back(
                     state,
                     operator.getitem,
@@ -121,6 +129,10 @@ def get_item(state: State, container: Value, key: Value) -> Value:
                     only_reads=True,
                     result=predictions.of_item(state, container, key),
                 )
+        if container is numpy.mgrid or container is numpy.ogrid or type(container) is Indexable:
+            form = container.get if type(container) is Indexable else indexing_of(container)
+            with contextlib.suppress(NotCompiled):
+                return call_form(state, form, "mgrid", [key], {})
         if method := user_method(state, container, "__getitem__"):
             return state.call(method, [key], {})
         if is_sequence(container):

@@ -18,7 +18,7 @@ from . import (
     numpy_calls,
     predictions,
 )
-from .callbacks import call_back, fold
+from .callbacks import call_back, call_library_for, fold
 from .merging import dispatch
 from .outside import C_FUNCTION
 from .state import State
@@ -73,8 +73,10 @@ def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str
         result = fold(state, getattr(receiver, name), *args, **kwargs)
     if result is not NotImplemented:
         return result
+    if kind := predictions.of_library_call(state, method, args, kwargs):
+        return call_library_for(state, method, args, kwargs, kind)
     is_text = type(receiver) is str
-    return call_back(
+    result = call_back(
         state,
         method,
         *args,
@@ -85,7 +87,11 @@ def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str
         runs_user_code=False
         if type(receiver) is Opaque and receiver.cls is list and name == "append"
         else None,
+        takes_numpy=name == "solve" and type(receiver) is Opaque and receiver.is_library,
     )
+    if name in ("tocsr", "tocsc", "copy", "transpose"):
+        attributes.keep_sparse_type(receiver, result)
+    return result
 
 
 def _compiled_or_python(
@@ -101,6 +107,8 @@ def _compiled_or_python(
             return compiled(*values)
         except NotCompiled as error:
             reason, is_bad_input = error.args
+        if kind := predictions.of_library_call(state, original or function, list(values), kwargs):
+            return call_library_for(state, original or function, values, kwargs, kind)
         return call_back(
             state,
             function,
@@ -177,13 +185,20 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
         )
     if function in (locals, globals, vars, eval, exec, delattr) or (function is dir and not args):
         raise Unstageable(f"it calls {name}()", state.where)
+    if kind := predictions.of_library_call(state, function, args, kwargs):
+        return call_library_for(state, function, args, kwargs, kind)
     result = call_back(
         state,
         function,
         *args,
         kwargs=kwargs,
         result=predictions.of_call(state, original, args, kwargs),
+        takes_numpy=module.startswith("scipy."),
     )
+    if name in ("splu", "factorized") and module.startswith("scipy.sparse.") and args:
+        matrix = args[0].matrix if type(args[0]) is Opaque else None
+        if matrix and matrix.dtype.char in "dD":
+            result.matrix = matrix._replace(kind="factors")
     if is_manager:
         result.lets_exceptions_through = True
     if type(result) is Opaque and module.partition(".")[0] == "tqdm":

@@ -10,12 +10,10 @@ from .. import _core
 from .._core import NotCompiled, Scalar
 from .._functions import wrap
 from .._namespace import DUCK_TYPED
-from . import attributes, containers, numbers
+from . import attributes, containers, linear_algebra, numbers
 from .merging import dispatch
 from .state import State
 from .values import (
-    FLOAT,
-    INT,
     PYTHON_TYPES,
     Choice,
     Value,
@@ -41,8 +39,20 @@ _PURE = (
 )
 _IMPLEMENTATIONS = {getattr(function, "__wrapped__", function): function for function in DUCK_TYPED}
 _TAKE_SEQUENCES = (
-    "concatenate stack hstack vstack column_stack empty zeros ones full reshape transpose".split()
+    """concatenate stack hstack vstack dstack column_stack empty zeros ones full reshape transpose
+    indices select""".split()
 )
+# Beyond the first, the position and name of the parameters for which a list means an array.
+_TAKE_ARRAYS = {
+    "take": [(1, "indices")],
+    "searchsorted": [(1, "v")],
+    "interp": [(1, "xp"), (2, "fp")],
+    "at": [(1, "indices"), (2, "b")],
+    "repeat": [(1, "repeats")],
+    "where": [(1, "x"), (2, "y")],
+    "cross": [(1, "b")],
+    "tensordot": [(1, "b")],
+}
 
 
 def original_of(function: Any) -> Any:
@@ -117,6 +127,8 @@ def _plain(state: State, value: Value) -> Value:
     if containers.is_sequence(value):
         items = [_plain(state, item) for item in containers.items_of(state, value)]
         return tuple(items) if is_tuple(value) else items
+    if type(value) is slice:
+        return slice(*(_plain(state, bound) for bound in (value.start, value.stop, value.step)))
     if not (is_array(value) or type(value) is Scalar or is_constant(value)):
         raise NotCompiled("one of its arguments is known only to Python", False)
     return value
@@ -138,36 +150,33 @@ def _converted(
     )
 
 
-def _call_form(
+def call_form(
     state: State, form: Any, name: str, args: list[Value], kwargs: dict[str, Value]
 ) -> Value:
     args, kwargs = _converted(state, _plain, args, kwargs)
+    for position, parameter in _TAKE_ARRAYS.get(name, ()):
+        holder: Any = kwargs if parameter in kwargs else args if position < len(args) else {}
+        key = parameter if holder is kwargs else position
+        if holder and type(holder[key]) is list:
+            holder[key] = as_array(state, _as_tuples(holder[key]))
     try:
-        return form(*args, **kwargs)
+        result = form(*args, **kwargs)
     except NotCompiled as error:
-        if "only at run time" not in error.args[0] or name in ("reshape", "ravel"):
+        # An axis, say, has to be a constant.
+        if "only at run time" in error.args[0] and name not in ("reshape", "ravel"):
+            args, kwargs = _converted(state, _with_constants, args, kwargs)
+        elif axes := kwargs.keys() & {"axis", "axes", "k", "offset"}:
+            kwargs.update({key: _with_constants(state, kwargs[key]) for key in axes})
+        else:
             raise
-    # An axis, say, has to be a constant.
-    args, kwargs = _converted(state, _with_constants, args, kwargs)
-    return form(*args, **kwargs)
+        result = form(*args, **kwargs)
+    if type(result) is list:
+        return containers.new_container(state, list, dict(enumerate(result)))
+    return result
 
 
-def _arange(state: State, *args: Value, dtype: Any = None) -> Value:
-    start, stop, step = (0, *args, 1)[:3] if len(args) == 1 else (*args, 1)[:3]
-    if all(map(is_integer, (start, stop, step))):
-        start, stop, step = (numbers.to_int(state, bound) for bound in (start, stop, step))
-        values = (
-            _core.iota(
-                state.program.integer(
-                    "maximum", range_length(state, start, stop, step, "ZeroDivisionError"), 0
-                )
-            )
-            * step
-            + start
-        )
-        if dtype is None or numpy.dtype(dtype) in (INT[0], FLOAT[0]):
-            return values.astype(dtype or INT[0], copy=False)
-    raise NotCompiled("only a range of integers is compiled", False)
+def _as_tuples(value: Any) -> Any:
+    return tuple(map(_as_tuples, value)) if type(value) is list else value
 
 
 def range_length(
@@ -210,7 +219,7 @@ def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
         return attributes.get_attribute(state, args[0], function.__name__)
     if function in (numpy.isscalar, numpy.ndim, numpy.shape, numpy.size):
         return function(0)
-    raise NotCompiled("it has no compiled form for scalars", False)
+    return NotImplemented
 
 
 def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
@@ -230,19 +239,12 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
         and set(kwargs) <= {"dtype"}
     ):
         return as_array(state, args[0], _plain(state, args[1] if args[1:] else kwargs.get("dtype")))
-    if function is numpy.arange and 1 <= len(args) <= 3 and set(kwargs) <= {"dtype"}:
-        return _arange(
-            state,
-            *(numbers.as_index(state, a) for a in args),
-            dtype=_plain(state, kwargs.get("dtype")),
-        )
-    if (
-        args
-        and not kwargs
-        and all(number_type(a) or type(a) is int for a in args)
-        and name not in _TAKE_SEQUENCES
-    ):
-        return _on_numbers(state, function, args)
+    if args and not kwargs and all(number_type(a) or type(a) is int for a in args):
+        result = _on_numbers(state, function, args)
+        if result is not NotImplemented:
+            return result
+    if function in linear_algebra.COMPILED and not kwargs and all(map(is_array, args)):
+        return linear_algebra.call(state, function, args)
     if isinstance(function, type):
         raise NotCompiled("it has no compiled form", False)
     if name not in _TAKE_SEQUENCES and function not in DUCK_TYPED:
@@ -258,7 +260,7 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
             for i, a in enumerate(args)
         ]
     if function not in DUCK_TYPED:
-        return _call_form(state, wrap(function), name, args, kwargs)
+        return call_form(state, wrap(function), name, args, kwargs)
     if not (args and is_array(args[0])):
         raise NotCompiled("its argument is not an array", False)
     # This is NumPy's own Python, which needs its axes as constants.
@@ -288,14 +290,14 @@ def call_method(
 ) -> Value:
     """Of an array, a scalar or a ufunc. Raises `NotCompiled`."""
     if isinstance(receiver, numpy.ufunc):
-        return _call_form(state, wrap(getattr(original_of(receiver), name)), name, args, kwargs)
+        return call_form(state, wrap(getattr(original_of(receiver), name)), name, args, kwargs)
     if is_array(receiver):
         if name == "item" and not args and receiver.ndim == 0:
             return call_method(state, receiver[()], name, [], {})
         member = vars(_core.ndarray).get(name)
         if type(member) is not _core.Method:
             raise NotCompiled("it has no compiled form", False)
-        return _call_form(state, member, name, [receiver, *args], kwargs)
+        return call_form(state, member, name, [receiver, *args], kwargs)
     if name in ("conjugate", "conj") and not args and (name == "conjugate" or not receiver.weak):
         return numbers.cast(
             state, state.program.ufunc("conjugate", receiver), (receiver.dtype, receiver.weak)

@@ -4,8 +4,8 @@ import operator
 from typing import Any
 
 from .._core import NotCompiled, Scalar
-from . import attributes, containers, numbers
-from .callbacks import call_back, fold, raise_in_python
+from . import attributes, containers, numbers, predictions
+from .callbacks import call_back, call_library_for, fold, raise_in_python
 from .merging import branch, dispatch
 from .state import State
 from .values import (
@@ -170,6 +170,10 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
         ):
             return state.call(method, [a], {})
         try:
+            if is_array(a) and containers.is_sequence(b):
+                return _on_arrays(state, function, a, state.as_array(b), in_place)
+            if is_array(b) and containers.is_sequence(a) and not in_place:
+                return _on_arrays(state, function, state.as_array(a), b, False)
             if _is_operand(a) and _is_operand(b) and (is_array(a) or is_array(b)):
                 return _on_arrays(state, function, a, b, in_place)
             if _is_operand(a) and _is_operand(b) and function in numbers.UFUNCS:
@@ -180,6 +184,8 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
         is_change = in_place and not is_tuple(a)
         if not is_change and (result := _on_sequences(state, function, a, b)) is not NotImplemented:
             return result
+        if result := predictions.of_sparse_product(function, a, b):
+            return call_library_for(state, actual, [a, b], {}, result)
         is_text = function is operator.mod and type(a) is str
         result = call_back(
             state,

@@ -19,6 +19,7 @@ import numpy
 from .. import _core
 from .._decorators import is_compiled
 from .._redirect import is_library_file
+from . import sparse
 from .state import MOST_UNROLLED, State
 from .values import (
     UNBOUND,
@@ -103,7 +104,7 @@ class Outside:
         parent, access, key = path
         return self._places.get(path) or self.step(parent and self._find(parent), access, key)
 
-    def step(self, parent: Place | None, access: str, key: Any) -> Place:
+    def step(self, parent: Place | None, access: str, key: Any, is_lasting: bool = False) -> Place:
         path = (parent and parent.path, access, key)
         if path in self._places:
             return self._places[path]
@@ -125,7 +126,7 @@ class Outside:
         can_change = (
             parent is not None
             and parent.path[1] != "argument"
-            and not is_library
+            and not (is_library or is_lasting)
             and not isinstance(holder, tuple | types.FunctionType | types.MethodType)
         )
         index = self._state.program.read(
@@ -169,9 +170,9 @@ class Outside:
             self._expect(holder, "same", first.index)
         return self.cell(self.step(first, "attribute", "cell_contents"))
 
-    def measure(self, place: Place, function: Any) -> Any:
+    def measure(self, place: Place, function: Any, is_lasting: bool = False) -> Any:
         """`function` of the example, such as its length, which every call must then agree with."""
-        measured = self.step(place, "call", function)
+        measured = self.step(place, "call", function, is_lasting)
         self._state.program.expect(measured.index, "equal", measured.example)
         return measured.example
 
@@ -255,7 +256,11 @@ class Outside:
         if cls in (list, tuple, set, dict):
             kinds.update(map(type, place.example.values() if cls is dict else place.example))
         is_library = is_plain and all(map(self.is_library, kinds))
-        return Opaque(self.handle(place), cls, is_library, cls is list)
+        opaque = Opaque(self.handle(place), cls, is_library, cls is list)
+        if sparse.describe(place.example):
+            opaque.matrix = sparse.Sparse(*self.measure(place, sparse.describe, is_lasting=True))
+            opaque.is_library = True
+        return opaque
 
     def _name_of(self, place: Place) -> Any:
         if place.path[2] != "cell_contents":

@@ -7,6 +7,7 @@ calling them on small stand-ins, and random draws on a generator of its own.
 import math
 import operator
 import random
+import sys
 import time
 import warnings
 from typing import Any
@@ -18,6 +19,7 @@ from .state import MOST_UNROLLED, State
 from .values import (
     Bound,
     NewArray,
+    NewTuple,
     Opaque,
     Record,
     Value,
@@ -32,8 +34,26 @@ _OF_NUMPY = """allclose arange argsort array array_equal average clip concatenat
 correlate count_nonzero cross cumprod cumsum diff digitize dot eye flatnonzero full identity inner
 interp isclose kron linspace logspace mean median nanmax nanmean nanmin nansum outer pad percentile
 ptp repeat searchsorted sort std sum take tensordot tile trace trapezoid tril triu unique vdot where
-det inv norm solve cholesky pinv fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn fftfreq
-rfftfreq""".split()
+choose compress corrcoef cov delete extract histogram insert isin polyval rot90 unwrap""".split()
+# These are meant to be called, so even `strict` allows them.
+_LIBRARY_CALLS = {
+    "numpy": """argpartition argsort lexsort median nanmedian nanpercentile nanquantile partition
+        percentile quantile sort""",
+    "numpy.linalg": """cholesky cond cross det eigh eigvalsh inv lstsq matrix_norm matrix_power
+        multi_dot norm pinv qr slogdet solve svd svdvals tensorinv tensorsolve vector_norm""",
+    "numpy.fft": """fft fft2 fftfreq fftn fftshift hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2
+        irfftn rfft rfft2 rfftfreq rfftn""",
+    "scipy.fft": """dct dctn dst dstn fft fft2 fftn idct idctn idst idstn ifft ifft2 ifftn irfft
+        irfft2 irfftn rfft rfft2 rfftn""",
+    "scipy.linalg": """cho_solve cholesky det eigh eigvalsh expm inv lu_factor lu_solve norm solve
+        solve_triangular""",
+    "scipy.ndimage": """convolve convolve1d correlate correlate1d gaussian_filter gaussian_filter1d
+        laplace maximum_filter median_filter minimum_filter sobel uniform_filter""",
+    "scipy.signal": "convolve convolve2d correlate correlate2d fftconvolve",
+    "scipy.special": "lambertw log_softmax logsumexp softmax spherical_jn spherical_yn zeta",
+}
+# The position of the matrix, which the right-hand side follows.
+_SOLVERS = {"solve_banded": 1, "solveh_banded": 0, "spsolve": 0, "spsolve_triangular": 0}
 _OF_TIME = [
     getattr(time, name + unit)
     for name in ("time", "perf_counter", "monotonic", "process_time")
@@ -89,13 +109,67 @@ def _type_of(
             )
     except Exception:
         return None
+    if not isinstance(result, tuple):
+        return _type_like(result, given)
+    items = tuple(_type_like(item, (*given, *result[:i])) for i, item in enumerate(result))
+    return NewTuple(type(result), items) if len(items) > 1 and None not in items else None
+
+
+def _type_like(result: Any, others: Any) -> Any:
     if type(result) is not numpy.ndarray:
         return number_type(result)
-    is_new = not any(type(a) is numpy.ndarray and numpy.may_share_memory(a, result) for a in given)
+    is_new = not any(type(a) is numpy.ndarray and numpy.may_share_memory(a, result) for a in others)
     if not (is_new and 0 < result.ndim <= 8 and number_type(result.dtype.type(0))):
         return None
     order = sorted(range(result.ndim), key=lambda axis: -abs(result.strides[axis]))
     return NewArray(result.dtype, tuple(order))
+
+
+def of_sparse_product(function: Any, a: Value, b: Value) -> NewArray | None:
+    other, dense = (b, a) if is_array(a) else (a, b)
+    if not (type(other) is Opaque and other.matrix and is_array(dense) and 0 < dense.ndim < 3):
+        return None
+    kinds = {operator.matmul: ("array", "matrix"), operator.mul: ("matrix",)}.get(function, ())
+    dtype = numpy.promote_types(other.matrix.dtype, dense.dtype)
+    if other.matrix.kind not in kinds or dtype.char not in "fdFD":
+        return None
+    return NewArray(dtype, tuple(range(dense.ndim))[:: 1 if dense is b else -1])
+
+
+def _of_solve(left: Value, right: Value, most_axes: int) -> NewArray | None:
+    matrix = left if is_array(left) else left.matrix if type(left) is Opaque else None
+    if matrix is None or not (is_array(right) and 0 < right.ndim <= most_axes):
+        return None
+    dtype = numpy.promote_types(matrix.dtype, right.dtype)
+    return NewArray(dtype, tuple(range(right.ndim))[::-1]) if dtype.char in "dD" else None
+
+
+def of_library_call(
+    state: State, function: Value, args: list[Value], kwargs: dict[str, Value]
+) -> Any:
+    """None unless it is a call that a library is meant to do, and its type is known."""
+    if type(function) is Bound:
+        receiver, name = function.receiver, function.function
+        if is_array(receiver) and name in ("argsort", "argpartition"):
+            return _type_of(state, getattr(numpy.ndarray, name), [receiver, *args], kwargs)
+        if name == "dot" and len(args) == 1 and not kwargs:
+            return of_sparse_product(operator.matmul, receiver, args[0])
+        function = receiver if name == "solve" else None
+    if type(function) is Opaque:
+        is_solver = function.matrix and function.matrix.kind == "factors"
+        return _of_solve(function, args[0], 2) if is_solver and args else None
+    if not is_constant(function) or any(key.startswith(("out", "overwrite")) for key in kwargs):
+        return None
+    name = getattr(function, "__name__", "")
+    if isinstance(function, numpy.ufunc):
+        is_special = getattr(sys.modules.get("scipy.special._ufuncs"), name, None) is function
+        is_plain = len(args) == function.nin and not kwargs
+        return _type_of(state, function, args, {}) if is_special and is_plain else None
+    module = str(getattr(function, "__module__", "")).partition("._")[0]
+    if module.startswith("scipy.") and len(args) == _SOLVERS.get(name, -9) + 2:
+        return _of_solve(args[-2], args[-1], 2 if "banded" in name else 1)
+    is_listed = name in _LIBRARY_CALLS.get(module, "").split()
+    return _type_of(state, function, args, kwargs) if is_listed else None
 
 
 def _has_array(key: Value) -> bool:

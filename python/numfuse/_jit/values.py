@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import numpy
 
 from .._core import Handle, Scalar, ndarray
+from .sparse import Sparse
 
 if TYPE_CHECKING:
     from .frames import Frame
@@ -67,6 +68,14 @@ class NewArray:
     order: tuple[int, ...]  # Of its axes in memory.
 
 
+@dataclass(frozen=True)
+class NewTuple:
+    """The type of several results of a callback: each a `NewArray` or a `NumberType`."""
+
+    cls: Any
+    items: tuple[Any, ...]
+
+
 @dataclass(eq=False)
 class Cell:
     """Anything that can be assigned to: a variable, an attribute or an item."""
@@ -102,6 +111,7 @@ class Opaque:
     is_output: bool = False  # A list that the function fills.
     lets_exceptions_through: bool = False  # As a context manager.
     items: Value = None  # What iterating over it gives, if that is known.
+    matrix: Sparse | None = None
 
 
 @dataclass(eq=False)

@@ -1,0 +1,79 @@
+// Work that a library does: matrix products, factorisations, FFTs and sorting.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "runtime/abi.h"
+#include "support/dtype.h"
+#include "support/per_axis.h"
+
+namespace nf {
+
+/// The inner loop of a generalised ufunc, with NumPy's calling convention. Most are NumPy's own, so
+/// numfuse gets NumPy's bits and the process keeps one BLAS thread pool.
+struct Routine {
+  using Loop = void (*)(char** operands, const intptr_t* extents, const intptr_t* strides,
+                        void* data);
+  static constexpr int kMaxOperands = 4;
+
+  struct Operand {
+    DType dtype;
+    std::vector<int> core;  ///< Which of the loop's dimensions its last axes are.
+  };
+  enum class Kind : uint8_t {
+    Matrices,  ///< It has threads of its own.
+    Rows,      ///< It is given contiguous rows, and shared out over the threads.
+  };
+
+  std::string name;
+  Loop loop;
+  void* data;
+  std::vector<Operand> operands;  ///< The last is the result.
+  Kind kind;
+  /// For each element of the largest operand, as in the table of elementwise operations.
+  int cost;
+};
+
+/// Gives its number, which means nothing in another process. Callers take turns.
+int32_t addRoutine(Routine routine);
+const Routine& routineAt(int32_t number);
+
+/// One call of a routine, over any leading axes that its operands share.
+class RoutineCall {
+ public:
+  /// `constants` holds the routine's number and the count of leading axes, and then for each
+  /// operand its offset, and the extent and stride of each axis.
+  explicit RoutineCall(const int64_t* constants);
+
+  const std::string& name() const { return routine_.name; }
+  double work() const { return work_; }
+  int64_t scratchBytes() const;
+  void launch(const abi::Binding* buffers, char* scratch) const noexcept;
+
+ private:
+  using PerOperand = std::array<int64_t, Routine::kMaxOperands>;
+  struct Axis {
+    int64_t extent;
+    PerOperand strides;
+  };
+  using Pointers = std::array<char*, Routine::kMaxOperands>;
+
+  void mergeAxes();
+  void runBlock(Pointers operands, int64_t count, char* scratch) const;
+
+  const Routine& routine_;
+  PerOperand offsets_{};
+  /// From the widest stride to the narrowest. The loop itself runs along the last.
+  PerAxis<Axis> axes_;
+  std::array<intptr_t, 4> coreExtents_{};
+  PerAxis<intptr_t> coreStrides_;
+  /// The bytes of one row, for each operand that goes through scratch memory.
+  PerOperand stagedBytes_{};
+  int64_t block_ = 1;  ///< How far along the last axis one call of the loop goes.
+  double work_ = 1;
+};
+
+}  // namespace nf
