@@ -1,5 +1,6 @@
 """`python -m numfuse` and `numfuse.install`."""
 
+import json
 import os
 import subprocess
 import sys
@@ -101,3 +102,66 @@ def test_bad_command_lines(project, arguments, message):
     done = project("-m", "numfuse", *arguments)
     assert done.returncode == 2
     assert message in done.stderr
+
+
+REPORTED = """\
+    import numpy as np
+    a = np.ones(100_000)
+    for _ in range(3):
+        a = a * 2 + 1
+        b = np.unwrap(a)
+    view = memoryview(a)
+    a += 1
+"""
+
+
+def test_report_by_source_line(project):
+    done = project("-m", "numfuse", "--report", "script.py", script=REPORTED)
+    rows = {row.split()[6]: row.split() for row in done.stderr.splitlines()[2:]}
+    assert (rows["script.py:4"][2], int(rows["script.py:4"][3]) > 0) == ("3", True)
+    assert (rows["script.py:5"][4], rows["script.py:5"][-1]) == ("3", "unwrap]")
+    assert int(rows["script.py:7"][5]) > 0
+    assert rows["total"][4] == "3"
+
+
+def test_timeline(project, tmp_path):
+    project("-m", "numfuse", "--trace", "out.json", "script.py", script=REPORTED + "    1 / 0\n")
+    events = json.loads((tmp_path / "work/out.json").read_text())["traceEvents"]
+    assert {"kernel", "numpy", "flush"} <= {event["cat"] for event in events}
+    assert all(event["ph"] == "X" and event["dur"] >= 0 for event in events)
+    assert "unwrap (script.py:5)" in {event["name"] for event in events}
+
+
+def test_a_timeline_never_overwrites_the_script(project, tmp_path):
+    done = project("-m", "numfuse", "--trace", "script.py", "own.py", script="pass")
+    assert (done.returncode, (tmp_path / "work/script.py").read_text()) == (2, "pass")
+
+
+@pytest.mark.parametrize(
+    ("statement", "made"),
+    [
+        ("b = np.log(a - 2)", "a NaN"),
+        ("a[1:] /= a[:-1]", "an infinity"),
+        ("b = a.sum() / a[0]", "an infinity"),
+        ("b = gaps * 0 + np.sqrt(-a)", "a NaN"),
+        ("b = (a * 1e300).astype('f4')", "an infinity"),
+        ("b = numfuse.jit(lambda x: x / x)(a)", "a NaN"),
+        ("b = np.linalg.inv(np.eye(2) * 1e-320)", "a"),
+        ("np.seterr(all='ignore'); b = 1 / a", "an infinity"),
+    ],
+)
+def test_check_finite_names_the_first_line(project, statement, made):
+    script = f"""\
+        import numpy as np, numfuse
+        a, gaps = np.arange(4.0), np.array([1, np.nan, 1, 1]) * 2
+        {statement}
+        c = a + gaps
+    """
+    done = project("-m", "numfuse", "--check-finite", "script.py", script=script)
+    assert done.returncode == 1
+    assert f"script.py, line 3, made {made}" in done.stderr
+
+
+def test_check_finite_passes_a_clean_script(project):
+    done = project("-m", "numfuse", "--check-finite", "script.py", script=REPORTED)
+    assert (done.returncode, done.stderr) == (0, "")

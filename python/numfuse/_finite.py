@@ -29,7 +29,7 @@ def _numbers(value: Any, depth: int = 4) -> Iterator[Any]:
         yield value
 
 
-class _Checker:
+class Checker:
     def __init__(self) -> None:
         self.has_found = False
         self._is_in_call = False
@@ -74,8 +74,8 @@ class _Checker:
             print(f"numfuse: {message}, where NumPy's errors are ignored", file=sys.stderr)
 
 
-def start() -> _Checker:
-    checker = _Checker()
+def start() -> Checker:
+    checker = Checker()
     numpy.seterr(divide="call", over="call", invalid="call")
     numpy.seterrcall(checker.on_flag)
     _core.run_through(checker.call)

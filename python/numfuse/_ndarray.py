@@ -11,7 +11,7 @@ import numpy
 from . import _compositions, _core  # noqa: F401  (importing registers the compositions)
 from ._core import ndarray, to_numpy
 from ._flags import Flags
-from ._functions import wrap, wrap_method
+from ._functions import composed, wrap, wrap_method
 
 __all__ = ["ndarray"]
 
@@ -20,6 +20,11 @@ _NUMPY_METHODS = frozenset(
     name
     for name, member in vars(numpy.ndarray).items()
     if callable(member) and name != "__class_getitem__"
+)
+
+
+_construct = composed(
+    numpy.ndarray, lambda shape, dtype=float, *, order="C": wrap(numpy.empty)(shape, dtype, order)
 )
 
 
@@ -43,7 +48,7 @@ class _ArrayType(type):
         return type(name, bases, namespace, **kwargs)
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        return _core.function(numpy.ndarray)(*args, **kwargs)
+        return _construct(*args, **kwargs)
 
     def __getattribute__(cls, name: str) -> Any:
         return _unbound_method(name) if name in _NUMPY_METHODS else type.__getattribute__(cls, name)
@@ -61,7 +66,7 @@ def _on_numpy_view(name: str) -> Callable[..., Any]:
     def method(self: Any, *args: Any, **kwargs: Any) -> Any:
         return getattr(to_numpy(self), name)(*args, **kwargs)
 
-    return method
+    return functools.update_wrapper(method, getattr(numpy.ndarray, name))
 
 
 def _change_in_place(self: Any, change: Callable[[Any], object]) -> None:

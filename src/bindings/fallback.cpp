@@ -182,6 +182,7 @@ nb::object callNumpy(nb::handle function, const CallArguments& arguments, Fallba
   const nb::object result = checked(PyObject_Vectorcall(
       numpyWrapper != nullptr ? numpyWrapper : function.ptr(), values.data() + skipped,
       arguments.positional + 1 - skipped, arguments.keywords));
+  span.reset();
   return translator.finish(result, kind);
 }
 

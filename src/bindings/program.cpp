@@ -212,7 +212,9 @@ class Run final : HostRun {
     if (handle == &nothing) return nb::none();
     const nb::object& object =
         static_cast<Attached*>(static_cast<Held*>(handle)->attachment.get())->owner;
-    return object.is_valid() ? object : nb::none();
+    if (!object.is_valid()) return nb::none();
+    const ArrayObject* own = form.isNumpys ? asArrayObject(object) : nullptr;
+    return own != nullptr ? toNumpy(own->array) : object;
   }
 
   bool unbox(const Form& form, nb::handle object, abi::Word*& word) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "array/elementwise.h"
 #include "array/promotion.h"
 #include "dialect/builders.h"
 #include "staging/program_builder.h"
@@ -131,7 +132,8 @@ Scalar ProgramBuilder::cast(const Scalar& scalar, DType dtype, bool weak) {
 
 Scalar ProgramBuilder::ufunc(Elementwise op, std::span<const Scalar> operands) {
   const SmallVector<Input, 3> inputs(operands.begin(), operands.end());
-  const Signature signature = resolve(op, inputs);
+  const Signature signature = signatureFor(op, inputs);
+  if (!hasCode(op, signature.computed)) return load(elementwise(op, inputs));
   // Sums of NumPy's int64 are often indexes, so the passes should see how they are made.
   for (const ExtentOp arithmetic : {ExtentOp::Add, ExtentOp::Subtract}) {
     if (op != elementwiseOf(arithmetic) || signature.computed != DType::Int64) continue;

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import string
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,6 +20,7 @@ Term = tuple[Any, str]
 _TYPICAL_EXTENT = 1000
 # A sum of so few terms is unrolled, and fuses with its neighbours.
 _SHORT_SUM = 4
+_LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
 def _volume(extents: Any) -> int:
@@ -122,7 +122,7 @@ def _parsed(subscripts: str, *orders: tuple[int, ...]) -> tuple[list[str], str, 
     stand_ins = [numpy.zeros((2,) * len(order)).transpose(inverse(order)) for order in orders]
     strides = numpy.einsum(subscripts, *stand_ins).strides
     inputs, arrow, result = subscripts.replace(" ", "").partition("->")
-    spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
+    spare = "".join(letter for letter in _LETTERS + _LETTERS.upper() if letter not in subscripts)
     texts = inputs.split(",")
     counts = [len(o) - len(text.replace("...", "")) for text, o in zip(texts, orders, strict=True)]
     dots = spare[: max(counts)]
@@ -158,7 +158,7 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
         return NotImplemented
     pair = (range(-axes, 0), range(axes)) if type(axes) is int else axes
     ours, theirs = ([one] if type(one) is int else one for one in pair)
-    left, right = string.ascii_lowercase[: a.ndim], list(string.ascii_uppercase[: b.ndim])
+    left, right = _LETTERS[: a.ndim], list(_LETTERS.upper()[: b.ndim])
     for own, other in zip(ours, theirs, strict=True):
         if not (is_axis(own, a) and is_axis(other, b)) or right[other] in left or left[own] in right:
             return NotImplemented

@@ -90,12 +90,14 @@ def _is_count(count: Any) -> bool:
 def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     if axis is None and has_axes(a):
         a, axis = a.ravel(), 0
-    if not (has_axes(a) and is_axis(axis, a)) or a.size < 1:
+    if not (has_axes(a) and is_axis(axis, a)):
         return NotImplemented
     if is_integer(repeats):
         _core.require_at_least(repeats, 0, "negative dimensions are not allowed")
         return _repeated(a, axis % a.ndim, repeats, False)
     if not (has_axes(repeats) and repeats.ndim == 1 and repeats.dtype.kind == "i"):
+        return NotImplemented
+    if a.size < 1:
         return NotImplemented
     counts = np.broadcast_to(repeats, a.shape[axis])
     ends = counts.cumsum()

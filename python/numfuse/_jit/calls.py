@@ -8,12 +8,11 @@ from . import (
     attributes,
     containers,
     numpy_calls,
-    predictions,
 )
-from .callbacks import call_back, call_library_for, describe, raise_in_python
+from .callbacks import call_back, describe, raise_in_python
 from .frames import Frame
 from .instances import instantiate
-from .library_calls import call_library, call_method
+from .library_calls import call_library, call_method, in_library
 from .merging import dispatch
 from .source import definition_of
 from .state import State
@@ -120,8 +119,8 @@ def call(state: State, callee: Value, args: list[Value], kwargs: dict[str, Value
         if function is None or number_type(function):
             raise_in_python(state, function, *args, kwargs=kwargs)
         if not is_constant(function):
-            if kind := predictions.of_library_call(state, function, args, kwargs):
-                return call_library_for(state, function, args, kwargs, kind)
+            if (result := in_library(state, function, args, kwargs)) is not NotImplemented:
+                return result
             return call_back(
                 state,
                 function,

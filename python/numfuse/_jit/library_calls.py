@@ -40,6 +40,17 @@ from .values import (
 _MOST_CHOICES = 3
 
 
+def in_library(state: State, function: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    """NotImplemented unless it is work that a library is meant to do, of a known type."""
+    firsts = [a.options[0] if type(a) is Choice else a for a in args]
+    kind = predictions.of_library_call(state, function, firsts, kwargs)
+    if not kind:
+        return NotImplemented
+    if Choice in map(type, args):
+        return dispatch(state, lambda *values: state.call(function, list(values), kwargs), *args)
+    return call_library_for(state, function, args, kwargs, kind)
+
+
 def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str, Value]) -> Value:
     receiver, name = method.receiver, method.function
     assert isinstance(name, str)
@@ -73,8 +84,8 @@ def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str
         result = fold(state, getattr(receiver, name), *args, **kwargs)
     if result is not NotImplemented:
         return result
-    if kind := predictions.of_library_call(state, method, args, kwargs):
-        return call_library_for(state, method, args, kwargs, kind)
+    if (result := in_library(state, method, args, kwargs)) is not NotImplemented:
+        return result
     is_text = type(receiver) is str
     result = call_back(
         state,
@@ -185,8 +196,8 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
         )
     if function in (locals, globals, vars, eval, exec, delattr) or (function is dir and not args):
         raise Unstageable(f"it calls {name}()", state.where)
-    if kind := predictions.of_library_call(state, function, args, kwargs):
-        return call_library_for(state, function, args, kwargs, kind)
+    if (result := in_library(state, function, args, kwargs)) is not NotImplemented:
+        return result
     result = call_back(
         state,
         function,
@@ -195,10 +206,8 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
         result=predictions.of_call(state, original, args, kwargs),
         takes_numpy=module.startswith("scipy."),
     )
-    if name in ("splu", "factorized") and module.startswith("scipy.sparse.") and args:
-        matrix = args[0].matrix if type(args[0]) is Opaque else None
-        if matrix and matrix.dtype.char in "dD":
-            result.matrix = matrix._replace(kind="factors")
+    if type(result) is Opaque:
+        result.matrix = predictions.of_sparse_matrix(function, args, kwargs)
     if is_manager:
         result.lets_exceptions_through = True
     if type(result) is Opaque and module.partition(".")[0] == "tqdm":

@@ -197,6 +197,7 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
         )
         if is_text or (function is operator.add and class_of(a) is class_of(b) is str):
             result.cls = str
+        result.matrix = None if in_place else predictions.of_sparse_matrix(function, (a, b), {})
         return a if in_place and is_array(a) else result
 
     return dispatch(state, of, left, right)

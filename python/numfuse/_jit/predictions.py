@@ -15,6 +15,7 @@ from typing import Any
 import numpy
 
 from .._core import Scalar
+from .sparse import Sparse
 from .state import MOST_UNROLLED, State
 from .values import (
     Bound,
@@ -60,6 +61,9 @@ _OF_TIME = [
     for unit in ("", "_ns")
 ]
 _OF_RANDOM = ("random", "gauss", "normalvariate", "expovariate", "randint", "randrange")
+_FACTORISERS = ("splu", "factorized")
+_FORMATS = ("csr", "csc", "coo", "dia", "bsr", "lil")
+_SPARSE_MAKERS = ("diags", "spdiags", "eye", "identity", "kron", "kronsum", *_FORMATS, *_FACTORISERS)
 _STAND_IN_EXTENT = 4
 
 
@@ -131,9 +135,41 @@ def of_sparse_product(function: Any, a: Value, b: Value) -> NewArray | None:
         return None
     kinds = {operator.matmul: ("array", "matrix"), operator.mul: ("matrix",)}.get(function, ())
     dtype = numpy.promote_types(other.matrix.dtype, dense.dtype)
-    if other.matrix.kind not in kinds or dtype.char not in "fdFD":
+    if other.matrix.kind not in kinds or dtype.char not in "fdFD" or dense.dtype.char not in "fdFD":
         return None
     return NewArray(dtype, tuple(range(dense.ndim))[:: 1 if dense is b else -1])
+
+
+def _widest_in(value: Value) -> Any:
+    """The dtype that SciPy would give a matrix made of it, except that integers count as floats."""
+    if is_tuple(value) or (type(value) is Record and value.cls is list and value.place is None):
+        items = value if is_tuple(value) else [cell.value for cell in value.cells.values()]
+        found = [_widest_in(item) for item in items]
+        return None if any(one is None for one in found) else numpy.result_type(float, *found)
+    if type(value) is Opaque and value.matrix:
+        dtype = value.matrix.dtype
+    elif is_array(value) or number_type(value):
+        dtype = value.dtype if is_array(value) else numpy.dtype(class_of(value))
+    else:
+        return numpy.dtype(float) if value is None or type(value) is str else None
+    return numpy.promote_types(dtype, float) if dtype.char in "ildD" else None
+
+
+def of_sparse_matrix(function: Any, args: Any, kwargs: dict[str, Value]) -> Sparse | None:
+    """What one of SciPy's constructors or operators makes."""
+    name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
+    count = sum(type(a) is Opaque and a.matrix is not None for a in args)
+    if module.startswith("scipy.sparse."):
+        # A dtype can be a string too, and comes among the later parameters.
+        is_made = name.removesuffix("_array").removesuffix("_matrix") in _SPARSE_MAKERS
+        is_made &= "dtype" not in kwargs and all(type(a) is not str or a in _FORMATS for a in args)
+    elif function in (operator.add, operator.sub, operator.matmul):
+        is_made = count == 2
+    else:
+        is_scaled = function in (operator.mul, operator.truediv) and count == 1
+        is_made = is_scaled and bool(number_type(args[1]) or number_type(args[0]))
+    dtype = _widest_in((*args, *kwargs.values())) if is_made else None
+    return None if dtype is None else Sparse(dtype, "factors" if name in _FACTORISERS else "array")
 
 
 def _of_solve(left: Value, right: Value, most_axes: int) -> NewArray | None:
