@@ -1,6 +1,6 @@
 """Times whole scripts under `python` and `python -m numfuse`, and compares what they print.
 
-    python benchmarks/launcher.py [SCRIPT ...]
+python benchmarks/launcher.py [SCRIPT ...]
 """
 
 import os

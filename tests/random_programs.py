@@ -312,8 +312,8 @@ class Writer:
         return self.evaluate("np.add({} @ {}, False)", a, b)  # The sign of a zero is up to BLAS.
 
     def indexes(self, shape, extent):
-        text = f"(data({self.random.randrange(1000)}, {shape}, 'int64') * 37 % {2 * extent} - {extent})"
-        return self.evaluate(text)
+        values = f"data({self.random.randrange(1000)}, {shape}, 'int64')"
+        return self.evaluate(f"({values} * 37 % {2 * extent} - {extent})")
 
     def gathered(self, shape, depth):
         axis = self.random.randrange(len(shape))
@@ -322,7 +322,9 @@ class Writer:
             return self.evaluate("{}[{}]", source, self.indexes(shape, max(self.shape)))
         extent = max(1, shape[axis] + self.random.randint(-1, 1))
         source = self.expression([*shape[:axis], extent, *shape[axis + 1 :]], depth)
-        return self.evaluate(f"{{}}[{':, ' * axis}{{}}]", source, self.indexes([shape[axis]], extent))
+        return self.evaluate(
+            f"{{}}[{':, ' * axis}{{}}]", source, self.indexes([shape[axis]], extent)
+        )
 
     def scanned(self, shape, depth):
         name = self.random.choice(("add", "add", "subtract", "bitwise_xor"))
@@ -390,7 +392,9 @@ class Writer:
         shape = list(target.value.shape)
         require(shape)
         if self.chance(0.5):
-            mask = self.evaluate("({} != 1)", self.expression(shape[: self.random.randint(1, 4)], 1))
+            mask = self.evaluate(
+                "({} != 1)", self.expression(shape[: self.random.randint(1, 4)], 1)
+            )
             value = self.random.choice((self.scalar(), self.expression(shape, 1)))
             self.check_cast(value.value, target.value.dtype)
             chosen = f"{value}[mask]" if numpy.ndim(value.value) else value
@@ -399,7 +403,10 @@ class Writer:
         self.check_cast(value.value, target.value.dtype)
         if self.chance(0.5):
             return f"{target}[{index}] = np.copy({value})"
-        require(target.value.dtype.kind in "fc" or target.value.dtype == numpy.asarray(value.value).dtype)
+        require(
+            target.value.dtype.kind in "fc"
+            or target.value.dtype == numpy.asarray(value.value).dtype
+        )
         return f"np.add.at({target}, {index}, np.copy({value}))"
 
     def observe(self):

@@ -27,16 +27,19 @@ np.copyto(m, v), m; np.copyto(m, 3, where=m > 1), m; np.clip(m, min=-1, max=2); 
 
 m[i]; m[:, j]; m[i, j]; m[i[:, None], j]; m[i, 1:]; m[1, j]; m[None, i]; m[[0, -1]]; m.T[j]
 c[:, i]; c[0, :, j]; c[:, i, j]; c[i % 2, :, j]; c[..., j]; c.T[j, i]; c[i % 2, ..., None, j]
-c[:, i[:, None].T]; v[np.stack([j, j]).T]; m[np.ix_(i, j)]; v[j.astype("i1")]; v[abs(j) // 2][1:] * 2
+c[:, i[:, None].T]; v[np.stack([j, j]).T]; m[np.ix_(i, j)]; v[j.astype("i1")]
+v[abs(j) // 2][1:] * 2
 m[m > 0]; m[m[:, 0] > 0]; m[:, v > 0]; c[:, m > 0]; c[c[..., 0] > 0]; m[::2, 1:][m[::2, 1:] > 0]
 m[m > 99]; c[1, :, v > 0]; m[m > 0].sum() > 99; v[v > 0] * v[v > 0]; v[v[:, None].T[0] > 0][::-1]
 np.take(m, j), m.take(i, 0), np.take(m, j, axis=1), v.take([1, 0]), v.take(1)
-v.take(j * 3, mode="wrap"), v.take(j * 3, mode="clip"); np.take_along_axis(m, m.argsort(kind="stable"), 1)
+v.take(j * 3, mode="wrap"), v.take(j * 3, mode="clip")
+np.take_along_axis(m, m.argsort(kind="stable"), 1)
 np.nonzero(m > 0), np.where(v), np.flatnonzero(m), np.argwhere(c > 0)
 np.select([m > 1, m < -1], [m, 2], -1); np.putmask(m, m > 0, m * 2), m
 np.bincount(abs(j)), np.bincount(abs(j), minlength=20), np.bincount(abs(j), m.ravel()[j])
 np.searchsorted(s, m), s.searchsorted(s, "right"), np.searchsorted(s, 0.5), s.searchsorted(j)
-np.add.at(v, j, 1), v; np.add.at(m, (i, j), j), m; np.maximum.at(m, i, v), m; np.negative.at(v, j), v
+np.add.at(v, j, 1), v; np.add.at(m, (i, j), j), m; np.maximum.at(m, i, v), m
+np.negative.at(v, j), v
 np.multiply.at(m, (slice(None), j), 2), m; np.subtract.at(v, v > 0, 1), v; np.add.at(v, j, v[j]), v
 
 np.cumsum(m), m.cumsum(0), np.cumsum(m, 1), c.cumsum(1), np.cumsum(m > 0, 1), np.cumprod(v)
@@ -49,21 +52,27 @@ np.sort(m), np.sort(m, 0), np.sort(c, None), np.argsort(m, 0, "stable"), s.argso
 m.sort(), m; m.diagonal(), np.diagonal(c, 1, 2, 1), np.diag(m, -1), np.diag(v, 1)
 np.fill_diagonal(m, 7), m; np.nanmax(m, 0), np.nanargmin(m, 1)
 np.lib.stride_tricks.sliding_window_view(v, 1), np.lib.stride_tricks.sliding_window_view(m, 2, 0)
-np.einsum("ij->ji", m), np.einsum("ii->i", m[:2, :2]), np.einsum("i,j", v, v); np.cross(m[:, :3], v[:3])
-np.add(m, 1, out=m, where=m > 0); np.multiply(m, v, dtype="f8"); divmod(m, 2), divmod(7, v), np.divmod(m, v)
-np.gcd(i, j), np.lcm(i, 4), np.bitwise_count(i), j ** abs(j), j.astype("u1") > 300, j < j.astype("u8")
+np.einsum("ij->ji", m), np.einsum("ii->i", m[:2, :2]), np.einsum("i,j", v, v)
+np.cross(m[:, :3], v[:3])
+np.add(m, 1, out=m, where=m > 0); np.multiply(m, v, dtype="f8")
+divmod(m, 2), divmod(7, v), np.divmod(m, v)
+np.gcd(i, j), np.lcm(i, 4), np.bitwise_count(i), j ** abs(j), j.astype("u1") > 300
+j < j.astype("u8")
 np.mgrid[: m.shape[0], 1:9:2], np.ogrid[0:1:5j, : v.size], np.mgrid[0:1:0.3, -1:1:3j], np.mgrid[2:7]
-np.indices(m.shape), np.eye(v.size, k=1), np.identity(3), np.linspace(0, 3, v.size), np.arange(0.1, v.size, 0.7)
+np.indices(m.shape), np.eye(v.size, k=1), np.identity(3), np.linspace(0, 3, v.size)
+np.arange(0.1, v.size, 0.7)
 """
 EXACT_ON_FLOATS = """
 np.gradient(m); np.gradient(v, 0.3), np.gradient(m, 2, axis=-1), *np.gradient(m, 0.1, 0.7)
-np.gradient(m, 0.3, edge_order=2); np.round(m), m.round(2), np.around(m, -1); np.modf(m), np.frexp(m)
+np.gradient(m, 0.3, edge_order=2); np.round(m), m.round(2), np.around(m, -1)
+np.modf(m), np.frexp(m)
 np.ldexp(m, 3), np.ldexp(v[j], j), np.nextafter(m, v), np.spacing(m), np.logaddexp.accumulate(m)
 np.nan_to_num(np.where(m > 1, np.nan, m / (m > -1))); np.isclose(m, v, atol=2)
 np.nanmin(np.where(m > 0, np.nan, m), 1), np.nancumsum(np.where(m > 1, np.nan, m), 0)
 np.fft.fft(m), np.fft.ifft(m, axis=0), np.fft.fft(v, 12, norm="ortho"), np.fft.fft2(m + 1j)
 np.fft.rfft(m), np.fft.rfft(m, axis=0), np.fft.rfft(v, 4), np.fft.rfft(v, 11), np.fft.irfft(m + 1j)
-np.fft.irfft2(np.fft.rfft2(m), m.shape), np.fft.ifftn(c, norm="forward"), np.fft.irfftn(np.fft.rfftn(c))
+np.fft.irfft2(np.fft.rfft2(m), m.shape), np.fft.ifftn(c, norm="forward")
+np.fft.irfftn(np.fft.rfftn(c))
 np.fft.fftshift(m), np.fft.ifftshift(m, 1), np.fft.fftfreq(v.size, 0.1), np.fft.rfftfreq(v.size)
 np.sqrt(m + 1j), np.log(m * 1j), (m + 1j) ** 3, np.sin(v * 1j), (m + 1j * v).max(0), m + 1j < v
 """
@@ -81,20 +90,27 @@ np.nansum(np.where(m > 1, np.nan, m), 0); np.nanprod(np.where(m > 1, np.nan, m))
 np.nanmean(np.where(m > 1, np.nan, m), 0), np.nanstd(np.where(m > 1, np.nan, m), 1, ddof=1)
 m.sum(0, out=v), m.mean(1, where=m > -1), m.sum(where=v > 0, axis=1, keepdims=1); np.trace(m)
 np.einsum("ij,kj->ik", m, m), np.einsum("ij,j", m, v), np.einsum("i,i", v, v), np.einsum("ij->", m)
-np.einsum("aij,j,bij->ba", c, v, c), np.einsum("...j,...j->...", c, m), np.einsum("ij,ij->j", m, m[:1])
-np.einsum("aij,akj->aik", c, c), np.einsum("ii", m[:2, :2]), np.einsum("aij,ij->a", c, m, optimize=True)
-np.tensordot(c, m), np.tensordot(c, c, ([1, 2], [1, 2])), np.tensordot(m, m, (0, 0)), np.tensordot(v, v, 0)
-np.dot(c, v), np.dot(c, m.T), np.dot(m, 2), np.inner(m, m), np.vdot(m + 1j, m), np.matmul(m, v, out=m[:, 0])
-np.vecdot(m, v), np.matvec(c, v), np.vecmat(v, m.T); np.float_power(abs(m), v); np.sinc(m), np.angle(m + 1j)
+np.einsum("aij,j,bij->ba", c, v, c), np.einsum("...j,...j->...", c, m)
+np.einsum("ij,ij->j", m, m[:1])
+np.einsum("aij,akj->aik", c, c), np.einsum("ii", m[:2, :2])
+np.einsum("aij,ij->a", c, m, optimize=True)
+np.tensordot(c, m), np.tensordot(c, c, ([1, 2], [1, 2])), np.tensordot(m, m, (0, 0))
+np.tensordot(v, v, 0)
+np.dot(c, v), np.dot(c, m.T), np.dot(m, 2), np.inner(m, m), np.vdot(m + 1j, m)
+np.matmul(m, v, out=m[:, 0])
+np.vecdot(m, v), np.matvec(c, v), np.vecmat(v, m.T); np.float_power(abs(m), v)
+np.sinc(m), np.angle(m + 1j)
 np.trapezoid(m), np.trapezoid(m, s), np.cov(m), np.histogram(m, 5, weights=m)[0]
 """
 # These go into `m`, `v` or `c`, which are compared afterwards.
 ASSIGNMENTS = """
 m[i] = v; m[:, j] = 2; m[i, j] = j; m[i[:, None], j] = m[0, j]; m[i, 1:] += 1; v[[0, 1]] = [5, 6]
 m[m > 0] = 0; m[m[:, 0] > 0] = v; m[:, v > 0] = 1; c[:, m > 0] = c[::-1, m > 0]; m[m > 0] *= 2
-k = m > 0\\nm[k] = m[k] * c[0][k] + 1\\nk[0] = True\\nm[k] -= 1; c[1, m < 0] = v[0]; v[j] = v[::-1][j]
+k = m > 0\\nm[k] = m[k] * c[0][k] + 1\\nk[0] = True\\nm[k] -= 1; c[1, m < 0] = v[0]
+v[j] = v[::-1][j]
 v[j] = v[j][None]; j[abs(j) % 3] = j[::-1]; m[:] = m[np.arange(len(m))[::-1]]; v[:] = v.cumsum()
-k = v[j]\\nv[:] = 0\\nv[: k.size // 2] = k[: k.size // 2]; k = v[j]\\nj[:] = 0\\nv[0] = k.max() + v[j].min()
+k = v[j]\\nv[:] = 0\\nv[: k.size // 2] = k[: k.size // 2]
+k = v[j]\\nj[:] = 0\\nv[0] = k.max() + v[j].min()
 """
 # Bad input, and input that only NumPy handles.
 LEFT_TO_NUMPY = """
@@ -106,15 +122,20 @@ v.take(j + 9); v[:0].take(j, mode="clip"); np.bincount(j); np.bincount(v); np.bi
 np.add.at(v, j + 9, 1); np.add.at(v, j, m); np.subtract.reduce(m, None); np.subtract.reduce(m[:0])
 np.less.reduce(m); np.add.accumulate(m, None); j ** j; np.nanargmax(m * np.nan); np.sort(m, 2)
 np.einsum("ij,ij", m, m.T); np.einsum("ij->k", m); np.einsum("i", m); np.tensordot(m, m, 1)
-np.fft.fft(v, 0); np.fft.fft(m, axis=2); np.fft.rfft(m + 1j); np.fft.fft(v, norm="no"); np.interp(v, s, j)
+np.fft.fft(v, 0); np.fft.fft(m, axis=2); np.fft.rfft(m + 1j); np.fft.fft(v, norm="no")
+np.interp(v, s, j)
 np.histogram(m * np.nan); np.histogram(m, 0); np.linalg.inv(m); np.linalg.inv(m.T @ m * 0)
-np.linalg.cholesky(-m @ m.T); np.lib.stride_tricks.sliding_window_view(v, 99); np.arange(0, v.size, 0)
-np.add(j, 0.5, out=j, where=j > 0); np.sum(m, 0, out=s[1:]); np.average(v, weights=v * 0); np.split(v, 4)
+np.linalg.cholesky(-m @ m.T); np.lib.stride_tricks.sliding_window_view(v, 99)
+np.arange(0, v.size, 0)
+np.add(j, 0.5, out=j, where=j > 0); np.sum(m, 0, out=s[1:]); np.average(v, weights=v * 0)
+np.split(v, 4)
 """
 
 
 def listed(text):
-    return [item.strip().replace("\\n", "\n    ") for item in text.replace("\n", ";").split(";") if item]
+    return [
+        item.strip().replace("\\n", "\n    ") for item in text.replace("\n", ";").split(";") if item
+    ]
 
 
 def function_of(text):

@@ -64,4 +64,7 @@ def test_a_matrix_that_the_function_makes(np):
 def test_another_dtype_of_matrix_compiles_again():
     product = numfuse.jit(lambda matrix, u: (matrix @ u) * 2, strict=True)
     for matrix in (ARRAY, ARRAY * 1j, ARRAY[:7], ARRAY.astype("f4")):
-        assert_close(product(matrix, numpy.ones(SIZE, "f4")), product.__wrapped__(matrix, numpy.ones(SIZE, "f4")))
+        assert_close(
+            product(matrix, numpy.ones(SIZE, "f4")),
+            product.__wrapped__(matrix, numpy.ones(SIZE, "f4")),
+        )

@@ -89,7 +89,8 @@ def test_an_extension_that_needs_a_true_array_fails_loudly():
 
 
 def test_pickles_load_with_numpy_alone():
-    script = "import pickle, sys; sys.modules['numfuse'] = None; print(pickle.load(sys.stdin.buffer).sum())"
+    script = "import pickle, sys; sys.modules['numfuse'] = None\n"
+    script += "print(pickle.load(sys.stdin.buffer).sum())"
     done = subprocess.run(
         [sys.executable, "-c", script], input=pickle.dumps(grid(numfuse)), capture_output=True
     )
@@ -116,7 +117,8 @@ print(direct == 56, total(numpy.asarray(a + 1)), (numfuse.from_dlpack(doubled) +
 
 def test_type_checkers_see_numpys_signatures(tmp_path):
     (tmp_path / "user.py").write_text(
-        "import numfuse as np\nreveal_type(np.zeros(3))\nreveal_type(np.jit(len))\nnp.zeros(3, no=1)\n"
+        "import numfuse as np\nreveal_type(np.zeros(3))\n"
+        "reveal_type(np.jit(len))\nnp.zeros(3, no=1)\n"
     )
     done = subprocess.run(
         [sys.executable, "-m", "mypy", "user.py"], cwd=tmp_path, capture_output=True, text=True

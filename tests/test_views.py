@@ -24,7 +24,8 @@ np.arange(3); np.arange(9000); np.arange(7, -20000, -3); np.arange(0.1, 999, 0.0
 np.arange(5000, dtype=float); np.linspace(-1, 2.3, 9001); np.linspace(0, 1, 5000, endpoint=False)
 np.eye(3); np.array([[1, 2], [3, 4.5]]); np.linalg.norm(a, axis=1); np.where(a > 9, a, 0)
 a[[2, 0]]; a[a > 50]; a[:, [1]]; a.diagonal(); a.mT; np.split(a, 3)[1]; np.cumsum(a, 1)
-a.reshape(-1, order='F'); np.lib.stride_tricks.sliding_window_view(a, 2, 1); np.einsum('iij', a[:, 1:])
+a.reshape(-1, order='F'); np.lib.stride_tricks.sliding_window_view(a, 2, 1)
+np.einsum('iij', a[:, 1:])
 """
 IN_NUMPY = """
 a[True]; a.view('u1'); np.rot90(a); np.atleast_3d(a[0]); np.tile(a, 1)

@@ -30,7 +30,9 @@ def step(state):
     equilibrium = np.zeros(f.shape)
     for i, cx, cy, weight in zip(range(9), CX, CY, WEIGHTS, strict=True):
         along = cx * ux + cy * uy
-        equilibrium[:, :, i] = rho * weight * (1 + 3 * along + 4.5 * along**2 - 1.5 * (ux**2 + uy**2))
+        equilibrium[:, :, i] = (
+            rho * weight * (1 + 3 * along + 4.5 * along**2 - 1.5 * (ux**2 + uy**2))
+        )
     f += -(1 / TAU) * (f - equilibrium)
     f[cylinder, :] = reflected
     return f, cylinder

@@ -22,7 +22,7 @@ if TYPE_CHECKING:  # NumPy's own stubs describe everything that is mirrored.
 else:
     from ._ndarray import ndarray as ndarray
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0.dev0"  # type: ignore[misc]
 # Only NumPy's names, so that `import *` shadows nothing that it did not shadow before.
 __all__ = list(_numpy.__all__)
 

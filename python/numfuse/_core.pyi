@@ -22,10 +22,16 @@ class Method:
 # returns NotImplemented to decline. Otherwise `original` runs on NumPy views of the arguments, and
 # counts as a fallback if `counted`. A Method binds to an instance, and a Function does not.
 def function(
-    original: Any, form: str = "", composition: Callable[..., Any] | None = None, counted: bool = True
+    original: Any,
+    form: str = "",
+    composition: Callable[..., Any] | None = None,
+    counted: bool = True,
 ) -> Function: ...
 def method(
-    original: Any, form: str = "", composition: Callable[..., Any] | None = None, counted: bool = True
+    original: Any,
+    form: str = "",
+    composition: Callable[..., Any] | None = None,
+    counted: bool = True,
 ) -> Method: ...
 
 # From now on all arithmetic runs in NumPy, as `wrapper(function, *args, **kwargs)`.

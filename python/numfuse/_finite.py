@@ -68,7 +68,8 @@ class Checker:
         file, line = current_line()
         message = f"{file}, line {line}, made {what}"
         was_first, self.has_found = not self.has_found, True
-        if not any(numpy.geterr()[error] == "ignore" for error in errors.split()):
+        modes = dict(numpy.geterr())
+        if not any(modes[error] == "ignore" for error in errors.split()):
             raise FloatingPointError(message)
         if was_first:
             print(f"numfuse: {message}, where NumPy's errors are ignored", file=sys.stderr)

@@ -9,9 +9,7 @@ import numpy
 from . import _core
 
 # NumPy is how these read Python's data or fill small arrays, so that is not a fallback.
-_CREATION = frozenset(
-    "array asarray asanyarray arange linspace eye identity indices".split()
-)
+_CREATION = frozenset("array asarray asanyarray arange linspace eye identity indices".split())
 _SORTING = frozenset(
     """sort argsort partition argpartition lexsort median nanmedian percentile nanpercentile
     quantile nanquantile""".split()

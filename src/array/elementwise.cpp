@@ -64,7 +64,8 @@ std::optional<Array> specialPower(std::span<const Input> inputs, const Array* ou
 }
 
 /// NumPy compares integers by their values, even where no type holds both.
-std::optional<Array> compareWidely(Elementwise op, std::span<const Input> inputs, const Array* out) {
+std::optional<Array> compareWidely(Elementwise op, std::span<const Input> inputs,
+                                   const Array* out) {
   const int narrow = inputs[0].isWeak() || inputs[1].dtype() == DType::UInt64 ? 1 : 0;
   const Input& own = inputs[narrow];
   const Input& other = inputs[1 - narrow];

@@ -95,17 +95,22 @@ Bounds boundsOf(const Array& integers) {
                   integers.size().constant()));
     return {clamped(least), clamped(most)};
   }
-  return factsAbout(integers, [&](Facts::About& about) {
-           const Array least = extremeOf(Reduction::Min, integers);
-           const Array most = extremeOf(Reduction::Max, integers);
-           about.bounds = {valueOf(least), valueOf(most)};
-         }).bounds;
+  return factsAbout(integers,
+                    [&](Facts::About& about) {
+                      const Array least = extremeOf(Reduction::Min, integers);
+                      const Array most = extremeOf(Reduction::Max, integers);
+                      about.bounds = {valueOf(least), valueOf(most)};
+                    })
+      .bounds;
 }
 
 Array positionsOf(const Array& mask) {
-  static const int32_t routine = addRoutine({"nonzero", findPositions, nullptr,
+  static const int32_t routine = addRoutine({"nonzero",
+                                             findPositions,
+                                             nullptr,
                                              {{DType::Bool, {0}}, {DType::Int64, {1}}},
-                                             Routine::Kind::Rows, 4});
+                                             Routine::Kind::Rows,
+                                             4});
   const auto find = [&](Facts::About& about) {
     const Array flat = ravel(mask);
     const Extent count = max(valueOf(reduce(Reduction::Sum, flat, {.axes = 1})), 0);

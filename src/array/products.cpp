@@ -48,7 +48,8 @@ Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
   if (a.shape().back() == 0) {
     assign(result, Scalar::python(int64_t{0}));
   } else {
-    callRoutine(findRoutine("matmul", std::array{dtype, dtype, dtype}), std::array{prepared(a, dtype), prepared(b, dtype)}, result);
+    callRoutine(findRoutine("matmul", std::array{dtype, dtype, dtype}),
+                std::array{prepared(a, dtype), prepared(b, dtype)}, result);
   }
   return result;
 }

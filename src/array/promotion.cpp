@@ -103,9 +103,9 @@ Signature resolve(Elementwise op, std::span<const Input> inputs) {
 Extent fits(const Scalar& integer, DType dtype) {
   if (dtype == DType::Int64) return 1;
   // Only the sign matters to uint64, and no narrower type is near the limit of an extent.
-  const Extent value =
-      integer.isStaged() ? Stager::active()->extentOf(integer)
-                         : std::clamp(integer.as<int64_t>(), 1 - Extent::kLimit, Extent::kLimit - 1);
+  const Extent value = integer.isStaged() ? Stager::active()->extentOf(integer)
+                                          : std::clamp(integer.as<int64_t>(), 1 - Extent::kLimit,
+                                                       Extent::kLimit - 1);
   const int64_t end = int64_t{1} << (std::min(8 * bytesOf(dtype), 32) - (isSigned(dtype) ? 1 : 0));
   const Extent isHighEnough = less(isSigned(dtype) ? -end - 1 : -1, value);
   return dtype == DType::UInt64 ? isHighEnough : min(isHighEnough, less(value, end));

@@ -74,7 +74,8 @@ void recordReduction(Reduction kind, DType dtype, const Array& array, const Loop
                       .reduction = kind,
                       .nest = loops.nest,
                       .reducedAxes = static_cast<uint8_t>(loops.reduced.size())};
-  record(action, rearrange(result, kind == Reduction::Scan ? nest : loops.kept), {rearrange(array, nest)});
+  record(action, rearrange(result, kind == Reduction::Scan ? nest : loops.kept),
+         {rearrange(array, nest)});
 }
 
 /// A few terms become elementwise operations, which fuse with whatever uses the result.

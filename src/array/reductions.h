@@ -21,7 +21,8 @@ Array findPosition(Reduction kind, const Array& array, const ReduceOver& over);
 /// The least or the greatest element as an int64, or the opposite limit if there is none.
 Array extremeOf(Reduction kind, const Array& integers);
 /// `reduce` and `accumulate` of any binary ufunc.
-Array reduce(Elementwise op, const Array& array, const ReduceOver& over, std::optional<DType> dtype);
+Array reduce(Elementwise op, const Array& array, const ReduceOver& over,
+             std::optional<DType> dtype);
 Array accumulate(Elementwise op, const Array& array, int axis, std::optional<DType> dtype);
 Array mean(const Array& array, const ReduceOver& over, std::optional<DType> dtype);
 Array variance(const Array& array, const ReduceOver& over, Extent ddof);

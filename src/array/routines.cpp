@@ -18,8 +18,7 @@ void callRoutine(int32_t routine, std::span<const Array> inputs, const Array& re
     Shape shape;
     for (int axis = 0; axis < batchRank; ++axis) shape.push_back(result.shape()[axis]);
     for (size_t i = core.size(); i > 0; --i) shape.push_back(*(input.shape().end() - i));
-    prepared.push_back(
-        broadcastTo(asArray(input, dtype), shape));
+    prepared.push_back(broadcastTo(asArray(input, dtype), shape));
   }
   record({.kind = Action::Kind::Routine, .dtype = result.dtype(), .routine = routine}, result,
          std::vector<Input>(prepared.begin(), prepared.end()));

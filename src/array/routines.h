@@ -11,8 +11,7 @@ namespace nf {
 
 /// The inner loop of NumPy's ufunc `name` for these operands, the last of which is the result.
 /// The embedding program supplies it, and throws an `Error` if there is none.
-inline int32_t (*findRoutine)(std::string_view name,
-                                             std::span<const DType> dtypes) = nullptr;
+inline int32_t (*findRoutine)(std::string_view name, std::span<const DType> dtypes) = nullptr;
 
 /// `result` must be new, and have the routine's dtype. The inputs are converted, and broadcast to
 /// its leading axes. Their other axes must fit.

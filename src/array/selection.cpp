@@ -124,7 +124,8 @@ Selection select(const Split& parts, IndexMode mode) {
     if (by->dtype() == DType::Bool) addMask(steps, *by, &strides[axis]);
   }
   Shape shape;
-  for (const auto& [indexes, stride] : steps) broadcastInto(shape, indexes.shape(), ErrorKind::Index);
+  for (const auto& [indexes, stride] : steps)
+    broadcastInto(shape, indexes.shape(), ErrorKind::Index);
   std::vector<Input> given;
   for (const auto& [by, axis] : parts.indexed) {
     if (by->dtype() == DType::Bool) continue;
@@ -157,7 +158,8 @@ Selection select(const Split& parts, IndexMode mode) {
   return {broadcastTo(rearrange(parts.view, ofView), all), spread, order};
 }
 
-void recordScatter(const Split& parts, Elementwise op, DType dtype, const Input& value, IndexMode mode = IndexMode::Raise) {
+void recordScatter(const Split& parts, Elementwise op, DType dtype, const Input& value,
+                   IndexMode mode = IndexMode::Raise) {
   const Selection selection = select(parts, mode);
   const bool areDistinct = std::ranges::any_of(
       parts.indexed, [](const Split::Indexed& one) { return one.by->dtype() == DType::Bool; });
@@ -171,7 +173,8 @@ void recordScatter(const Split& parts, Elementwise op, DType dtype, const Input&
          values.shape()[0] == 1) {
     values = removeAxis(values, 0);
   }
-  record(action, selection.first, {broadcastTo(values, selection.first.shape()), selection.offsets});
+  record(action, selection.first,
+         {broadcastTo(values, selection.first.shape()), selection.offsets});
 }
 
 }  // namespace
@@ -207,7 +210,8 @@ void updateAt(Elementwise op, const Array& array, std::span<const Subscript> sub
               const Input& value, IndexMode mode) {
   const std::array<Input, 2> inputs = {array, value};
   const auto [computed, result] = resolve(op, std::span(inputs).first(infoOf(op).arity));
-  if (op == Elementwise::Power && isSigned(computed)) unsupported("an exponent that may be negative");
+  if (op == Elementwise::Power && isSigned(computed))
+    unsupported("an exponent that may be negative");
   requireWritable(array, result);
   recordScatter(split(array, subscripts), op, computed, value, mode);
 }
@@ -239,16 +243,18 @@ Array bincount(const Array& bins, const Array* weights, Extent leastCount) {
   const Extent count = max(min(most, Extent::kLimit - 2) + 1, leastCount);
   Array counts = create(dtype, {count}, {0}, Scalar{dtype});
   const Array offsets = withCount(Elementwise::Multiply, integers, bytesOf(dtype));
-  record({.kind = Action::Kind::Scatter, .dtype = dtype, .op = Elementwise::Add, .nest = Nest::Rows},
-         broadcastTo(rearrange(counts, {kNewAxis}), bins.shape()),
-         {weights != nullptr ? Input(*weights) : Input(Scalar::count(1)), offsets});
+  record(
+      {.kind = Action::Kind::Scatter, .dtype = dtype, .op = Elementwise::Add, .nest = Nest::Rows},
+      broadcastTo(rearrange(counts, {kNewAxis}), bins.shape()),
+      {weights != nullptr ? Input(*weights) : Input(Scalar::count(1)), offsets});
   return counts;
 }
 
 Array searchSorted(const Array& sorted, const Input& keys, bool right) {
   const DType dtype = promote(sorted.dtype(), keys.dtype());
   if (sorted.rank() != 1 || isComplex(dtype)) unsupported("a search in such an array");
-  Array result = Array::empty(DType::Int64, keys.array() != nullptr ? keys.array()->shape() : Shape());
+  Array result =
+      Array::empty(DType::Int64, keys.array() != nullptr ? keys.array()->shape() : Shape());
   record({.kind = Action::Kind::Search,
           .dtype = dtype,
           .op = right ? Elementwise::LessEqual : Elementwise::Less},

@@ -220,8 +220,8 @@ Array broadcastTo(const Array& array, const Shape& shape) {
 
 Array restrided(const Array& array, const Shape& shape, const Shape& strides, bool distinct) {
   const View& view = array.view();
-  Strided elements{array.dtype(), view.offset(), shape, strides, cOrder(shape.size()),
-                   distinct && view.layout().distinct};
+  Strided elements{array.dtype(), view.offset(),        shape,
+                   strides,       cOrder(shape.size()), distinct && view.layout().distinct};
   if (std::ranges::all_of(strides, &Extent::isConstant)) {
     elements.order = Strided::of(array.dtype(), 0, Shape(shape.size(), 1), strides).order;
   }

@@ -83,7 +83,8 @@ void argsortRows(char** operands, const intptr_t* extents, const intptr_t* strid
   const Sorter& sorter = *static_cast<Sorter*>(data);
   for (intptr_t row = 0; row < extents[0]; ++row) {
     char* values = operands[0] + (row * strides[0]);
-    const std::span order(reinterpret_cast<npy_intp*>(operands[1] + (row * strides[1])), extents[1]);
+    const std::span order(reinterpret_cast<npy_intp*>(operands[1] + (row * strides[1])),
+                          extents[1]);
     std::iota(order.begin(), order.end(), 0);
     if (sorter.functions->argsort[sorter.kind](values, order.data(), extents[1], nullptr) >= 0) {
       continue;

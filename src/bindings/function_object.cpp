@@ -204,7 +204,8 @@ void addFunctionTypes(nb::module_& module) {
         [type](nb::handle original, std::string_view form, nb::handle composition, bool counted) {
           return create(type, original, form, composition, counted);
         },
-        nb::arg("original"), nb::arg("form") = "", nb::arg("composition").none() = nb::none(), nb::arg("counted") = true);
+        nb::arg("original"), nb::arg("form") = "", nb::arg("composition").none() = nb::none(),
+        nb::arg("counted") = true);
   }
 }
 

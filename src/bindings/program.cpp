@@ -183,7 +183,8 @@ class Run final : HostRun {
       held.attachment = attached;
     }
     Attached& attached = *static_cast<Attached*>(held.attachment.get());
-    if (form.isNumpys) return numpyView(attached.owner, held.data + offset, elements, form.writable);
+    if (form.isNumpys)
+      return numpyView(attached.owner, held.data + offset, elements, form.writable);
     if (!form.isNewView && attached.latest.is_valid() &&
         attached.describes(offset, elements, form)) {
       return attached.latest;

@@ -19,7 +19,8 @@ struct Form {
   int rank = 0;
   bool writable = true;
   bool isNewView = false;  ///< It cannot be an array that Python has already.
-  bool isNumpys = false;   ///< It is for a library, which gets a NumPy view whatever the caller uses.
+  bool isNumpys =
+      false;  ///< It is for a library, which gets a NumPy view whatever the caller uses.
 };
 
 /// A place where the program calls Python.

@@ -203,7 +203,8 @@ class Staging {
   /// A result is `None` for an object, a dtype and whether it is weak for a scalar, or a dtype, a
   /// rank and whether it is writable for an array. `fresh` arrays are new and in C order.
   Objects callback(nb::object function, const Objects& inputs, const Objects& results, bool fresh,
-                   const std::vector<std::pair<int32_t, nb::object>>& reloads, bool ends, bool takesNumpy) {
+                   const std::vector<std::pair<int32_t, nb::object>>& reloads, bool ends,
+                   bool takesNumpy) {
     auto [site, ids] = siteFor(std::move(function), inputs);
     site.ends = ends;
     for (Form& input : site.inputs) input.isNumpys = takesNumpy;
@@ -469,7 +470,8 @@ void addStagingTypes(nb::module_& module) {
       .def("__add__", onExtents<ExtentOp::Add>)
       .def("__radd__", onExtents<ExtentOp::Add>)
       .def("__sub__", onExtents<ExtentOp::Subtract>)
-      .def("__rsub__", [](nb::handle a, nb::handle b) { return onExtents<ExtentOp::Subtract>(b, a); })
+      .def("__rsub__",
+           [](nb::handle a, nb::handle b) { return onExtents<ExtentOp::Subtract>(b, a); })
       .def("__neg__", [](nb::handle a) { return onExtents<ExtentOp::Subtract>(nb::int_(0), a); })
       .def("__mul__", onExtents<ExtentOp::Multiply>)
       .def("__rmul__", onExtents<ExtentOp::Multiply>)

@@ -176,8 +176,12 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, ArrayRef
           LLVM::AddressOfOp::create(builder_, builder_.getUnknownLoc(), pointer, entry));
     }
     arguments.resize(2, Pointer::at(integer(0)).value());
-    const Nums sizes = {integer(static_cast<int64_t>(shape.nest)), integer(shape.stateParts),
-                        integer(shape.cost), integer(shape.ordered ? 1 : 0), kept, reduced};
+    const Nums sizes = {integer(static_cast<int64_t>(shape.nest)),
+                        integer(shape.stateParts),
+                        integer(shape.cost),
+                        integer(shape.ordered ? 1 : 0),
+                        kept,
+                        reduced};
     arguments.append({packed(sizes).value(), packed(constants).value(), bound(buffers).value()});
     returnIf(callHost(offsetof(abi::Host, launch), arguments) == 0);
     return Nums{};

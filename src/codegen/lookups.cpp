@@ -8,8 +8,7 @@ namespace {
 
 Num distancesOf(const Places& places) {
   if (places.step.known == 0) return places.offsets.broadcast(places.lanes);
-  return places.offsets +
-         Num::laneNumbers(places.base.builder(), places.lanes) * places.step.value;
+  return places.offsets + Num::laneNumbers(places.base.builder(), places.lanes) * places.step.value;
 }
 
 /// In NumPy's order for sorting, which ends with NaN.
@@ -20,18 +19,18 @@ Num comesBefore(const Num& a, const Num& b) {
 }  // namespace
 
 Num loadAt(const Places& places, DType dtype) {
-  if (places.offsets.lanes() > 1) return places.base.gather(dtype, distancesOf(places), places.mask);
+  if (places.offsets.lanes() > 1)
+    return places.base.gather(dtype, distancesOf(places), places.mask);
   return (places.base + places.offsets)
       .load(dtype, places.step.known == 0 ? 1 : places.lanes, places.step, places.mask);
 }
 
 void updateAt(const Places& places, DType dtype, Elementwise op, const Num& value) {
   const auto update = [&](const Places& own, const Num& operand) {
-    const Num result =
-        op == Elementwise::Cast
-            ? operand
-            : emitElementwise(op, {loadAt(own, dtype).to(operand.dtype()), operand},
-                              resultType(infoOf(op).typing, operand.dtype()));
+    const Num result = op == Elementwise::Cast
+                           ? operand
+                           : emitElementwise(op, {loadAt(own, dtype).to(operand.dtype()), operand},
+                                             resultType(infoOf(op).typing, operand.dtype()));
     (own.base + own.offsets).store(result.to(dtype).broadcast(own.lanes), own.step, own.mask);
   };
   // Along an axis that is not indexed, no two lanes meet.

@@ -18,7 +18,11 @@ Num reorderNegatives(const Num& bits) {
 
 }  // namespace
 
-Reducer::Reducer(Reduction kind, DType dtype, std::optional<Elementwise> step) : kind_(kind), combine_(step.value_or(infoOf(kind).combine)), dtype_(dtype), accumulated_(dtype) {
+Reducer::Reducer(Reduction kind, DType dtype, std::optional<Elementwise> step)
+    : kind_(kind),
+      combine_(step.value_or(infoOf(kind).combine)),
+      dtype_(dtype),
+      accumulated_(dtype) {
   if (dependsOnOrder()) {
     accumulated_ = isComplex(dtype) ? DType::Complex128 : DType::Float64;
   } else if (hasKeys()) {

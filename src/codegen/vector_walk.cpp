@@ -277,9 +277,9 @@ void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {
     result = loadAt(placesOf(gather), dtype);
   } else if (auto search = dyn_cast<BisectOp>(op)) {
     const auto number = [&](Value index) { return indexes_.lookup(index).start; };
-    result = bisect(buffer(search.getBuffer()) + number(search.getAddress()),
-                    number(search.getStride()), number(search.getCount()),
-                    values_[search.getKey()], search.getRight());
+    result =
+        bisect(buffer(search.getBuffer()) + number(search.getAddress()), number(search.getStride()),
+               number(search.getCount()), values_[search.getKey()], search.getRight());
   } else if (auto map = dyn_cast<MapOp>(op)) {
     Nums inputs;
     for (const Value input : map.getInputs()) inputs.push_back(values_[input]);

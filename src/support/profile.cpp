@@ -30,7 +30,8 @@ std::vector<Event> takeEvents() {
 
 void Span::begin(const char* kind, std::string_view name, int32_t line) {
   if (line == kInherited) line = innermost != nullptr ? innermost->line : currentLine();
-  const auto thread = static_cast<int64_t>(std::hash<std::thread::id>()(std::this_thread::get_id()));
+  const auto thread =
+      static_cast<int64_t>(std::hash<std::thread::id>()(std::this_thread::get_id()));
   const std::scoped_lock lock(guard);
   event_ = &open.emplace_front(Event{kind, std::string(name), line, thread, now(), 0});
   outer_ = std::exchange(innermost, event_);

@@ -118,8 +118,8 @@ class Outliner {
       const auto* size = std::get_if<Polynomial>(&constant);
       constants.push_back(size != nullptr ? hostValueOf(*size) : std::get<Value>(constant));
     }
-    DispatchOp::create(builder_, writes.back()->getLoc(), name, extents, constants,
-                       written.buffers, written.footprints);
+    DispatchOp::create(builder_, writes.back()->getLoc(), name, extents, constants, written.buffers,
+                       written.footprints);
   }
 
   static void explainKernel(Operation* last, const PointProgram& program) {

@@ -120,7 +120,9 @@ def _clip(a: Any, *, min: Any = None, max: Any = None, out: Any = None) -> Any:
 
 @composes(numpy.angle)
 def _angle(z: Any) -> Any:
-    return np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real) if has_axes(z) else NotImplemented
+    return (
+        np.arctan2(z.imag if z.dtype.kind == "c" else 0, z.real) if has_axes(z) else NotImplemented
+    )
 
 
 @composes(numpy.sinc)
@@ -137,7 +139,11 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: Any 
         return NotImplemented
     if type(equal_nan) is not bool or (not has_axes(b) and a.dtype.char not in "dD"):
         return NotImplemented
-    b = b.astype(numpy.result_type(b.dtype, 1.0), copy=False) if has_axes(b) else np.full(1, b, float)
+    b = (
+        b.astype(numpy.result_type(b.dtype, 1.0), copy=False)
+        if has_axes(b)
+        else np.full(1, b, float)
+    )
     close = (abs(a - b) <= abs(b) * rtol + atol) & np.isfinite(b) | (a == b)
     return close | np.isnan(a) & np.isnan(b) if equal_nan else close
 
@@ -151,7 +157,10 @@ def _allclose(*args: Any, **kwargs: Any) -> Any:
 
 @composes(numpy.cross)
 def _cross(a: Any, b: Any) -> Any:
-    if not (are_arrays((a, b)) and a.shape[-1] == b.shape[-1] == 3) or "b" in (a.dtype.kind, b.dtype.kind):
+    if not (are_arrays((a, b)) and a.shape[-1] == b.shape[-1] == 3) or "b" in (
+        a.dtype.kind,
+        b.dtype.kind,
+    ):
         return NotImplemented
 
     def component(i: int, j: int) -> Any:

@@ -74,7 +74,9 @@ def _contracted(one: Term, other: Term, kept: str, extents: dict[str, Any]) -> T
 def _without_repeats(array: Any, labels: str) -> Term:
     for second in reversed(range(len(labels))):
         if (first := labels.index(labels[second])) != second:
-            _core.require_equal(array.shape[first], array.shape[second], "a diagonal must be square")
+            _core.require_equal(
+                array.shape[first], array.shape[second], "a diagonal must be square"
+            )
             array, labels = merge_axes(array, first, second), labels[:second] + labels[second + 1 :]
     return array, labels
 
@@ -160,7 +162,11 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     ours, theirs = ([one] if type(one) is int else one for one in pair)
     left, right = _LETTERS[: a.ndim], list(_LETTERS.upper()[: b.ndim])
     for own, other in zip(ours, theirs, strict=True):
-        if not (is_axis(own, a) and is_axis(other, b)) or right[other] in left or left[own] in right:
+        if (
+            not (is_axis(own, a) and is_axis(other, b))
+            or right[other] in left
+            or left[own] in right
+        ):
             return NotImplemented
         right[other] = left[own]
     both = left + "".join(right)

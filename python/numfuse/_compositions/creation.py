@@ -129,7 +129,9 @@ def grid_maker(original: Any) -> _core.Function:
 
     def composition(key: Any) -> Any:
         if type(key) is slice and type(key.step) is not complex:
-            return _arange(0 if key.start is None else key.start, key.stop, 1 if key.step is None else key.step)
+            return _arange(
+                0 if key.start is None else key.start, key.stop, 1 if key.step is None else key.step
+            )
         keys = key if type(key) is tuple else (key,)
         axes, are_integers = [], True
         for one in keys:

@@ -60,31 +60,31 @@ def _fill_diagonal(a: Any, val: Any) -> Any:
     return None
 
 
-def _offsets(rows: Any, columns: Any, k: Any) -> tuple[Any, Any]:
+def _offsets(shape: Any, k: Any) -> tuple[Any, Any]:
     if not is_integer(k) or (type(k) is int and abs(k) > 2**53):
         raise TypeError
-    return iota(rows)[:, None], iota(columns) - k
+    return iota(shape[-2])[:, None], iota(shape[-1]) - k
 
 
 @composes(numpy.triu)
 def _triu(m: Any, k: Any = 0) -> Any:
     if not has_axes(m, 2):
         return NotImplemented
-    return np.where(np.less_equal(*_offsets(*m.shape[-2:], k)), m, np.zeros(1, m.dtype))
+    return np.where(np.less_equal(*_offsets(m.shape, k)), m, np.zeros(1, m.dtype))
 
 
 @composes(numpy.tril)
 def _tril(m: Any, k: Any = 0) -> Any:
     if not has_axes(m, 2):
         return NotImplemented
-    return np.where(np.greater_equal(*_offsets(*m.shape[-2:], k)), m, np.zeros(1, m.dtype))
+    return np.where(np.greater_equal(*_offsets(m.shape, k)), m, np.zeros(1, m.dtype))
 
 
 @composes(numpy.eye)
 def _eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Any:
     if not _core.is_staging():
         return NotImplemented  # Untouched zeros cost NumPy nothing.
-    return np.equal(*_offsets(N, N if M is None else M, k)).astype(dtype)
+    return np.equal(*_offsets((N, N if M is None else M), k)).astype(dtype)
 
 
 composes(numpy.identity)(lambda n, dtype=None: _eye(n, dtype=float if dtype is None else dtype))

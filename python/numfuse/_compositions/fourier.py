@@ -53,7 +53,13 @@ def _transform(
 
 
 def _transform_all(
-    name: str, default_axes: Any, a: Any, s: Any = None, axes: Any = ..., norm: Any = None, out: Any = None
+    name: str,
+    default_axes: Any,
+    a: Any,
+    s: Any = None,
+    axes: Any = ...,
+    norm: Any = None,
+    out: Any = None,
 ) -> Any:
     axes = default_axes if axes is ... else axes
     if not has_axes(a) or (axes is None and s is not None):

@@ -71,7 +71,9 @@ def _split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
         return NotImplemented
     if type(count := indices_or_sections) is not int or count < 1:
         return NotImplemented
-    _core.require_equal(ary.shape[axis] % count, 0, "array split does not result in an equal division")
+    _core.require_equal(
+        ary.shape[axis] % count, 0, "array split does not result in an equal division"
+    )
     length = ary.shape[axis] // count
     return [along(ary, axis, i * length, (i + 1) * length) for i in range(count)]
 

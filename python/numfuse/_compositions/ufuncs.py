@@ -79,7 +79,9 @@ def _copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = True) -
         return NotImplemented
     own = type_of(src)
     own = numpy.result_type(dst.dtype, own(0)) if isinstance(own, type) else own
-    if not (numpy.can_cast(own, dst.dtype, casting) and numpy.can_cast(own, dst.dtype, "same_kind")):
+    if not (
+        numpy.can_cast(own, dst.dtype, casting) and numpy.can_cast(own, dst.dtype, "same_kind")
+    ):
         return NotImplemented
     return _copy_where(dst, src, where)
 

@@ -206,7 +206,9 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
         if is_called:
             return Bound(name, owner)
         if name == "T" and type(owner) is Opaque and owner.matrix:
-            return keep_sparse_type(owner, call_library_for(state, getattr, (owner, name), {}, None))
+            return keep_sparse_type(
+                owner, call_library_for(state, getattr, (owner, name), {}, None)
+            )
         return call_back(state, getattr, owner, name)
 
     return Bound(name, owner) if is_called and type(owner) is Choice else dispatch(state, of, owner)

@@ -193,7 +193,7 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
             a,
             b,
             only_reads=not in_place or is_array(a),
-            **({"reason": None} if is_text else {}),
+            reason=None if is_text else "it has no compiled form",
         )
         if is_text or (function is operator.add and class_of(a) is class_of(b) is str):
             result.cls = str

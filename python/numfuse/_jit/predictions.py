@@ -42,8 +42,8 @@ _LIBRARY_CALLS = {
         percentile quantile sort""",
     "numpy.linalg": """cholesky cond cross det eigh eigvalsh inv lstsq matrix_norm matrix_power
         multi_dot norm pinv qr slogdet solve svd svdvals tensorinv tensorsolve vector_norm""",
-    "numpy.fft": """fft fft2 fftfreq fftn fftshift hfft ifft ifft2 ifftn ifftshift ihfft irfft irfft2
-        irfftn rfft rfft2 rfftfreq rfftn""",
+    "numpy.fft": """fft fft2 fftfreq fftn fftshift hfft ifft ifft2 ifftn ifftshift ihfft irfft
+        irfft2 irfftn rfft rfft2 rfftfreq rfftn""",
     "scipy.fft": """dct dctn dst dstn fft fft2 fftn idct idctn idst idstn ifft ifft2 ifftn irfft
         irfft2 irfftn rfft rfft2 rfftn""",
     "scipy.linalg": """cho_solve cholesky det eigh eigvalsh expm inv lu_factor lu_solve norm solve
@@ -63,7 +63,16 @@ _OF_TIME = [
 _OF_RANDOM = ("random", "gauss", "normalvariate", "expovariate", "randint", "randrange")
 _FACTORISERS = ("splu", "factorized")
 _FORMATS = ("csr", "csc", "coo", "dia", "bsr", "lil")
-_SPARSE_MAKERS = ("diags", "spdiags", "eye", "identity", "kron", "kronsum", *_FORMATS, *_FACTORISERS)
+_SPARSE_MAKERS = (
+    "diags",
+    "spdiags",
+    "eye",
+    "identity",
+    "kron",
+    "kronsum",
+    *_FORMATS,
+    *_FACTORISERS,
+)
 _STAND_IN_EXTENT = 4
 
 

@@ -1,5 +1,6 @@
 """Recognises SciPy's sparse matrices and their factors, without importing SciPy."""
 
+from types import BuiltinMethodType
 from typing import Any, NamedTuple
 
 import numpy
@@ -12,7 +13,7 @@ class Sparse(NamedTuple):
 
 def describe(thing: Any) -> tuple[Any, str] | None:
     """The fields of `Sparse`, for a matrix, for what `splu` gives, or for that one's `solve`."""
-    if type(thing) is type(len) and thing.__name__ == "solve":
+    if isinstance(thing, BuiltinMethodType) and thing.__name__ == "solve":
         thing = thing.__self__
     cls = type(thing)
     if cls.__name__ == "SuperLU":
