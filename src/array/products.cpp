@@ -3,6 +3,7 @@
 #include "array/axis_order.h"
 #include "array/elementwise.h"
 #include "array/promotion.h"
+#include "array/recorder.h"
 #include "array/reductions.h"
 #include "array/routines.h"
 #include "array/views.h"
@@ -54,6 +55,19 @@ Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
   return result;
 }
 
+/// A matrix that is still to be computed need never be stored for its product with a vector.
+std::optional<Array> asSumOfProducts(const Array& a, const Array& b, DType dtype) {
+  const bool isColumn = b.rank() == 2 && b.shape()[1] == 1;
+  const bool isOnLeft = a.rank() == 2 && (b.rank() == 1 || isColumn);
+  if (dtype != DType::Float64 || !(isOnLeft || (a.rank() == 1 && b.rank() == 2))) return {};
+  const Array& matrix = isOnLeft ? a : b;
+  const Stager* stager = Stager::active();
+  if (stager != nullptr ? !stager->isFresh(matrix.buffer()) : !matrix.buffer().transient) return {};
+  const Array vector = isOnLeft ? (isColumn ? removeAxis(b, 1) : b) : insertAxis(a, 1);
+  return reduce(Reduction::Sum, elementwise(Elementwise::Multiply, {matrix, vector}),
+                {.axes = isOnLeft ? 2U : 1U, .keepAxes = isOnLeft && isColumn}, dtype);
+}
+
 }  // namespace
 
 Array matmul(const Array& a, const Array& b) {
@@ -67,6 +81,14 @@ Array matmul(const Array& a, const Array& b) {
     // As a sum of products, it shares a pass with whatever computes its operands.
     return reduce(Reduction::Sum, elementwise(Elementwise::Multiply, {a, b}), {.axes = 1}, dtype);
   }
+  if (a.rank() > 2 && a.rank() < kMaxRank && b.rank() == 2 && a.view().isContiguous()) {
+    // One large product, in which BLAS reuses `b`.
+    Shape shape = batchShape(insertAxis(a, a.rank()));
+    const Array rows = reshape(a, {product(shape), a.shape().back()});
+    shape.push_back(b.shape().back());
+    return reshape(multiplyStacks(rows, b, dtype), shape);
+  }
+  if (std::optional<Array> sum = asSumOfProducts(a, b, dtype)) return *sum;
   Array result = multiplyStacks(a.rank() == 1 ? insertAxis(a, 0) : a,
                                 b.rank() == 1 ? insertAxis(b, 1) : b, dtype);
   if (a.rank() == 1) result = removeAxis(result, result.rank() - 2);

@@ -150,7 +150,8 @@ class EntryWriter {
   /// This workgroup's part of `loops`, which lie along `axis` of the grid.
   std::pair<Num, Num> shareOf(Loops loops, int axis) const {
     const Num size = field(dispatch_, offsetof(abi::Dispatch, size), axis);
-    const Num first = field(workgroup_, offsetof(abi::Workgroup, id), axis) * size;
+    Num first = field(workgroup_, offsetof(abi::Workgroup, id), axis) * size;
+    if (axis == 0) first = first + field(dispatch_, offsetof(abi::Dispatch, first), 0);
     return {first, minimum(first + size, walk_.pointsIn(loops))};
   }
 

@@ -67,6 +67,7 @@ class HostWriter {
       for (const Value result : op.getResults()) noteLastUse(result, &op);
       for (const Value dead : lastUsedBy.lookup(&op)) host_.release(numbers_[dead]);
     }
+    if (blocksMustFinish_) finishLaunches();
     SmallVector<Value> owned = lastUsedBy.lookup(terminator);
     for (const Value result : terminator->getOperands()) {
       if (auto* passedOn = llvm::find(owned, result); passedOn != owned.end()) {
@@ -104,11 +105,23 @@ class HostWriter {
     return numbersOf(values);
   }
 
+  void finishLaunches() {
+    if (std::exchange(mayHavePutOff_, false)) host_.finishLaunches();
+  }
+
+  /// Launches may be put off across the blocks of a loop or a branch that touches no elements.
   void write(Operation& op) {
+    const bool touches = touchesElements(&op);
+    if (touches) finishLaunches();
+    const bool outer = std::exchange(blocksMustFinish_, touches);
+    if (op.getNumRegions() > 0 && !touches) {
+      op.walk([&](DispatchOp dispatch) { mayHavePutOff_ |= !dispatch.getReach().empty(); });
+    }
     llvm::TypeSwitch<Operation*>(&op)
         .Case<scf::IfOp, scf::ForOp, scf::WhileOp, AllocOp, FailIfOp, CallbackOp, DeferOp, CallCOp,
               StoreOp, DispatchOp, CallRoutineOp>([&](auto known) { lower(known); })
         .Default([&](Operation*) { define(op.getResult(0), evaluate(op)); });
+    blocksMustFinish_ = outer;
   }
 
   Num evaluate(Operation& op) {
@@ -280,9 +293,16 @@ class HostWriter {
   void lower(DispatchOp op) {
     Nums constants = numbersOf(op.getExtents());
     constants.append(numbersOf(op.getConstants()));
+    // The stack may be gone by the time that a launch which is put off runs.
+    const bool usesStack = llvm::any_of(op.getBuffers(), [](Value buffer) {
+      auto alloc = buffer.getDefiningOp<AllocOp>();
+      return alloc && alloc.getOnStack();
+    });
+    const Nums reach = usesStack ? Nums() : numbersOf(op.getReach());
     host_.dispatch(SymbolTable::lookupNearestSymbolFrom<KernelOp>(op, op.getKernelAttr()),
-                   constants, dataOf(op.getBuffers()),
-                   op->getParentOfType<LoopLikeOpInterface>() != nullptr);
+                   constants, reach, dataOf(op.getBuffers()),
+                   op->getParentOfType<LoopLikeOpInterface>() != nullptr, mayHavePutOff_);
+    mayHavePutOff_ |= !reach.empty();
   }
 
   void lower(CallRoutineOp op) {
@@ -291,6 +311,8 @@ class HostWriter {
 
   OpBuilder& builder_;
   HostServices host_;
+  bool mayHavePutOff_ = false;
+  bool blocksMustFinish_ = false;
   llvm::DenseMap<Value, Num> numbers_;
   llvm::DenseMap<Value, Pointer> data_;
 };

@@ -132,6 +132,7 @@ void HostServices::runOneWorkgroup(ir::KernelOp kernel, const Nums& constants,
   const Pointer dispatch = stackBytes(sizeof(abi::Dispatch));
   (dispatch + offsetof(abi::Dispatch, constants)).store(packed(constants));
   (dispatch + offsetof(abi::Dispatch, buffers)).store(bound(buffers));
+  (dispatch + offsetof(abi::Dispatch, first)).store(integer(0));
   const Pointer group = stackBytes(sizeof(abi::Workgroup));
   const KernelShape shape = shapeOf(kernel);
   (group + offsetof(abi::Workgroup, local))
@@ -148,8 +149,16 @@ void HostServices::runOneWorkgroup(ir::KernelOp kernel, const Nums& constants,
   }
 }
 
-void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, ArrayRef<Pointer> buffers,
-                            bool isInLoop) const {
+Num HostServices::hasPutOff() const {
+  return (host_ + offsetof(abi::Host, hasPutOff)).load(DType::Int64) != 0;
+}
+
+void HostServices::finishLaunches() const {
+  when(hasPutOff(), Expect::Otherwise, [&] { callHost(offsetof(abi::Host, finish), {}, false); });
+}
+
+void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, const Nums& reach,
+                            ArrayRef<Pointer> buffers, bool isInLoop, bool mayHavePutOff) const {
   const KernelShape shape = shapeOf(kernel);
   const int rank = static_cast<int>(kernel.getRank());
   Num kept = integer(1);
@@ -162,6 +171,7 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, ArrayRef
   const Num work = kept * maximum(reduced, integer(1));
   Num isSmall = work <= Grid::mostPointsInOneWorkgroup(shape);
   if (shape.nest != Nest::Map) isSmall = isSmall & kept <= abi::kTilePadding;
+  if (mayHavePutOff) isSmall = isSmall & ~hasPutOff();
   const auto here = [&] {
     const bool inlined = rank == 0 || (isInLoop && rank == 1 && shape.cost <= kMaxInlinedCost);
     runOneWorkgroup(kernel, constants, buffers, kept, reduced, inlined);
@@ -176,13 +186,20 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, ArrayRef
           LLVM::AddressOfOp::create(builder_, builder_.getUnknownLoc(), pointer, entry));
     }
     arguments.resize(2, Pointer::at(integer(0)).value());
+    int64_t words = 0;
+    for (const Num& constant : constants) words += std::max(bytesOf(constant.dtype()) / 8, 1);
     const Nums sizes = {integer(static_cast<int64_t>(shape.nest)),
                         integer(shape.stateParts),
                         integer(shape.cost),
                         integer(shape.ordered ? 1 : 0),
                         kept,
-                        reduced};
-    arguments.append({packed(sizes).value(), packed(constants).value(), bound(buffers).value()});
+                        reduced,
+                        integer(words),
+                        integer(std::ssize(buffers)),
+                        integer(std::ssize(reach))};
+    Nums all = constants;
+    all.append(reach);
+    arguments.append({packed(sizes).value(), packed(all).value(), bound(buffers).value()});
     returnIf(callHost(offsetof(abi::Host, launch), arguments) == 0);
     return Nums{};
   };

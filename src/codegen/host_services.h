@@ -27,13 +27,15 @@ class HostServices {
   void spend(const Num& work) const;
   void call(int64_t site, const Pointer& words) const;
 
-  /// `constants` begins with the extents.
-  void dispatch(ir::KernelOp kernel, const Nums& constants, llvm::ArrayRef<Pointer> buffers,
-                bool isInLoop) const;
+  /// `constants` begins with the extents. With a `reach`, the host may put the launch off.
+  void dispatch(ir::KernelOp kernel, const Nums& constants, const Nums& reach,
+                llvm::ArrayRef<Pointer> buffers, bool isInLoop, bool mayHavePutOff) const;
+  void finishLaunches() const;
   void routine(const Nums& constants, llvm::ArrayRef<Pointer> buffers) const;
 
  private:
   Num callHost(size_t offset, mlir::ValueRange arguments, bool hasResult = true) const;
+  Num hasPutOff() const;
   void returnIf(const Num& condition, llvm::function_ref<void()> before = nullptr) const;
   Pointer packed(const Nums& numbers) const;
   Pointer bound(llvm::ArrayRef<Pointer> buffers) const;

@@ -66,6 +66,9 @@ class Window {
   bool backward_;
 };
 
+/// At a fixed stride, plain loads and stores beat the instructions that gather and scatter.
+bool goesLaneByLane(int lanes, const Num& mask) { return lanes > 1 && lanes <= 16 && !mask; }
+
 Num orAllLanes(OpBuilder& builder, const Num& mask, int lanes) {
   return mask ? mask : Num::integer(builder, 1, DType::Bool, lanes);
 }
@@ -153,6 +156,12 @@ Num Pointer::load(DType dtype, int lanes, const Step& step, const Num& mask) con
         [&] { return Nums{load(dtype, lanes, Step::of(*builder_, bytesOf(dtype)), mask)}; },
         [&] { return Nums{load(dtype, lanes, {step.value, std::nullopt, false}, mask)}; })[0];
   }
+  if (goesLaneByLane(lanes, mask)) {
+    Nums each;
+    for (int lane = 0; lane < lanes; ++lane)
+      each.push_back((*this + step.value * lane).load(dtype));
+    return Num::fromLanes(each);
+  }
   if (lanes > 1) return gather(dtype, Num::laneNumbers(*builder_, lanes) * step.value, mask);
   const Num first = loadAdjacent(part, 1, {});
   return isComplex(dtype) ? Num::complex(first, (*this + bytesOf(part)).load(part)) : first;
@@ -199,6 +208,8 @@ void Pointer::store(const Num& value, const Step& step, const Num& mask) const {
                                                            isComplex(dtype) ? value.im() : value);
     (*this + (window->firstLane() * step.known.value_or(0)))
         .storeAdjacent(run, window->widen(*builder_, mask));
+  } else if (goesLaneByLane(lanes, mask)) {
+    for (int lane = 0; lane < lanes; ++lane) (*this + step.value * lane).store(value.shuffle(lane));
   } else if (lanes > 1) {
     scatter(value, Num::laneNumbers(*builder_, lanes) * step.value, mask);
   } else {

@@ -136,6 +136,21 @@ Num Num::complex(const Num& real, const Num& imaginary) {
           real.broadcast(lanes).value(), imaginary.broadcast(lanes).value()};
 }
 
+Num Num::fromLanes(ArrayRef<Num> scalars) {
+  OpBuilder& builder = scalars.front().builder();
+  Num all = scalars.front().broadcast(static_cast<int>(scalars.size()));
+  for (int64_t lane = 1; lane < std::ssize(scalars); ++lane) {
+    all = all.eachPart(
+        [&](const Num& vector, const Num& scalar) {
+          return Num(builder, vector.dtype(),
+                     create<LLVM::InsertElementOp>(builder, vector.value(), scalar.value(),
+                                                   integer(builder, lane).value()));
+        },
+        scalars[lane]);
+  }
+  return all;
+}
+
 Num Num::laneNumbers(OpBuilder& builder, int lanes) {
   if (lanes == 1) return integer(builder, 0);
   const auto type = cast<ShapedType>(llvmType(builder.getContext(), DType::Int64, lanes));

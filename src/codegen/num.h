@@ -22,6 +22,7 @@ class Num {
                      int lanes = 1);
   static Num real(mlir::OpBuilder& builder, double value, DType dtype, int lanes = 1);
   static Num complex(const Num& real, const Num& imaginary);
+  static Num fromLanes(llvm::ArrayRef<Num> scalars);
   /// 0, 1, 2, ... in the lanes.
   static Num laneNumbers(mlir::OpBuilder& builder, int lanes);
 

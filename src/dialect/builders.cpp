@@ -118,6 +118,13 @@ bool hasOnlyScalars(Block& block) {
   return !block.walk(look).wasInterrupted();
 }
 
+bool touchesElements(Operation* op) {
+  const auto look = [](Operation* inner) {
+    return isa<LoadOp, StoreOp, CallCOp>(inner) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return op->walk(look).wasInterrupted();
+}
+
 bool isUsersLine(Location location) {
   auto line = dyn_cast<FileLineColLoc>(location);
   return line && !line.getFilename().empty();

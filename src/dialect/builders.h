@@ -48,6 +48,9 @@ bool canMoveBefore(mlir::Value value, mlir::Operation* loop,
 /// Whether there are no loops, kernels or callbacks in it.
 bool hasOnlyScalars(mlir::Block& block);
 
+/// Whether the host program itself may read or write an array anywhere in it.
+bool touchesElements(mlir::Operation* op);
+
 /// In a batch, a location has no file, and its line is the number of a statement.
 bool isUsersLine(mlir::Location location);
 /// Tells `numfuse.explain` about a decision, if the user's line is known.

@@ -374,13 +374,13 @@ def DispatchOp : NfOp<"dispatch", [AttrSizedOperandSegments, MemoryEffects<[MemR
   let summary = "runs a kernel at every point of `extents`";
   let description = [{
     Buffers with the same non-negative entry in `footprints` are touched at one address for each
-    point, the same for all of them.
+    point, the same for all of them. `reach` holds the `Reach` records of runtime/abi.h, if any.
   }];
   let arguments = (ins FlatSymbolRefAttr:$kernel, Indexes:$extents, Variadic<AnyType>:$constants,
-                       Variadic<BufferType>:$buffers, DenseI32ArrayAttr:$footprints);
+                       Indexes:$reach, Variadic<BufferType>:$buffers, DenseI32ArrayAttr:$footprints);
   let assemblyFormat = [{
     $kernel `extents` `(` $extents `)` (`constants` `(` $constants^ `:` type($constants) `)`)?
-    `buffers` `(` $buffers `)` `footprints` $footprints attr-dict
+    `buffers` `(` $buffers `)` `footprints` $footprints (`reach` `(` $reach^ `)`)? attr-dict
   }];
 }
 

@@ -61,7 +61,8 @@ class PlanWriter {
       auto [index, kernel] = kernels_.lookup(dispatch.getKernel());
       addStep(op, {.kernel = index,
                    .rank = static_cast<int32_t>(kernel.getRank()),
-                   .reducedLoops = static_cast<int32_t>(kernel.getLoops())});
+                   .reducedLoops = static_cast<int32_t>(kernel.getLoops()),
+                   .reachCount = static_cast<int32_t>(dispatch.getReach().size())});
     } else if (isa<CallRoutineOp>(op)) {
       addStep(op, {.kernel = Plan::kRoutine});
     } else if (isa<func::ReturnOp>(op)) {

@@ -27,6 +27,7 @@ struct Dispatch {
   std::array<int64_t, 3> size;   ///< Points in a workgroup, along each axis.
   std::array<int64_t, 3> count;  ///< Workgroups along each axis.
   Status* status;
+  int64_t first;  ///< The point at which workgroup 0 starts along axis 0.
 };
 
 struct Workgroup {
@@ -40,6 +41,18 @@ using Entry = void (*)(const Dispatch*, const Workgroup*);
 // A kernel that reduces leaves its running states in local memory, as one tile for each part of
 // each state. Its second entry then merges the `count[1]` consecutive sets of tiles that start at
 // `local`, and stores the results.
+
+/// Where a kernel goes in one of its buffers. Index `i` of its outermost loop, from `firstRow` up
+/// to `endRow`, touches at most the bytes from `low + i * stride` up to `high + i * stride`.
+struct Reach {
+  int64_t buffer;
+  int64_t writes;
+  int64_t low;
+  int64_t high;
+  int64_t stride;
+  int64_t firstRow;
+  int64_t endRow;
+};
 
 /// A tile has room for `size[0]` states, rounded up to a multiple of this.
 inline constexpr int64_t kTilePadding = 64;

@@ -22,9 +22,12 @@ union Word {
 struct Host {
   Handle* (*allocate)(Host*, int64_t bytes);
   void (*free)(Host*, Handle*);  ///< When it has no references left.
-  /// `shape` has the kernel's `KernelShape`, and its kept and reduced points.
+  /// `shape` has the kernel's `KernelShape`, its kept and reduced points, and the numbers of its
+  /// constants, of its buffers, and of the words of `Reach` that follow the constants. A launch
+  /// with any of those may be put off until `finish`, or any function here that needs its results.
   int64_t (*launch)(Host*, Entry run, Entry finish, const int64_t* shape, const int64_t* constants,
                     const Binding* buffers);
+  void (*finish)(Host*);
   /// As `RoutineCall` takes them.
   int64_t (*routine)(Host*, const int64_t* constants, const Binding* buffers);
   /// The results replace the inputs in `words`, and their handles come with one reference.
@@ -34,6 +37,7 @@ struct Host {
 
   /// The inputs, and the room for deferred callbacks. A pending site is stored as its number + 1.
   Word* words;
+  int64_t hasPutOff;  ///< Any launch.
   /// For a failed check, `error` is the failure's number + 1.
   Status status;
   /// Stands in wherever there is no buffer or object. It is never freed.

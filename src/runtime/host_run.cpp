@@ -1,6 +1,8 @@
 #include "runtime/host_run.h"
 
+#include <algorithm>
 #include <limits>
+#include <ranges>
 #include <utility>
 
 #include "runtime/launch.h"
@@ -12,6 +14,7 @@ namespace nf {
 namespace {
 
 constexpr double kWorkBetweenPolls = 1e7;
+constexpr size_t kMaxRetired = 8;
 
 }  // namespace
 
@@ -33,7 +36,7 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
   allocate = [](abi::Host* host, int64_t bytes) {
     abi::Handle* handle = nullptr;
     attempt(host, [&](HostRun& run) {
-      Storage storage(bytes);
+      Storage storage = run.storageFor(bytes);
       Held& held = run.hold(storage.data());
       held.storage = std::move(storage);
       handle = &held;
@@ -42,23 +45,40 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
   };
   free = [](abi::Host* host, abi::Handle* handle) {
     auto* held = static_cast<Held*>(handle);
+    auto& run = *static_cast<HostRun*>(host);
+    if (run.hasPutOff != 0 && held->storage && run.retired_.size() < kMaxRetired) {
+      run.retired_.push_back(std::move(held->storage));
+    } else {
+      run.finishLaunches();
+    }
     held->storage = {};
     held->attachment.reset();
-    static_cast<HostRun*>(host)->free_.push_back(held);  // `hold` has made room.
+    run.free_.push_back(held);  // `hold` has made room.
   };
-  launch = [](abi::Host* host, abi::Entry entry, abi::Entry finish, const int64_t* shape,
+  launch = [](abi::Host* host, abi::Entry entry, abi::Entry second, const int64_t* shape,
               const int64_t* constants, const abi::Binding* buffers) {
     return attempt(host, [&](HostRun& run) {
       const KernelShape kernel{static_cast<Nest>(shape[0]), static_cast<int32_t>(shape[1]),
                                static_cast<int32_t>(shape[2]), shape[3] != 0};
       const profile::Span span("kernel", "fused kernel");
       const Grid grid(kernel, shape[4], shape[5]);
-      grid.launch({entry, finish}, constants, buffers, run.scratch_.atLeast(grid.scratchBytes()));
+      run.chain_.reserve();
+      run.retired_.reserve(kMaxRetired);
+      run.chain_.add(grid,
+                     {{entry, second},
+                      std::span(constants, shape[6]),
+                      std::span(buffers, shape[7]),
+                      std::span(constants + shape[6], shape[8])},
+                     run.scratch_.atLeast(grid.scratchBytes()));
+      run.hasPutOff = 1;
+      if (run.chain_.isEmpty() || profile::isOn()) run.finishLaunches();
       run.afterWork(grid.work());
     });
   };
+  finish = [](abi::Host* host) { static_cast<HostRun*>(host)->finishLaunches(); };
   routine = [](abi::Host* host, const int64_t* constants, const abi::Binding* buffers) {
     return attempt(host, [&](HostRun& run) {
+      run.finishLaunches();
       const RoutineCall call(constants);
       const profile::Span span("kernel", call.name());
       call.launch(buffers, run.scratch_.atLeast(call.scratchBytes()));
@@ -66,9 +86,27 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
     });
   };
   call = [](abi::Host* host, int64_t site, abi::Word* values) {
-    return attempt(host, [&](HostRun& run) { run.callSite(site, values); });
+    return attempt(host, [&](HostRun& run) {
+      run.finishLaunches();
+      run.callSite(site, values);
+    });
   };
   poll = [](abi::Host* host) { return attempt(host, [](HostRun& run) { run.checkInterrupts(); }); };
+}
+
+void HostRun::finishLaunches() noexcept {
+  chain_.finish();
+  retired_.clear();
+  hasPutOff = 0;
+}
+
+/// A loop that makes a new array in each step gets the same few blocks, as it would from the pool.
+Storage HostRun::storageFor(size_t bytes) {
+  const auto found = std::ranges::find(retired_ | std::views::reverse, bytes, &Storage::bytes);
+  if (found.base() == retired_.begin()) return Storage(bytes);
+  Storage storage = std::move(*found);
+  retired_.erase(std::prev(found.base()));
+  return storage;
 }
 
 void HostRun::afterWork(double work) {
@@ -93,6 +131,7 @@ HostRun::Held& HostRun::hold(char* data) {
 
 void HostRun::run(abi::Program program) {
   program(this);
+  finishLaunches();
   if (error_) std::rethrow_exception(error_);
 }
 

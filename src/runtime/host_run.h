@@ -5,6 +5,7 @@
 #include <exception>
 #include <vector>
 
+#include "runtime/chain.h"
 #include "runtime/host_abi.h"
 #include "runtime/storage.h"
 
@@ -38,11 +39,16 @@ class HostRun : protected abi::Host {
   template <class Body>
   static int64_t attempt(abi::Host* host, Body body) noexcept;
   void afterWork(double work);
+  void finishLaunches() noexcept;
+  Storage storageFor(size_t bytes);
 
   std::vector<abi::Word> words_;
   std::deque<Held> handles_;
   std::vector<Held*> free_;
   Storage scratch_;
+  Chain chain_;
+  /// Freed by the program, but perhaps still to be used by the chain.
+  std::vector<Storage> retired_;
   double workSincePoll_ = 0;
   std::exception_ptr error_;
 };

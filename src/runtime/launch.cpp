@@ -35,7 +35,8 @@ int64_t chunkLength(Nest nest, int64_t kept, int64_t reduced) {
 }  // namespace
 
 Grid::Grid(const KernelShape& shape, int64_t kept, int64_t reduced)
-    : work_(static_cast<double>(kept) * static_cast<double>(reduced) * shape.cost),
+    : kept_(kept),
+      work_(static_cast<double>(kept) * static_cast<double>(reduced) * shape.cost),
       parallel_(settings.threads > 1 && work_ >= kParallelWork) {
   if (kept == 0) {
     count_[0] = 0;
@@ -62,6 +63,14 @@ int64_t Grid::mostPointsInOneWorkgroup(const KernelShape& shape) {
 
 int64_t Grid::scratchBytes() const {
   return localBytes_ * (count_[1] > 1 ? count_[0] * count_[1] : settings.threads);
+}
+
+void Grid::launchPoints(const KernelCode& code, const int64_t* constants,
+                        const abi::Binding* buffers, int64_t first, int64_t count) noexcept {
+  abi::Status status{};
+  const abi::Dispatch dispatch{constants, buffers, {count, 1, 1}, {1, 1, 1}, &status, first};
+  const abi::Workgroup group{};
+  code.run(&dispatch, &group);
 }
 
 void Grid::launch(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,

@@ -40,15 +40,21 @@ class Grid {
   static int64_t mostPointsInOneWorkgroup(const KernelShape& shape);
 
   double work() const { return work_; }
+  bool isLarge() const { return work_ >= kParallelWork; }
+  int64_t kept() const { return kept_; }
   int64_t scratchBytes() const;
   /// `scratch` has `scratchBytes()`, aligned to a cache line.
   void launch(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,
               char* scratch) const noexcept;
+  /// Runs some consecutive points of a kernel that does not reduce, on this thread.
+  static void launchPoints(const KernelCode& code, const int64_t* constants,
+                           const abi::Binding* buffers, int64_t first, int64_t count) noexcept;
 
  private:
   std::array<int64_t, 3> size_{1, 1, 1};
   std::array<int64_t, 3> count_{1, 1, 1};
   int64_t localBytes_ = 0;
+  int64_t kept_;
   double work_;
   bool parallel_;
 };

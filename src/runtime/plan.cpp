@@ -69,6 +69,7 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
   }
   slow_ |= work >= kSlowWork;
   scratch_.atLeast(scratchBytes);
+  chain_.reserve();
 }
 
 void PlanRunner::execute(std::span<const int32_t> lines) {
@@ -85,14 +86,21 @@ void PlanRunner::execute(std::span<const int32_t> lines) {
   for (const Plan::Step& step : plan_->steps) {
     if (step.kernel == Plan::kRoutine) {
       const profile::Span span("kernel", call->name(), lines[step.statement]);
+      chain_.finish();
       (call++)->launch(bindings, scratch_.data());
     } else {
       const profile::Span span("kernel", "fused kernel", lines[step.statement]);
-      (grid++)->launch(plan_->kernels[step.kernel]->code, constants, bindings, scratch_.data());
+      const std::span all(constants, step.constantCount);
+      chain_.add(*grid++,
+                 {plan_->kernels[step.kernel]->code, all.first(all.size() - step.reachCount),
+                  std::span(bindings, step.bufferCount), all.last(step.reachCount)},
+                 scratch_.data());
+      if (profile::isOn()) chain_.finish();
     }
     constants += step.constantCount;
     bindings += step.bufferCount;
   }
+  chain_.finish();
   stats.kernelsLaunched += std::ssize(plan_->steps);
 }
 

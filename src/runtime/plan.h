@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/abi.h"
+#include "runtime/chain.h"
 #include "runtime/launch.h"
 #include "runtime/routine.h"
 #include "runtime/storage.h"
@@ -42,6 +43,7 @@ struct Plan {
     int32_t reducedLoops;
     int32_t statement;  ///< The one in the batch that it is reported under.
     int32_t constantCount;
+    int32_t reachCount;  ///< How many of those, at the end, make up `abi::Reach` records.
     int32_t bufferCount;
   };
   static constexpr int32_t kRoutine = -1;
@@ -82,6 +84,7 @@ class PlanRunner {
   std::vector<abi::Binding> bindings_;
   std::vector<Grid> grids_;
   std::vector<RoutineCall> calls_;
+  Chain chain_;
   Storage scratch_;
 };
 

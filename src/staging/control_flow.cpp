@@ -12,6 +12,7 @@ using namespace ir;
 
 void ProgramBuilder::enter(BlockId block) {
   forgetFacts();
+  latestMap_ = Buffer::kReal;
   open_.push_back(block);
   builder_.setInsertionPointToEnd(scopes_[block].block);
 }

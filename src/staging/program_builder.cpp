@@ -218,6 +218,8 @@ void ProgramBuilder::record(Statement statement) {
     }
   }
   write(statement);
+  latestMap_ = statement.action.kind == Action::Kind::Map ? statement.destination.buffer->staged
+                                                          : Buffer::kReal;
   forgetFacts(statement.destination.buffer->staged);
 }
 

@@ -42,6 +42,7 @@ class ProgramBuilder final : public Stager, StatementWriter {
   Scalar storedAs(const Scalar& value, DType dtype) override;
   Scalar ufunc(Elementwise op, std::span<const Scalar> operands) override;
   Extent extentOf(const Scalar& integer) override;
+  bool isFresh(const Buffer& buffer) const override { return buffer.staged == latestMap_; }
   void noteFacts(const BufferRef& buffer) override;
 
   // Inputs. Each takes the next word.
@@ -149,6 +150,7 @@ class ProgramBuilder final : public Stager, StatementWriter {
   std::vector<Failure> failures_;
   Failure here_;
   int32_t words_ = 0;
+  ValueId latestMap_ = Buffer::kReal;
 };
 
 }  // namespace nf::staging

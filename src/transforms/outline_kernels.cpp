@@ -7,9 +7,11 @@
 #include "dialect/overlap.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "transforms/kernel_writer.h"
 #include "transforms/passes.h"
+#include "transforms/reach.h"
 
 namespace nf::transforms {
 namespace {
@@ -33,6 +35,8 @@ class Outliner {
 
   void run() {
     const std::map<int64_t, Group> groups = collectGroups();
+    mayBeChained_ = groups.size() > 1 || (!isa<func::FuncOp>(block_.getParentOp()) &&
+                                          !touchesElements(block_.getParentOp()));
     for (const auto& [number, group] : groups) {
       for (Operation* statement : group.statements) {
         for (const Access& access : footprintOf(analysis_, statement).accesses) {
@@ -118,8 +122,14 @@ class Outliner {
       const auto* size = std::get_if<Polynomial>(&constant);
       constants.push_back(size != nullptr ? hostValueOf(*size) : std::get<Value>(constant));
     }
-    DispatchOp::create(builder_, writes.back()->getLoc(), name, extents, constants, written.buffers,
-                       written.footprints);
+    SmallVector<Value> reach;
+    if (mayBeChained_) {
+      for (const Polynomial& word : reachOf(analysis_, program, written.buffers)) {
+        reach.push_back(hostValueOf(word));
+      }
+    }
+    DispatchOp::create(builder_, writes.back()->getLoc(), name, extents, constants, reach,
+                       written.buffers, written.footprints);
   }
 
   static void explainKernel(Operation* last, const PointProgram& program) {
@@ -167,6 +177,7 @@ class Outliner {
   ModuleOp module_;
   OpBuilder builder_;
   IndexAnalysis analysis_;
+  bool mayBeChained_ = false;
   /// The last group to touch each buffer, or -1 if something else may read it.
   llvm::DenseMap<Value, int64_t> lastGroup_;
   std::unordered_map<Polynomial, Value, Polynomial::Hash> sizes_;

@@ -38,8 +38,8 @@ _PURE = (
     numpy.can_cast,
 )
 _IMPLEMENTATIONS = {getattr(function, "__wrapped__", function): function for function in DUCK_TYPED}
-_TAKE_SEQUENCES = """concatenate stack hstack vstack dstack column_stack empty zeros ones full reshape
-    transpose indices select""".split()
+_TAKE_SEQUENCES = """concatenate stack hstack vstack dstack column_stack empty zeros ones full
+    reshape transpose indices select""".split()
 # Beyond the first, the position and name of the parameters for which a list means an array.
 _TAKE_ARRAYS = {
     "take": [(1, "indices")],
