@@ -72,7 +72,14 @@ def column_sweep(np, u, v):
     return v, u
 
 
+def row_reductions(np, u, v):
+    v[1:] = u[:-1] - u[:-1].max(1, keepdims=True) + u.argmin(1)[1:, None] / 1000
+    u[...] = v.reshape(-1, 6).min(1).reshape(len(u), -1).repeat(6, 1) + np.cumsum(v, 1) / 1000
+    return u, v
+
+
 STEPS = [
+    row_reductions,
     *(in_place, swapped, periodic, ghost_cells, mirrored),
     *(coarsened, flattened, with_a_source, one_row_for_all, column_sweep),
 ]

@@ -1,6 +1,9 @@
 #include "bindings/exchange.h"
 
+#include <numpy/arrayscalars.h>
+
 #include <algorithm>
+#include <cstring>
 #include <map>
 
 #include "array/recorder.h"
@@ -153,8 +156,15 @@ nb::object toNumpy(const Array& array) {
 
 nb::object toNumpyScalar(const Array& array) {
   if (Stager* stager = Stager::active()) return toPython(stager->load(array));
-  return checked(
-      PyArray_Scalar(trace().dataForReading(array), descriptorOf(array.dtype()), nullptr));
+  return toNumpyScalar(array.dtype(), trace().dataForReading(array));
+}
+
+nb::object toNumpyScalar(DType dtype, char* element) {
+  if (dtype != DType::Float64)
+    return checked(PyArray_Scalar(element, descriptorOf(dtype), nullptr));
+  nb::object number = checked(PyArrayScalar_New(Double));
+  std::memcpy(&PyArrayScalar_VAL(number.ptr(), Double), element, sizeof(double));
+  return number;
 }
 
 nb::object toPython(Scalar scalar) {
@@ -194,6 +204,9 @@ std::optional<Array> fromNumpyWithin(nb::handle object, const Array& owner) {
 std::optional<Scalar> scalarOf(nb::handle object) {
   PyObject* value = object.ptr();
   if (PyFloat_CheckExact(value)) return Scalar::python(PyFloat_AS_DOUBLE(value));
+  if (Py_IS_TYPE(value, &PyDoubleArrType_Type)) {
+    return Scalar::of(DType::Float64, false, PyArrayScalar_VAL(value, Double));
+  }
   if (PyLong_CheckExact(value)) {
     int overflow = 0;
     const int64_t number = PyLong_AsLongLongAndOverflow(value, &overflow);

@@ -38,6 +38,7 @@ nb::object storageCapsule(Storage& storage);
 nb::object toNumpy(const Array& array);
 /// The first element.
 nb::object toNumpyScalar(const Array& array);
+nb::object toNumpyScalar(DType dtype, char* element);
 /// Python's number if it is weak and otherwise NumPy's, or under `jit` a staged one.
 nb::object toPython(Scalar scalar);
 

@@ -11,11 +11,29 @@
 namespace nf::bindings {
 namespace {
 
+/// Loops over single elements are common, and need no view. Gives nothing for any other key.
+std::optional<int64_t> elementNamedBy(const Array& array, PyObject* key) {
+  const std::span<PyObject* const> items =
+      PyTuple_CheckExact(key) ? std::span(PySequence_Fast_ITEMS(key), PyTuple_GET_SIZE(key))
+                              : std::span(&key, 1);
+  if (std::ssize(items) != array.rank() || Stager::active() != nullptr) return std::nullopt;
+  Shape indexes;
+  for (PyObject* item : items) {
+    const std::optional<Extent> index = PySlice_Check(item) ? std::nullopt : integerOf(item);
+    if (!index) return std::nullopt;
+    indexes.push_back(*index);
+  }
+  return offsetOfElement(array.view(), indexes).constant();
+}
+
 PyObject* getItem(PyObject* self, PyObject* key) {
   const auto compiled = [&]() -> nb::object {
+    const Array& array = arrayOf(self);
+    if (const std::optional<int64_t> offset = elementNamedBy(array, key)) {
+      return toNumpyScalar(array.dtype(), trace().dataForReading(array) + *offset);
+    }
     IndexArgument index;
     if (!index.parse(key)) return {};
-    const Array& array = arrayOf(self);
     if (index.hasArrays()) {
       Array result = operation([&] { return gather(array, index.entries()); });
       return index.hasEllipsis() ? wrap(std::move(result)) : wrapOrScalar(std::move(result));
@@ -75,12 +93,8 @@ bool assignItem(const Array& array, const IndexArgument& index, PyObject* value)
   }
   if (!scalarOf(value)) return false;
   const Scalar stored = storedAs(value, target.dtype());
-  if (target.rank() == 0) {  // One element is not worth a kernel.
-    if (Stager* stager = Stager::active()) {
-      stager->store(target, stored);
-    } else {
-      std::memcpy(trace().dataForWriting(target), stored.words.data(), bytesOf(stored.dtype));
-    }
+  if (Stager* stager = Stager::active(); stager != nullptr && target.rank() == 0) {
+    stager->store(target, stored);  // One element is not worth a kernel.
     return true;
   }
   return operation([&] {
@@ -91,9 +105,17 @@ bool assignItem(const Array& array, const IndexArgument& index, PyObject* value)
 
 int setItem(PyObject* self, PyObject* key, PyObject* value) {
   const auto compiled = [&]() -> nb::object {
+    const Array& array = arrayOf(self);
+    if (value != nullptr && array.isWritable() && scalarOf(value)) {
+      if (const std::optional<int64_t> offset = elementNamedBy(array, key)) {
+        const Scalar stored = storedAs(value, array.dtype());
+        std::memcpy(trace().dataForWriting(array) + *offset, stored.words.data(),
+                    bytesOf(stored.dtype));
+        return nb::none();
+      }
+    }
     IndexArgument index;
-    const bool isDone =
-        value != nullptr && index.parse(key) && assignItem(arrayOf(self), index, value);
+    const bool isDone = value != nullptr && index.parse(key) && assignItem(array, index, value);
     return isDone ? nb::none() : nb::object();
   };
   return statusOf(compiledOr(compiled, [&] {

@@ -27,6 +27,8 @@ constexpr int64_t kStripBytes = int64_t{384} << 10;
 constexpr double kMaxLagBytes = 5 << 20;
 /// A launch that leaves more of its rows to the gaps between the bands starts a new chain.
 constexpr double kMaxGapShare = 0.25;
+/// With fewer in a band, the threads would not have equal shares.
+constexpr int64_t kLeastRows = 4;
 
 template <class T>
 const T* append(std::vector<T>& all, std::span<const T> items) {
@@ -48,7 +50,7 @@ Chain::Rows Chain::Access::meeting(const Access& other, Rows theirs) const {
 
 void Chain::Link::run(Rows part) const {
   const int64_t width = grid.kept() / rows;
-  Grid::launchPoints(code, constants, buffers, part.first * width, part.count() * width);
+  grid.launchPoints(code, constants, buffers, part.first * width, part.count() * width);
 }
 
 void Chain::reserve() {
@@ -155,8 +157,10 @@ int64_t Chain::bytesInUse() const {
 
 void Chain::add(const Grid& grid, const Launch& launch, char* scratch) noexcept {
   if (grid.kept() == 0) return;
-  if (launch.reach.empty() || !hasRoomFor(launch)) finish();
-  if (launch.reach.empty() || !hasRoomFor(launch) || (isEmpty() && !grid.isLarge())) {
+  const bool hasRows = !launch.reach.empty() && grid.canBeCutAnywhere() &&
+                       (!grid.isLarge() || launch.constants.front() >= kLeastRows * bandCount_);
+  if (!hasRows || !hasRoomFor(launch)) finish();
+  if (!hasRows || !hasRoomFor(launch) || (isEmpty() && !grid.isLarge())) {
     return grid.launch(launch.code, launch.constants.data(), launch.buffers.data(), scratch);
   }
   Link link = linkFor(grid, launch);
@@ -170,9 +174,12 @@ void Chain::add(const Grid& grid, const Launch& launch, char* scratch) noexcept 
     finish();
     return add(grid, launch, scratch);
   }
+  if (isEmpty() && bytesInBand < kLeastBytes) {
+    clear();
+    return grid.launch(launch.code, launch.constants.data(), launch.buffers.data(), scratch);
+  }
   links_.push_back(link);
   work_ += grid.work();
-  if (bytesInBand < kLeastBytes) finish();
 }
 
 void Chain::sweep(int64_t band, int64_t strips) {
@@ -226,7 +233,7 @@ void Chain::fillGaps(size_t number) {
 
 void Chain::finish() noexcept {
   if (isEmpty()) return;
-  if (links_.size() == 1) {
+  if (links_.size() == 1 && links_.front().grid.scratchBytes() == 0) {
     const Link& only = links_.front();
     only.grid.launch(only.code, only.constants, only.buffers, nullptr);
   } else {
@@ -234,6 +241,10 @@ void Chain::finish() noexcept {
     parallelFor(bandCount_, [&](int64_t band, int) { sweep(band, strips); });
     for (size_t link = 0; link < links_.size(); ++link) fillGaps(link);
   }
+  clear();
+}
+
+void Chain::clear() {
   work_ = 0;
   links_.clear();
   constants_.clear();

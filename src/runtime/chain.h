@@ -70,6 +70,7 @@ class Chain {
     void run(Rows part) const;
   };
 
+  void clear();
   bool hasRoomFor(const Launch& launch) const;
   Link linkFor(const Grid& grid, const Launch& launch);
   bool findConflicts(Link& link);

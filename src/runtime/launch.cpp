@@ -35,7 +35,8 @@ int64_t chunkLength(Nest nest, int64_t kept, int64_t reduced) {
 }  // namespace
 
 Grid::Grid(const KernelShape& shape, int64_t kept, int64_t reduced)
-    : kept_(kept),
+    : stateParts_(shape.stateParts),
+      kept_(kept),
       work_(static_cast<double>(kept) * static_cast<double>(reduced) * shape.cost),
       parallel_(settings.threads > 1 && work_ >= kParallelWork) {
   if (kept == 0) {
@@ -66,11 +67,17 @@ int64_t Grid::scratchBytes() const {
 }
 
 void Grid::launchPoints(const KernelCode& code, const int64_t* constants,
-                        const abi::Binding* buffers, int64_t first, int64_t count) noexcept {
+                        const abi::Binding* buffers, int64_t first, int64_t count) const noexcept {
+  alignas(64) std::array<char, kMostStateParts * abi::kTilePadding * abi::kStateBytes> local;
   abi::Status status{};
-  const abi::Dispatch dispatch{constants, buffers, {count, 1, 1}, {1, 1, 1}, &status, first};
-  const abi::Workgroup group{};
-  code.run(&dispatch, &group);
+  const abi::Workgroup group{{}, local.data()};
+  const int64_t tile = stateParts_ == 0 ? count : kMostStateParts / stateParts_ * abi::kTilePadding;
+  for (int64_t done = 0; done < count; done += tile) {
+    const abi::Dispatch dispatch{constants, buffers, {std::min(tile, count - done), size_[1], 1},
+                                 {1, 1, 1}, &status, first + done};
+    code.run(&dispatch, &group);
+    if (code.finish != nullptr) code.finish(&dispatch, &group);
+  }
 }
 
 void Grid::launch(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,

@@ -46,14 +46,19 @@ class Grid {
   /// `scratch` has `scratchBytes()`, aligned to a cache line.
   void launch(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,
               char* scratch) const noexcept;
-  /// Runs some consecutive points of a kernel that does not reduce, on this thread.
-  static void launchPoints(const KernelCode& code, const int64_t* constants,
-                           const abi::Binding* buffers, int64_t first, int64_t count) noexcept;
+  /// Whether `launchPoints` gives the same results.
+  bool canBeCutAnywhere() const { return count_[1] == 1 && stateParts_ <= kMostStateParts; }
+  /// Runs some consecutive points of the kept loops, on this thread.
+  void launchPoints(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,
+                    int64_t first, int64_t count) const noexcept;
 
  private:
+  static constexpr int64_t kMostStateParts = 32;
+
   std::array<int64_t, 3> size_{1, 1, 1};
   std::array<int64_t, 3> count_{1, 1, 1};
   int64_t localBytes_ = 0;
+  int64_t stateParts_;
   int64_t kept_;
   double work_;
   bool parallel_;

@@ -61,12 +61,20 @@ class ExtentContext {
   virtual Extent index(Extent index, Extent extent) = 0;
 
  protected:
-  ExtentContext() : outer_(innermost_) { innermost_ = this; }
-  virtual ~ExtentContext() { innermost_ = outer_; }
-  static ExtentContext* innermost() { return innermost_; }
+  ExtentContext() : outer_(innermost_) {
+    innermost_ = this;
+    ++count_;
+  }
+  virtual ~ExtentContext() {
+    innermost_ = outer_;
+    --count_;
+  }
+  static ExtentContext* innermost() { return count_ == 0 ? nullptr : innermost_; }
 
  private:
   static inline thread_local ExtentContext* innermost_ = nullptr;
+  /// In all threads, under the interpreter's lock. A thread's own variable is slow to reach.
+  static inline int count_ = 0;
   ExtentContext* outer_;
 };
 

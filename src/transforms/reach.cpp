@@ -81,7 +81,8 @@ class Reaches {
 SmallVector<Polynomial, 0> reachOf(const IndexAnalysis& analysis, const PointProgram& program,
                                    ArrayRef<Value> buffers) {
   const auto* outer = llvm::find_if(program.space, [](const Polynomial& n) { return n != 1; });
-  if (outer == program.space.end()) return {};
+  const auto* keptEnd = program.space.end() - program.reducedLoops;
+  if (outer >= keptEnd || program.leading) return {};
   Reaches reaches(analysis, program.space, outer - program.space.begin());
   const auto add = [&](Value buffer, bool writes, const Polynomial& address, Type element) {
     const Value* bound = llvm::find(buffers, buffer);
@@ -94,11 +95,18 @@ SmallVector<Polynomial, 0> reachOf(const IndexAnalysis& analysis, const PointPro
       return {};
     }
   }
-  for (const PointProgram::Output& output : program.outputs) {
-    if (output.reduce || output.scatter ||
-        !add(output.buffer, true, output.address, program.nodes[output.node].type)) {
-      return {};
+  for (PointProgram::Output output : program.outputs) {
+    if (output.scatter) return {};
+    const Type element =
+        output.reduce ? output.reduce.getType().getElementType() : program.nodes[output.node].type;
+    if (output.reduce && output.reduce.getKind() != Reduction::Scan) {
+      for (const auto* extent = program.space.begin(); extent != keptEnd; ++extent) {
+        output.address = output.address * *extent +
+                         Polynomial::of(IndexAnalysis::loopAtom(extent - program.space.begin()));
+      }
+      output.address = output.address * bytesOf(dtypeOf(element));
     }
+    if (!add(output.buffer, true, output.address, element)) return {};
   }
   SmallVector<Polynomial, 0> words;
   for (const auto& [buffer, writes, low, high, stride, firstRow, endRow] : reaches.all) {
