@@ -115,10 +115,12 @@ def test_an_impossible_array_raises_memory_error_and_blocks_nothing():
 
 def test_huge_zeros_take_no_memory_until_written(python):
     printed = python("""
-        import resource
+        def peak_kilobytes():  # `getrusage` would count the parent's peak too.
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+
         for _ in range(2):
             a = np.zeros(2**31, "int8")
-            print(a[::2**28].sum(), resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 2**19)
+            print(a[::2**28].sum(), peak_kilobytes() < 2**19)
             a[::2**28] += 1
             np.sync()
     """)

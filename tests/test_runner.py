@@ -143,6 +143,7 @@ def test_a_timeline_never_overwrites_the_script(project, tmp_path):
         ("b = np.log(a - 2)", "a NaN"),
         ("a[1:] /= a[:-1]", "an infinity"),
         ("b = a.sum() / a[0]", "an infinity"),
+        ("b = a * (a.sum() * 1e308)", "an infinity"),
         ("b = gaps * 0 + np.sqrt(-a)", "a NaN"),
         ("b = (a * 1e300).astype('f4')", "an infinity"),
         ("b = numfuse.jit(lambda x: x / x)(a)", "a NaN"),
@@ -163,5 +164,11 @@ def test_check_finite_names_the_first_line(project, statement, made):
 
 
 def test_check_finite_passes_a_clean_script(project):
-    done = project("-m", "numfuse", "--check-finite", "script.py", script=REPORTED)
+    script = f"""{REPORTED}
+    x = np.linspace(0, 1, 6)
+    np.divide(1, x, out=np.zeros(6), where=x > 0), np.sinc(x), np.interp(x, x, x)
+    np.isclose(np.array([np.inf]), np.inf), np.put(a=x, ind=[0], v=1)
+    np.uint64(2**63) * np.uint64(3), np.asarray(np.ma.masked_array([np.nan])) + 1
+    """
+    done = project("-m", "numfuse", "--check-finite", "script.py", script=script)
     assert (done.returncode, done.stderr) == (0, "")

@@ -11,28 +11,30 @@ from ._user_lines import current_line, is_users_file
 
 # These pass on what they are given, even in text or in a file, or memory as they find it.
 _MAKE_NOTHING = frozenset(
-    "empty empty_like ndarray load loadtxt genfromtxt fromfile frombuffer fromstring view".split()
+    """empty empty_like ndarray load loadtxt genfromtxt fromfile frombuffer fromstring fromiter view
+    array asarray asanyarray""".split()
 )
 # These write to their first argument.
 _WRITERS = frozenset(("at", "copyto", "put", "putmask", "__setitem__"))
 
 
-def _numbers(value: Any, depth: int = 4) -> Iterator[Any]:
+def _numbers(value: Any, depth: int = 8) -> Iterator[Any]:
     if isinstance(value, tuple | list) and depth:
         for item in value:
             yield from _numbers(item, depth - 1)
     elif isinstance(value, str):
-        yield from [numpy.nan] * any(word in value.lower() for word in ("nan", "inf"))
-    elif isinstance(value, float | complex | numpy.inexact) or (
-        type(value) is numpy.ndarray and value.dtype.kind in "fc"
-    ):
-        yield value
+        yield from [numpy.array(numpy.nan)] * any(word in value.lower() for word in ("nan", "inf"))
+    elif isinstance(value, float | complex) or hasattr(type(value), "__array__"):
+        array = numpy.asarray(value)
+        if array.dtype.kind in "fc":
+            yield array
 
 
 class Checker:
     def __init__(self) -> None:
         self.has_found = False
         self._is_in_call = False
+        self._overflow: tuple[str, int] | None = None
 
     def call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         name = getattr(function, "__name__", "")
@@ -40,6 +42,8 @@ class Checker:
             return function(*args, **kwargs)
         given = [kwargs[key] for key in kwargs if key != "out"]
         inputs = [x for x in _numbers([*args, *given]) if not numpy.isfinite(x).all()]
+        if self._overflow and any(x.ndim == 0 for x in inputs):
+            self._found("an infinity", "", self._overflow)
         before = [(numpy.isnan(x), ~numpy.isfinite(x)) for x in inputs]
         self._is_in_call = True
         try:
@@ -48,11 +52,12 @@ class Checker:
             self._is_in_call = False
         is_elementwise = isinstance(function, numpy.ufunc) and not function.signature
         is_elementwise |= name.startswith("__") and "item" not in name and "matmul" not in name
-        for output in _numbers(args[0] if name in _WRITERS else result):
+        for output in _numbers([*args, *given][0] if name in _WRITERS else result):
             if numpy.isfinite(output).all():
                 continue
             for which, what in enumerate(("a NaN", "an infinity")):
                 made = numpy.isinf(output) if which else numpy.isnan(output)
+                made = made & kwargs.get("where", True) if is_elementwise else made
                 for masks in before:
                     made = made & ~(masks[which] if is_elementwise else masks[which].any())
                 if made.any():
@@ -61,11 +66,17 @@ class Checker:
 
     def on_flag(self, error: str, flags: int) -> None:
         """NumPy calls this for arithmetic on scalars, which numfuse does not see."""
-        if not self._is_in_call and is_users_file(sys._getframe(1).f_code.co_filename):
-            self._found("a NaN" if "invalid" in error else "an infinity or an overflow", "")
+        if self._is_in_call or not is_users_file(sys._getframe(1).f_code.co_filename):
+            return
+        if "overflow" in error:  # Of an integer, unless an infinite scalar turns up.
+            self._overflow = current_line()
+        elif "invalid" not in error or not self._overflow:
+            self._found("a NaN" if "invalid" in error else "an infinity", "")
+        else:
+            self._found("an infinity", "", self._overflow)
 
-    def _found(self, what: str, errors: str) -> None:
-        file, line = current_line()
+    def _found(self, what: str, errors: str, where: tuple[str, int] | None = None) -> None:
+        file, line = where or current_line()
         message = f"{file}, line {line}, made {what}"
         was_first, self.has_found = not self.has_found, True
         modes = dict(numpy.geterr())

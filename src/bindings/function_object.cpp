@@ -110,6 +110,7 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
       return result;
     }
   }
+  if (numpyWrapper != nullptr) return {};  // It must not see the values in between.
   nb::object result = checked(
       PyObject_Vectorcall(compiled.composition, call.values, call.positional, call.keywords));
   return result.ptr() == Py_NotImplemented ? nb::object() : result;

@@ -12,7 +12,7 @@ from .. import _core
 from .._functions import composes
 from .arguments import are_arrays, has_axes, is_axis, is_operand
 from .diagonals import merge_axes
-from .parts import empty_in_order, into, inverse, np
+from .parts import empty_in_order, into, inverse, iota, np
 
 # An array, and a letter for each of its axes.
 Term = tuple[Any, str]
@@ -83,8 +83,9 @@ def _without_repeats(array: Any, labels: str) -> Term:
 
 def _sum_of_products(terms: list[Term], result: str, order: Sequence[int]) -> Any:
     dtype = numpy.result_type(*(array.dtype for array, _ in terms))
-    if dtype == numpy.float16:
-        return NotImplemented  # NumPy rounds only at the end.
+    # NumPy rounds float16 only at the end, and an empty sum is zero whatever its other factors.
+    if dtype == numpy.float16 or any(0 in array.shape for array, _ in terms):
+        return NotImplemented
     terms = [(array.astype(dtype, copy=False), labels) for array, labels in terms]
     extents: dict[str, Any] = {}
     for array, labels in terms:
@@ -142,6 +143,9 @@ def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = Fa
     if type(subscripts) is not str or not are_arrays(operands):
         return NotImplemented
     labels, result, order = _parsed(subscripts, *map(_core.axis_order, operands))
+    # With `optimize`, NumPy keeps each pair's dtype, and what it gives for one number varies.
+    if optimize and (not result or len({array.dtype for array in operands}) > 1):
+        return NotImplemented
     terms = [_without_repeats(*term) for term in zip(operands, labels, strict=True)]
     if len(terms) == 1 and len(result) == len(terms[0][1]):
         return into(out, _arranged(terms[0], result), "no")
@@ -151,6 +155,12 @@ def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = Fa
         units = [axis for axis, n in enumerate(array.shape) if n == 1 and own[axis] in long]
         kept = "".join(label for axis, label in enumerate(own) if axis not in units)
         terms[i] = array.squeeze(tuple(units)), kept
+    if _core.is_staging():  # An axis may also turn out to have one element when the program runs.
+        lines: dict[str, Any] = {}
+        for array, own in terms:
+            for label, n in zip(own, array.shape, strict=True):
+                lines[label] = iota(n) + lines[label] if label in lines else iota(n)
+        terms = [(np.broadcast_to(a, [lines[c].size for c in own]), own) for a, own in terms]
     return into(out, _sum_of_products(terms, result, order), "no")
 
 
@@ -235,4 +245,6 @@ def _have_one_length(a: Any, b: Any, axis: int) -> bool:
 
 @composes(numpy.outer)
 def _outer(a: Any, b: Any, out: Any = None) -> Any:
-    return into(out, a.ravel()[:, None] * b.ravel()[None]) if are_arrays((a, b)) else NotImplemented
+    if not are_arrays((a, b)):
+        return NotImplemented
+    return np.multiply(a.ravel()[:, None], b.ravel()[None], out)

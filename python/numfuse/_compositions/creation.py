@@ -16,7 +16,7 @@ _LONG_RANGE = 4096
 _EXACT = 2**53
 
 
-def _are_numbers(*values: Any) -> bool:
+def are_plain_numbers(*values: Any) -> bool:
     return all(
         is_real(value)
         and type_of(value) in (int, float, numpy.dtype(int), numpy.dtype(float))
@@ -44,7 +44,7 @@ def _count(start: Any, stop: Any, step: Any) -> Any:
 
 @composes(numpy.arange)
 def _arange(*args: Any, dtype: Any = None) -> Any:
-    if not 1 <= len(args) <= 3 or not _are_numbers(*args):
+    if not 1 <= len(args) <= 3 or not are_plain_numbers(*args):
         return NotImplemented
     start, stop, step = (0, *args, 1)[:3] if len(args) == 1 else (*args, 1)[:3]
     count = _count(start, stop, step)
@@ -78,7 +78,7 @@ def evenly_spaced(start: Any, stop: Any, num: Any, endpoint: bool) -> Any:
 def _linspace(
     start: Any, stop: Any, num: Any = 50, endpoint: Any = True, *, dtype: Any = float
 ) -> Any:
-    if not (_are_numbers(start, stop) and is_integer(num) and _is_worth_recording(num)):
+    if not (are_plain_numbers(start, stop) and is_integer(num) and _is_worth_recording(num)):
         return NotImplemented
     if type(endpoint) is not bool or numpy.dtype(dtype).kind not in "fc":
         return NotImplemented
@@ -139,7 +139,7 @@ def grid_maker(original: Any) -> _core.Function:
                 return NotImplemented
             start, step = 0 if one.start is None else one.start, 1 if one.step is None else one.step
             is_count = is_operand(step) and type_of(step) is complex
-            if not _are_numbers(start, one.stop, *[step] * (not is_count)):
+            if not are_plain_numbers(start, one.stop, *[step] * (not is_count)):
                 return NotImplemented
             are_integers &= all(map(is_integer, (start, one.stop, step)))
             if is_count:

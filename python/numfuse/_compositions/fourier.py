@@ -35,7 +35,9 @@ def _transform(
     order = _core.axis_order(a)
     if n is None:
         n = (length - 1) * 2 if name == "irfft" else length
-    _core.require_at_least(_core.least(n, length), 1, "Invalid number of FFT data points")
+    _core.require_at_least(
+        _core.least(n, length) if name == "irfft" else n, 1, "Invalid number of FFT data points"
+    )
     if name == "rfft" and n is not length:  # Its routine goes by the length of the input.
         padded = np.zeros((*a.shape[:axis], n, *a.shape[axis + 1 :]), a.dtype)
         along(padded, axis, None, length)[...] = along(a, axis, None, n)

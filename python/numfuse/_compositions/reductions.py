@@ -28,24 +28,38 @@ def _reduce(
 ) -> Any:
     if ufunc.nin != 2 or not has_axes(array):
         return NotImplemented
-    result = parts.reduce(ufunc.__name__, array, axis, dtype, True) if where is True else None
-    if result is None or initial is not _ABSENT:
-        is_extreme = ufunc in (numpy.maximum, numpy.minimum, numpy.fmax, numpy.fmin)
+    is_extreme = ufunc in (numpy.maximum, numpy.minimum, numpy.fmax, numpy.fmin)
+    if where is not True or initial is not _ABSENT:
         neutral = initial if is_extreme else ufunc.identity
         if not is_operand(neutral) or not (initial is _ABSENT or is_operand(initial)):
             return NotImplemented
         own = ufunc.reduce(numpy.zeros(1, array.dtype), dtype=dtype).dtype
-        if result is None:
+        if where is not True:
             if not (has_axes(where) and where.dtype == bool):
                 return NotImplemented
             chosen = np.broadcast_to(where, array.shape)
             array = np.where(chosen, array.astype(own), np.full((), neutral, own))
-            result = parts.reduce(ufunc.__name__, array, axis, dtype, True)
-        if initial is not _ABSENT:
-            start = np.empty((), own)
-            start[()] = initial
-            result = wrap(ufunc)(start, result)
+    if initial is not _ABSENT:
+        start = np.empty((), own)
+        start[()] = initial
+        if ufunc.identity is None and (_core.is_staging() or array.size == 0):
+            array = _never_empty(array, axis, start) if is_extreme else NotImplemented
+            if array is NotImplemented:
+                return array
+    result = parts.reduce(ufunc.__name__, array, axis, dtype, True)
+    if initial is not _ABSENT:
+        result = wrap(ufunc)(start, result)
     return into(out, dropped(result, axis, keepdims), "no")
+
+
+def _never_empty(array: Any, axis: Any, start: Any) -> Any:
+    """For a reduction that may have no terms: `start` becomes one."""
+    if axis is None:
+        array, axis = array.ravel()[(None,) * (array.ndim - 1)], -1
+    if not is_axis(axis, array):
+        return NotImplemented
+    shape = [1 if other == axis % array.ndim else n for other, n in enumerate(array.shape)]
+    return np.concatenate((np.broadcast_to(start, shape), array), axis)
 
 
 def _in_given_type(ufunc: Any, a: Any, axis: Any = None, *args: Any, **kwargs: Any) -> Any:

@@ -8,7 +8,7 @@ from .. import _core
 from .._functions import composes
 from . import parts
 from .arguments import are_arrays, has_axes, is_integer, is_real
-from .creation import evenly_spaced
+from .creation import are_plain_numbers, evenly_spaced
 from .parts import as_array, as_int, np
 
 
@@ -51,7 +51,7 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None
     _core.require_at_least(bins, 1, "`bins` must be positive, when an integer")
     if range is None:
         low, high = a.min(keepdims=True).ravel(), a.max(keepdims=True).ravel()
-    elif all(map(is_real, range)):
+    elif are_plain_numbers(*range):
         low, high = (as_array(end, float) for end in range)
     else:
         return NotImplemented
@@ -63,7 +63,7 @@ def _histogram(a: Any, bins: Any = 10, range: Any = None, *, weights: Any = None
 
     # The edges decide, where rounding puts a value in a neighbouring bin.
     step = (high - low) / bins
-    guess = np.floor((a - low) * (1 / step))
+    guess = np.floor((a - low) / step)
     index = guess - (a < guess * step + low) + (a >= (guess + 1) * step + low)
     index = np.where((a >= low) & (a <= high), np.minimum(index, bins - 1), bins)
     counts = np.zeros(bins + 1, numpy.intp if weights is None else float)

@@ -8,8 +8,7 @@ import numpy
 from .. import _core
 from .._core import ndarray
 from .._functions import composes
-from .arguments import along, are_arrays, has_axes, is_axis
-from .parts import np
+from .arguments import along, has_axes, is_axis
 
 
 @composes(numpy.flipud)
@@ -39,20 +38,15 @@ def _matrix_transpose(x: Any, /) -> Any:
     return x.swapaxes(-1, -2) if has_axes(x, 2) else NotImplemented
 
 
-@composes(numpy.broadcast_arrays)
-def _broadcast_arrays(*args: Any) -> Any:
-    if not (are_arrays(args) and _core.is_staging()):
-        return NotImplemented  # NumPy's views can still be written, with a warning.
-    shape = functools.reduce(np.logical_and, args).shape
-    return tuple(np.broadcast_to(array, shape) for array in args)
-
-
-@composes(numpy.reshape, numpy.ndarray.reshape)
+@composes(numpy.ndarray.reshape)
 def _reshape(a: Any, *shape: Any, order: Any = None) -> Any:
     if not has_axes(a) or order not in ("C", "F") or not shape:
         return NotImplemented
     shape = shape[0] if len(shape) == 1 and type(shape[0]) in (tuple, list) else shape
     return a.reshape(shape) if order == "C" else a.T.reshape(shape[::-1]).T
+
+
+composes(numpy.reshape)(lambda a, /, shape, order: _reshape(a, shape, order=order))
 
 
 def _flattened(method: str, a: Any, order: Any) -> Any:

@@ -10,7 +10,7 @@ import random
 import sys
 import time
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy
 
@@ -76,32 +76,46 @@ _SPARSE_MAKERS = (
 _STAND_IN_EXTENT = 4
 
 
+class _Probe(NamedTuple):
+    """What stands in for an extent that may be small, and for an integer."""
+
+    extent: int
+    integer: int
+
+
+# A type that depends on these is not predicted.
+_PROBES = (_Probe(_STAND_IN_EXTENT, 2), _Probe(1, 2), _Probe(0, 2), _Probe(4, 0), _Probe(4, -1))
+
+
 class _Unknown(Exception):
     pass
 
 
-def _array_like(state: State, array: Value, fill: int) -> Any:
-    shape = [
-        n if type(n) is int and 0 < n < _STAND_IN_EXTENT else _STAND_IN_EXTENT for n in array.shape
-    ]
+def _array_like(state: State, array: Value, fill: int, probe: _Probe) -> Any:
+    def stand_in(n: Value) -> int:
+        if type(n) is int:
+            return min(n, _STAND_IN_EXTENT)
+        return _STAND_IN_EXTENT if state.program.is_at_least(n, 2, True) else probe.extent
+
+    shape = list(map(stand_in, array.shape))
     order = state.program.parts(array)[1]
     made = numpy.full(
         [shape[axis] for axis in order], 1 if array.dtype == bool else fill, array.dtype
     )
-    if array.dtype.kind in "fc" and array.ndim == 2:
+    if fill and array.ndim == 2:
         numpy.fill_diagonal(made, 9)  # So that it can be inverted.
     return made.transpose(numpy.argsort(order))
 
 
-def _stand_in(state: State, value: Value, fill: int) -> Any:
+def _stand_in(state: State, value: Value, fill: int, probe: _Probe) -> Any:
     if type(value) is Scalar and value.dtype != bool:  # A flag may decide the type.
-        return class_of(value)(0.5 if value.dtype.kind == "f" else 2 * fill)
+        return class_of(value)(0.5 if value.dtype.kind == "f" else probe.integer * fill)
     if is_array(value):
-        return _array_like(state, value, fill)
+        return _array_like(state, value, fill, probe)
     if type(value) is Record and value.cls is list and value.place is None:
-        return [_stand_in(state, cell.value, fill) for cell in value.cells.values()]
+        return [_stand_in(state, cell.value, fill, probe) for cell in value.cells.values()]
     if type(value) is tuple:
-        return tuple(_stand_in(state, item, fill) for item in value)
+        return tuple(_stand_in(state, item, fill, probe) for item in value)
     if type(value) is slice:
         return slice(None)
     if not is_constant(value):
@@ -113,26 +127,44 @@ def _type_of(
     state: State, function: Any, args: Any, kwargs: dict[str, Value], fill: int = 1
 ) -> Any:
     """As `call_back` takes it: None if it is not known."""
-    try:
-        given = _stand_in(state, (*args, *kwargs.values()), fill)
-        with warnings.catch_warnings(), numpy.errstate(all="ignore"):
-            warnings.simplefilter("ignore")
-            result = function(
-                *given[: len(args)], **dict(zip(kwargs, given[len(args) :], strict=True))
-            )
-    except Exception:
-        return None
-    if not isinstance(result, tuple):
-        return _type_like(result, given)
-    items = tuple(_type_like(item, (*given, *result[:i])) for i, item in enumerate(result))
-    return NewTuple(type(result), items) if len(items) > 1 and None not in items else None
+    found: list[Any] = []
+    for probe in _PROBES:
+        try:
+            given = _stand_in(state, (*args, *kwargs.values()), fill, probe)
+            with warnings.catch_warnings(), numpy.errstate(all="ignore"):
+                warnings.simplefilter("ignore")
+                result = function(
+                    *given[: len(args)], **dict(zip(kwargs, given[len(args) :], strict=True))
+                )
+        except Exception:
+            if not found:
+                return None
+            continue
+        if isinstance(result, tuple):
+            items = tuple(_type_like(x, (*given, *result[:i])) for i, x in enumerate(result))
+            is_known = len(items) > 1 and None not in items
+            found.append(NewTuple(type(result), items) if is_known else None)
+        else:
+            found.append(_type_like(result, given))
+    return found[0] if len(set(map(_without_order, found))) == 1 else None
+
+
+def _without_order(kind: Any) -> Any:
+    if type(kind) is NewTuple:
+        return kind.cls, *map(_without_order, kind.items)
+    return NewArray(kind.dtype, tuple(sorted(kind.order))) if type(kind) is NewArray else kind
 
 
 def _type_like(result: Any, others: Any) -> Any:
     if type(result) is not numpy.ndarray:
         return number_type(result)
     is_new = not any(type(a) is numpy.ndarray and numpy.may_share_memory(a, result) for a in others)
-    if not (is_new and 0 < result.ndim <= 8 and number_type(result.dtype.type(0))):
+    if not (
+        is_new
+        and 0 < result.ndim <= 8
+        and result.dtype != object
+        and number_type(result.dtype.type(0))
+    ):
         return None
     order = sorted(range(result.ndim), key=lambda axis: -abs(result.strides[axis]))
     return NewArray(result.dtype, tuple(order))
@@ -164,6 +196,10 @@ def _widest_in(value: Value) -> Any:
     return numpy.promote_types(dtype, float) if dtype.char in "ildD" else None
 
 
+def _has_two_axes(args: Any) -> bool:
+    return bool(args) and (is_tuple(args[0]) or (is_array(args[0]) and args[0].ndim == 2))
+
+
 def of_sparse_matrix(function: Any, args: Any, kwargs: dict[str, Value]) -> Sparse | None:
     """What one of SciPy's constructors or operators makes."""
     name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
@@ -171,6 +207,10 @@ def of_sparse_matrix(function: Any, args: Any, kwargs: dict[str, Value]) -> Spar
     if module.startswith("scipy.sparse."):
         # A dtype can be a string too, and comes among the later parameters.
         is_made = name.removesuffix("_array").removesuffix("_matrix") in _SPARSE_MAKERS
+        # These give a number for their product with a vector, if they have one axis or one row.
+        is_made &= name != "coo_array" and not (
+            name.removesuffix("_array") in _FORMATS and not (count or _has_two_axes(args))
+        )
         is_made &= "dtype" not in kwargs and all(type(a) is not str or a in _FORMATS for a in args)
     elif function in (operator.add, operator.sub, operator.matmul):
         is_made = count == 2
@@ -183,6 +223,8 @@ def of_sparse_matrix(function: Any, args: Any, kwargs: dict[str, Value]) -> Spar
 
 def _of_solve(left: Value, right: Value, most_axes: int) -> NewArray | None:
     matrix = left if is_array(left) else left.matrix if type(left) is Opaque else None
+    if is_array(left) and left.ndim != 2:
+        return None
     if matrix is None or not (is_array(right) and 0 < right.ndim <= most_axes):
         return None
     dtype = numpy.promote_types(matrix.dtype, right.dtype)

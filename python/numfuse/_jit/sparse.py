@@ -19,5 +19,7 @@ def describe(thing: Any) -> tuple[Any, str] | None:
     if cls.__name__ == "SuperLU":
         return thing.solve(numpy.empty((thing.shape[0], 0), numpy.float32)).dtype, "factors"
     if cls.__module__.startswith("scipy.sparse._") and hasattr(cls, "tocsr") and thing.ndim == 2:
+        if cls.__name__ == "coo_array" and 1 in thing.shape:
+            return None  # Its product with a vector may be a number.
         return thing.dtype, cls.__name__.rpartition("_")[2]
     return None
