@@ -20,6 +20,11 @@ m[:64] @ m; np.pad(m, 1); m + m[0]; p.sum(0); p.sum(1); p * p[0]; np.stack([a, b
 i + i; i // 7; i % 7; i.sum(); i * 0.5; u + u; u // 3; u.sum(); z * z; abs(z); np.exp(z); z.sum()
 np.diff(a); np.gradient(m); np.outer(m[0], m[1]); np.triu(m); np.meshgrid(m[0], m[1]); np.ptp(a)
 np.tile(a, 2); np.repeat(a, 2); np.round(a); np.count_nonzero(mask); np.nansum(a); np.append(a, b)
+a[j]; a[j] = b; a[mask]; a[mask] = 0; a[mask] = b[mask] * 2; np.add.at(a, j, b); np.bincount(i)
+np.cumsum(a); m.cumsum(0); np.bitwise_or.reduce(i); np.nanmax(a); np.repeat(a, i % 3); np.frexp(a)
+np.searchsorted(s[::999], a); np.interp(a, s[::15], s[::15]); np.interp(s, s[::15], s[::15])
+np.histogram(a); np.sort(a); np.sort(m, 0); np.fft.fft(z); np.fft.fft2(m)
+np.einsum('ij,ij->i', m, m)
 """
 
 
@@ -31,6 +36,8 @@ def operands(np: Any, size: int) -> dict[str, Any]:
         "b": rng.random(size) + 0.5,
         "f": rng.random(size, numpy.float32),
         "i": rng.integers(0, 1000, size),
+        "j": rng.integers(0, size, size),
+        "s": numpy.sort(rng.random(size)),
         "u": rng.integers(0, 100, size, numpy.uint8),
         "z": rng.random(size) + 1j * rng.random(size),
         "mask": rng.random(size) > 0.5,

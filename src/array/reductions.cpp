@@ -142,6 +142,19 @@ Array fold(Elementwise op, const Array& array, const ReduceOver& over, DType dty
   return dropReducedAxes(result, over);
 }
 
+Array skippingNan(bool seeksMost, const Array& array, const ReduceOver& over) {
+  using enum Elementwise;
+  const Reduction kind = seeksMost ? Reduction::Max : Reduction::Min;
+  if (!isFloat(array.dtype())) return reduce(kind, array, over);
+  const Array isNan = elementwise(IsNan, {array});
+  const double worst = std::numeric_limits<double>::infinity() * (seeksMost ? -1 : 1);
+  const Array best = reduce(kind, elementwise(Where, {isNan, Scalar::python(worst), array}), over);
+  // In the array's own type, so that it shares the pass.
+  const Array hasNoNumber = reduce(Reduction::Min, asArray(isNan, array.dtype()), over);
+  return elementwise(Where,
+                     {hasNoNumber, Scalar::python(std::numeric_limits<double>::quiet_NaN()), best});
+}
+
 /// `total / count` in the type that NumPy's division by an `intp` has, stored back in `total`.
 Array divideInPlace(const Array& total, Extent count) {
   if (count.isConstant() && count.constant() <= 0) unsupported("a mean of nothing");  // It warns.
@@ -202,6 +215,9 @@ Array reduce(Elementwise op, const Array& array, const ReduceOver& over,
   const DType type = typeFor(op, array, dtype);
   if (op == Elementwise::LogicalOr) op = Elementwise::Add;
   if (op == Elementwise::LogicalAnd) op = Elementwise::Multiply;
+  if ((op == Elementwise::Fmax || op == Elementwise::Fmin) && !isComplex(type)) {
+    return skippingNan(op == Elementwise::Fmax, asArray(array, type), over);
+  }
   using enum Reduction;
   for (const Reduction kind : {Sum, Product, Min, Max}) {
     if (infoOf(kind).combine == op) return reduce(kind, array, over, type);

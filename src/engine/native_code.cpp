@@ -4,6 +4,7 @@
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/Verifier.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
@@ -29,6 +30,10 @@ const orc::JITTargetMachineBuilder& host() {
   static const orc::JITTargetMachineBuilder builder = [] {
     InitializeNativeTarget();
     InitializeNativeTargetAsmPrinter();
+    // By default x86 turns selects in loops back into branches, which data makes unpredictable.
+    if (cl::Option* option = cl::getRegisteredOptions().lookup("x86-cmov-converter")) {
+      option->addOccurrence(0, option->ArgStr, "false");
+    }
     auto detected = checked(orc::JITTargetMachineBuilder::detectHost());
     detected.setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
     detected.getOptions().AllowFPOpFusion = FPOpFusion::Strict;

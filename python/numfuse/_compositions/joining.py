@@ -7,7 +7,7 @@ import numpy
 from .. import _core
 from .._functions import composes
 from .arguments import are_arrays, has_axes, is_axis, is_integer, is_operand, is_real
-from .parts import into, iota, np
+from .parts import into, np, update_at
 
 
 def _piece(item: Any) -> Any:
@@ -102,7 +102,9 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     counts = np.broadcast_to(repeats, a.shape[axis])
     ends = counts.cumsum()
     _core.require_at_least(counts.min(), 0, "repeats may not contain negative values.")
-    return a.take(ends.searchsorted(iota(ends[-1]), "right"), axis, mode="clip")
+    starts = np.zeros(ends[-1] + 1, numpy.intp)
+    update_at("add", starts, ends, 1, "clip")
+    return a.take(starts[:-1].cumsum(), axis, mode="clip")
 
 
 @composes(numpy.tile)

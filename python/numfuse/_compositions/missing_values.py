@@ -6,7 +6,7 @@ from typing import Any
 import numpy
 
 from .. import _core
-from .._functions import composes
+from .._functions import composes, wrap
 from .arguments import has_axes, is_real
 from .parts import as_int, np
 from .reductions import dropped
@@ -26,22 +26,22 @@ for _name, _neutral in (("sum", 0), ("prod", 1), ("cumsum", 0), ("cumprod", 1)):
     composes(getattr(numpy, f"nan{_name}"))(functools.partial(_replacing, _name, _neutral))
 
 
-def _extreme(name: str, neutral: float, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    if not has_axes(a) or a.dtype.kind == "c":
+def _extreme(ufunc: Any, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    return wrap(ufunc.reduce)(a, axis, keepdims=keepdims) if has_axes(a) else NotImplemented
+
+
+def _position(name: str, worst: float, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
+    if not has_axes(a):
         return NotImplemented
-    extreme = getattr(_without_nans(a, neutral), name)(axis, keepdims=True)
-    if a.dtype.kind == "f":
-        is_empty = np.isnan(a).all(axis, keepdims=True)
-        if name.startswith("arg"):
-            _core.require_equal(as_int(is_empty.any()), 0, "All-NaN slice encountered")
-        else:
-            extreme = np.where(is_empty, numpy.nan, extreme)
-    return dropped(extreme, axis, keepdims)
+    is_empty = np.isnan(a).all(axis, keepdims=True).any()
+    _core.require_equal(as_int(is_empty), 0, "All-NaN slice encountered")
+    return getattr(_without_nans(a, worst), name)(axis, keepdims=keepdims)
 
 
-for _name in ("max", "min", "argmax", "argmin"):
-    _infinity = -numpy.inf if _name.endswith("max") else numpy.inf
-    composes(getattr(numpy, f"nan{_name}"))(functools.partial(_extreme, _name, _infinity))
+composes(numpy.nanmax)(functools.partial(_extreme, numpy.fmax))
+composes(numpy.nanmin)(functools.partial(_extreme, numpy.fmin))
+composes(numpy.nanargmax)(functools.partial(_position, "argmax", -numpy.inf))
+composes(numpy.nanargmin)(functools.partial(_position, "argmin", numpy.inf))
 
 
 def _sum_and_count(a: Any, terms: Any, axis: Any) -> tuple[Any, Any]:
