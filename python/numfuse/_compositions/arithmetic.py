@@ -7,7 +7,7 @@ import numpy
 from .. import _core
 from .._functions import composes
 from .arguments import along, are_arrays, has_axes, is_axis, is_operand, is_real
-from .parts import into, np
+from .parts import into, np, on_axis
 
 
 @composes(numpy.diff)
@@ -96,7 +96,7 @@ def _trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: Any = -1) -> Any:
     if not (has_axes(y) and is_axis(axis, y) and (is_real(dx) if x is None else has_axes(x))):
         return NotImplemented
     if x is not None and x.ndim == 1:
-        dx = np.diff(x)[(slice(None), *[None] * (y.ndim - 1 - axis % y.ndim))]
+        dx = on_axis(np.diff(x), axis, y.ndim)
     elif x is not None:
         dx = np.diff(x, axis=axis)
     return ((along(y, axis, 1, None) + along(y, axis, None, -1)) * dx / 2.0).sum(axis)

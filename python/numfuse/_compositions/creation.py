@@ -8,7 +8,7 @@ import numpy
 from .. import _core
 from .._functions import composed, composes
 from .arguments import are_arrays, is_integer, is_operand, is_real, type_of
-from .parts import as_array, as_int, iota, np
+from .parts import as_array, as_int, iota, np, on_axis
 
 # A shorter range is quicker to make at once than to record.
 _LONG_RANGE = 4096
@@ -86,12 +86,8 @@ def _linspace(
     return values.astype(numpy.dtype(dtype), copy=False)
 
 
-def _along(line: Any, axis: int, rank: int) -> Any:
-    return line[tuple(slice(None) if other == axis else None for other in range(rank))]
-
-
 def _grids(lines: list[Any], is_sparse: bool) -> Any:
-    grids = tuple(_along(line, axis, len(lines)) for axis, line in enumerate(lines))
+    grids = tuple(on_axis(line, axis, len(lines)) for axis, line in enumerate(lines))
     if is_sparse:
         return grids
     stacked = np.empty((len(lines), *(line.size for line in lines)), lines[0].dtype)
@@ -108,7 +104,7 @@ def _meshgrid(*xi: Any, indexing: Any = "xy", sparse: Any = False) -> Any:
     if indexing == "xy":
         axes[:2] = axes[1::-1]
     lines = [x.reshape(-1) for x in xi]
-    grids = [_along(line, axis, len(xi)) for line, axis in zip(lines, axes, strict=True)]
+    grids = [on_axis(line, axis, len(xi)) for line, axis in zip(lines, axes, strict=True)]
     if not sparse:
         shape = [lines[axis].shape[0] for axis in axes]
         grids = [np.broadcast_to(grid, shape) for grid in grids]

@@ -49,6 +49,17 @@ def as_int(number: Any) -> Any:
     return as_array(number, number.dtype).astype(numpy.int64)[0]
 
 
+def converted(operand: Any, dtype: Any) -> Any:
+    if type(operand) is _core.ndarray:
+        return operand.astype(dtype, copy=False)
+    return np.full((), operand, dtype)
+
+
+def on_axis(line: Any, axis: int, rank: int) -> Any:
+    """A view of a 1-D array with `rank` axes, of which all but `axis` have length 1."""
+    return line[tuple(slice(None) if other == axis % rank else None for other in range(rank))]
+
+
 def inverse(permutation: Sequence[int]) -> list[int]:
     return sorted(range(len(permutation)), key=permutation.__getitem__)
 

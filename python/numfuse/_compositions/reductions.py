@@ -9,7 +9,7 @@ from .. import _core
 from .._functions import composes, wrap
 from . import parts
 from .arguments import are_arrays, has_axes, is_axis, is_operand
-from .parts import into, np
+from .parts import into, np, on_axis
 
 _ABSENT: Any = object()
 
@@ -113,8 +113,7 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = F
     if weights.shape != a.shape:
         if not (is_axis(axis, a) and weights.shape == (a.shape[axis],)):
             return NotImplemented
-        weights = weights[(slice(None), *[None] * (a.ndim - 1 - axis % a.ndim))]
-        weights = weights[(None,) * (a.ndim - weights.ndim)]
+        weights = on_axis(weights, axis, a.ndim)
     total, scale = ((x).sum(axis, keepdims=True) for x in (a * weights, weights))
     return dropped(total / scale, axis, keepdims) if scale.all() else NotImplemented
 

@@ -7,7 +7,7 @@ import numpy
 from .. import _core
 from .._functions import composes
 from .arguments import are_arrays, has_axes, is_axis, is_operand
-from .parts import into, iota, np
+from .parts import converted, into, iota, np, on_axis
 
 
 @composes(numpy.where)
@@ -38,9 +38,7 @@ def _index_along(arr: Any, indices: Any, axis: Any) -> Any:
     if indices.ndim != arr.ndim or indices.dtype.kind not in "iu":
         raise TypeError
     return tuple(
-        indices
-        if other == axis % arr.ndim
-        else iota(extent)[(slice(None), *[None] * (arr.ndim - 1 - other))]
+        indices if other == axis % arr.ndim else on_axis(iota(extent), other, arr.ndim)
         for other, extent in enumerate(arr.shape)
     )
 
@@ -83,10 +81,7 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
         for c in (*choicelist, default)
     ]
     dtype = numpy.result_type(*kinds)
-    choices = [
-        c.astype(dtype) if type(c) is _core.ndarray else np.full((), c, dtype)
-        for c in (*choicelist, default)
-    ]
+    choices = [converted(c, dtype) for c in (*choicelist, default)]
     result = choices.pop()
     for condition, choice in reversed(list(zip(condlist, choices, strict=True))):
         result = np.where(condition, choice, result)
@@ -97,7 +92,4 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 def _ix(*args: Any) -> Any:
     if not are_arrays(args) or any(a.ndim != 1 or a.dtype.kind not in "iu" for a in args):
         return NotImplemented
-    return tuple(
-        a[(*[None] * axis, slice(None), *[None] * (len(args) - 1 - axis))]
-        for axis, a in enumerate(args)
-    )
+    return tuple(on_axis(a, axis, len(args)) for axis, a in enumerate(args))

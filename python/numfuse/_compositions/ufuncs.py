@@ -9,16 +9,10 @@ from .._core import ndarray
 from .._functions import composes, wrap
 from . import parts
 from .arguments import are_arrays, has_axes, is_operand, type_of
-from .parts import into, np
+from .parts import converted, into, np
 
 _BORROWED = (numpy.bitwise_count, numpy.ldexp, numpy.nextafter, numpy.spacing)
 _OPTIONS_THAT_CHANGE_NOTHING = {"casting": "same_kind", "order": "K", "subok": True}
-
-
-def _converted(operand: Any, dtype: Any) -> Any:
-    if type(operand) is ndarray:
-        return operand.astype(dtype, copy=False)
-    return np.full((), operand, dtype)
 
 
 def _borrowed(ufunc: Any, inputs: Any, dtypes: Any) -> Any:
@@ -48,7 +42,7 @@ def _call(
         given = (*map(type_of, inputs), None)
         forced = (*[None] * ufunc.nin, None if dtype is None else numpy.dtype(dtype))
         dtypes = ufunc.resolve_dtypes(given, signature=forced)
-        inputs = tuple(map(_converted, inputs, dtypes))
+        inputs = tuple(map(converted, inputs, dtypes))
     if ufunc in _BORROWED:
         result = _borrowed(ufunc, inputs, dtypes)
     elif ufunc is numpy.power and where is not True and numpy.dtype(type_of(inputs[1])).kind == "i":
@@ -66,7 +60,7 @@ def _call(
 def _copy_where(destination: Any, source: Any, where: Any) -> Any:
     if where is not True and not (type(where) is ndarray and where.dtype == bool):
         return NotImplemented
-    source = np.broadcast_to(_converted(source, destination.dtype), destination.shape)
+    source = np.broadcast_to(converted(source, destination.dtype), destination.shape)
     if where is not True:
         source = np.where(np.broadcast_to(where, destination.shape), source, destination)
     destination[...] = source

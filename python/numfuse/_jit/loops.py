@@ -10,7 +10,6 @@ from .._core import Scalar
 from . import containers, numbers
 from .callbacks import call_back
 from .merging import KEEP, branch, flatten, rebuild, stage_region, widen
-from .numpy_calls import range_length
 from .state import MOST_UNROLLED, State
 from .values import (
     BOOL,
@@ -66,9 +65,31 @@ def _contents(state: State, record: Record, view: Any) -> Sequence:
     return Sequence(len(keys), item, True, check)
 
 
+def _range_length(state: State, start: Value, stop: Value, step: Value) -> Value:
+    """It is negative for some empty ranges."""
+    if type(step) is not int or step == 0:
+        state.program.fail_if(
+            numbers.apply(state, "equal", step, 0), "ValueError", "the step must not be zero"
+        )
+        return numbers.apply(
+            state,
+            "negative",
+            numbers.apply(
+                state,
+                "floor_divide",
+                numbers.apply(state, "subtract", start, stop),
+                1 if type(step) is int else step,
+            ),
+        )
+    distance = numbers.apply(state, "subtract", *((stop, start) if step > 0 else (start, stop)))
+    return numbers.apply(
+        state, "floor_divide", numbers.apply(state, "add", distance, abs(step) - 1), abs(step)
+    )
+
+
 def _range(state: State, start: Value, stop: Value, step: Value) -> Sequence:
     return Sequence(
-        range_length(state, start, stop, step), lambda k: state.program.offset(start, k, step)
+        _range_length(state, start, stop, step), lambda k: state.program.offset(start, k, step)
     )
 
 

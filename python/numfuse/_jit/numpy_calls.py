@@ -177,30 +177,6 @@ def _as_tuples(value: Any) -> Any:
     return tuple(map(_as_tuples, value)) if type(value) is list else value
 
 
-def range_length(
-    state: State, start: Value, stop: Value, step: Value, exception: str = "ValueError"
-) -> Value:
-    """It is negative for some empty ranges."""
-    if type(step) is not int or step == 0:
-        state.program.fail_if(
-            numbers.apply(state, "equal", step, 0), exception, "the step must not be zero"
-        )
-        return numbers.apply(
-            state,
-            "negative",
-            numbers.apply(
-                state,
-                "floor_divide",
-                numbers.apply(state, "subtract", start, stop),
-                1 if type(step) is int else step,
-            ),
-        )
-    distance = numbers.apply(state, "subtract", *((stop, start) if step > 0 else (start, stop)))
-    return numbers.apply(
-        state, "floor_divide", numbers.apply(state, "add", distance, abs(step) - 1), abs(step)
-    )
-
-
 def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
     if isinstance(function, numpy.ufunc):
         return numbers.numpy_ufunc(state, function.__name__, *args)
