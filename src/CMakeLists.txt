@@ -36,7 +36,7 @@ nf_tablegen(ops.h.inc -gen-op-decls)
 nf_tablegen(ops.cpp.inc -gen-op-defs)
 
 nf_folder(staging nf_array nf_dialect)
-nf_folder(transforms nf_dialect)
+nf_folder(transforms nf_dialect nf_runtime)
 nf_folder(codegen nf_dialect nf_runtime MLIRLLVMDialect)
 nf_folder(engine nf_staging nf_transforms nf_codegen MLIRParser MLIRPass MLIRTargetLLVMIRExport
           MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation ${NUMFUSE_LLVM_ARCHIVES})

@@ -80,9 +80,11 @@ np.sqrt(m + 1j), np.log(m * 1j), (m + 1j) ** 3, np.sin(v * 1j), (m + 1j * v).max
 EXACT_ON_FLOAT64 = """
 np.interp(m, s, v), np.interp(s, s, v), np.interp(m, s, v, -9, 9), np.interp(0.5, s, v)
 np.gradient(m, s, axis=1), np.gradient(v, np.arange(v.size) * 0.5)
-np.histogram(m, 5), np.histogram(m, 4, (-1, 2)); np.linalg.solve(m @ m.T, m), np.linalg.inv(m @ m.T)
-np.linalg.cholesky(m @ m.T), np.linalg.det(c @ c.mT), np.linalg.solve(c @ c.mT, m[:, 0])
-np.linalg.eigh(m @ m.T).eigenvalues, np.linalg.svd(m)[1], np.linalg.qr(m).R, np.median(m, 0)
+np.histogram(m, 5), np.histogram(m, 4, (-1, 2)); np.linalg.inv((w := np.rint(m * 64)) @ w.T)
+np.linalg.solve((w := np.rint(m * 64)) @ w.T, m), np.linalg.cholesky(w @ w.T)
+np.linalg.det((w := np.rint(c * 64)) @ w.mT), np.linalg.solve(w @ w.mT, m[:, 0])
+np.linalg.eigh((w := np.rint(m * 64)) @ w.T).eigenvalues, np.linalg.svd(m)[1], np.linalg.qr(m).R
+np.median(m, 0)
 """
 CLOSE = """
 np.add.reduce(m), np.multiply.reduce(m, None), np.hypot.reduce(m), np.logaddexp.reduce(m, 1)

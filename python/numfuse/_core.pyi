@@ -27,6 +27,7 @@ def function(
     composition: Callable[..., Any] | None = None,
     counted: bool = True,
 ) -> Function: ...
+def ufunc_override(functions: dict[Any, Any], otherwise: Callable[..., Any]) -> Any: ...
 def method(
     original: Any,
     form: str = "",

@@ -17,7 +17,7 @@ _SORTING = frozenset(
 
 Composition = Callable[..., Any]
 _compositions: dict[Any, Composition] = {}
-_wrappers: dict[Any, _core.Function] = {}
+wrappers: dict[Any, _core.Function] = {}
 
 
 def _attempting(composition: Composition) -> Composition:
@@ -69,7 +69,7 @@ def _bound(method: Any, ufunc: numpy.ufunc) -> Composition | None:
 
 def wrap(original: Any) -> _core.Function:
     """Return numfuse's version of one of NumPy's functions, ufuncs or methods of a ufunc."""
-    wrapper = _wrappers.get(original)
+    wrapper = wrappers.get(original)
     if wrapper is not None:
         return wrapper
     name = getattr(original, "__name__", "")
@@ -86,7 +86,7 @@ def wrap(original: Any) -> _core.Function:
     is_counted = not (name in _CREATION or is_library_call(original))
     wrapper = _core.function(original, form, composition, is_counted)
     if form or composition:  # Ufuncs that programs make themselves must not be kept alive here.
-        _wrappers[original] = wrapper
+        wrappers[original] = wrapper
     return wrapper
 
 

@@ -11,7 +11,7 @@ import numpy
 from . import _compositions, _core  # noqa: F401  (importing registers the compositions)
 from ._core import ndarray, to_numpy
 from ._flags import Flags
-from ._functions import composed, wrap, wrap_method
+from ._functions import composed, wrap, wrap_method, wrappers
 
 __all__ = ["ndarray"]
 
@@ -174,10 +174,10 @@ def _array_namespace(self: Any, *, api_version: Any = None) -> Any:
 def _define_members() -> None:
     members: dict[str, Any] = {
         # It is not a subclass in C, whose memory could be read while work on it is pending.
-        "__class__": property(lambda self: numpy.ndarray),
+        "__class__": numpy.ndarray,
         "__hash__": None,
         "__array_priority__": 0.0,
-        "__array_ufunc__": _array_ufunc,
+        "__array_ufunc__": _core.ufunc_override(wrappers, _array_ufunc),
         "__array_function__": _array_function,
         "__array_namespace__": _array_namespace,
         "__class_getitem__": numpy.ndarray.__class_getitem__,

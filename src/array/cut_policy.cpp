@@ -29,6 +29,13 @@ void CutPolicy::chooseAnchor() {
                                      [&](const Place& place) { return place.history == history_; });
   if (previous == places_.rend()) return;
   const auto period = std::ranges::subrange(previous.base(), places_.end());
+  // A long formula repeats itself here and there too, but it keeps naming new arrays.
+  const bool hasRepeated =
+      previous.base() - places_.begin() >= std::ssize(period) &&
+      std::ranges::equal(
+          period, std::ranges::subrange(previous.base() - std::ssize(period), previous.base()), {},
+          &Place::history, &Place::history);
+  if (previous->reachableBuffers < places_.back().reachableBuffers && !hasRepeated) return;
   if (std::ranges::count(period, anchor_, &Place::history) > 0) return;
   anchor_ = std::ranges::min(period, {}, [](const Place& place) {
               return std::tie(place.reachableBuffers, place.history);

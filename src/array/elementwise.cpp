@@ -1,5 +1,6 @@
 #include "array/elementwise.h"
 
+#include <algorithm>
 #include <cmath>
 #include <vector>
 
@@ -15,6 +16,8 @@ namespace {
 
 /// Repeated multiplication stays well within 4 ULP up to this power.
 constexpr int kMaxMultipliedPower = 6;
+/// These take at most four roundings.
+constexpr std::array kRootedPowers = {-4.0, -3.0, -2.5, -2.0, -1.5, -0.5, 1.5, 2.5, 3.5};
 /// Programs count on using only a little of an array of zeros as large as this.
 constexpr int64_t kSparseBytes = int64_t{1} << 30;
 
@@ -36,6 +39,25 @@ Array multiplyOut(const Array& base, int exponent) {
   return exponent % 2 == 0 ? result : elementwise(Elementwise::Multiply, {result, base});
 }
 
+/// `exponent` is a multiple of a half. Dividing step by step keeps clear of overflow.
+Array multiplyWithRoot(Array base, double exponent) {
+  using enum Elementwise;
+  const int whole = static_cast<int>(std::abs(exponent));
+  const bool hasRoot = whole != std::abs(exponent);
+  if (hasRoot) {  // The power of -0 and of -inf is that of their magnitude.
+    const Scalar infinity = Scalar::python(std::numeric_limits<double>::infinity());
+    const Scalar lowest = Scalar::python(-std::numeric_limits<double>::infinity());
+    base = elementwise(Where, {elementwise(Equal, {base, lowest}), infinity,
+                               elementwise(Add, {base, Scalar::python(0.0)})});
+  }
+  if (exponent > 0) {
+    return elementwise(Multiply, {multiplyOut(base, whole), elementwise(Sqrt, {base})});
+  }
+  Array result = elementwise(Reciprocal, {hasRoot ? elementwise(Sqrt, {base}) : base});
+  for (int i = hasRoot ? 0 : 1; i < whole; ++i) result = elementwise(Divide, {result, base});
+  return result;
+}
+
 /// Powers with common exponents, which are far cheaper than the general one.
 std::optional<Array> specialPower(std::span<const Input> inputs, const Array* out) {
   const Array* base = inputs[0].array();
@@ -51,6 +73,10 @@ std::optional<Array> specialPower(std::span<const Input> inputs, const Array* ou
         dtype != DType::Float16 && !isComplex(dtype)) {
       const Array power = multiplyOut(*base, static_cast<int>(*exponent));
       return elementwise(Elementwise::Positive, {power}, out);
+    }
+    if (isFloat(dtype) && dtype != DType::Float16 &&
+        std::ranges::count(kRootedPowers, *exponent) > 0) {
+      return elementwise(Elementwise::Positive, {multiplyWithRoot(*base, *exponent)}, out);
     }
   }
   if (isSigned(dtype) && isSigned(inputs[1].dtype()) && exponent.value_or(-1) < 0) {

@@ -35,6 +35,12 @@ Array prepared(const Array& stack, DType dtype) {
   return fits && stack.dtype() == dtype ? stack : convert(stack, dtype, 'C');
 }
 
+/// Such a product is elementwise work, and a library would spend its time on being called.
+bool hasFewTerms(const Array& left, DType dtype) {
+  const Extent terms = left.shape().back();
+  return terms.isConstant() && terms.constant() <= kShortAxis && dtype != DType::Float16;
+}
+
 Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
   Shape batch = batchShape(a);
   broadcastInto(batch, batchShape(b));
@@ -48,6 +54,10 @@ Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
   Array result = Array::empty(dtype, shape, order);
   if (a.shape().back() == 0) {
     assign(result, Scalar::python(int64_t{0}));
+  } else if (hasFewTerms(a, dtype) && shape.size() < kMaxRank) {
+    const Array terms =
+        elementwise(Elementwise::Multiply, {insertAxis(a, a.rank()), insertAxis(b, b.rank() - 2)});
+    assign(result, reduce(Reduction::Sum, terms, {.axes = 1U << (terms.rank() - 2)}, dtype));
   } else {
     callRoutine(findRoutine("matmul", std::array{dtype, dtype, dtype}),
                 std::array{prepared(a, dtype), prepared(b, dtype)}, result);
@@ -55,14 +65,12 @@ Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
   return result;
 }
 
-/// A matrix that is still to be computed need never be stored for its product with a vector.
+/// The product of a matrix and a vector shares its pass with other work on that matrix.
 std::optional<Array> asSumOfProducts(const Array& a, const Array& b, DType dtype) {
   const bool isColumn = b.rank() == 2 && b.shape()[1] == 1;
   const bool isOnLeft = a.rank() == 2 && (b.rank() == 1 || isColumn);
   if (dtype != DType::Float64 || !(isOnLeft || (a.rank() == 1 && b.rank() == 2))) return {};
   const Array& matrix = isOnLeft ? a : b;
-  const Stager* stager = Stager::active();
-  if (stager != nullptr ? !stager->isFresh(matrix.buffer()) : !matrix.buffer().transient) return {};
   const Array vector = isOnLeft ? (isColumn ? removeAxis(b, 1) : b) : insertAxis(a, 1);
   return reduce(Reduction::Sum, elementwise(Elementwise::Multiply, {matrix, vector}),
                 {.axes = isOnLeft ? 2U : 1U, .keepAxes = isOnLeft && isColumn}, dtype);
@@ -81,7 +89,8 @@ Array matmul(const Array& a, const Array& b) {
     // As a sum of products, it shares a pass with whatever computes its operands.
     return reduce(Reduction::Sum, elementwise(Elementwise::Multiply, {a, b}), {.axes = 1}, dtype);
   }
-  if (a.rank() > 2 && a.rank() < kMaxRank && b.rank() == 2 && a.view().isContiguous()) {
+  if (a.rank() > 2 && a.rank() < kMaxRank && b.rank() == 2 && a.view().isContiguous() &&
+      !hasFewTerms(a, dtype)) {
     // One large product, in which BLAS reuses `b`.
     Shape shape = batchShape(insertAxis(a, a.rank()));
     const Array rows = reshape(a, {product(shape), a.shape().back()});

@@ -24,8 +24,6 @@ class Stager : public ExtentContext {
   /// As NumPy's ufunc.
   virtual Scalar ufunc(Elementwise op, std::span<const Scalar> operands) = 0;
   virtual Extent extentOf(const Scalar& integer) = 0;
-  /// Whether the latest statement computed it, element by element.
-  virtual bool isFresh(const Buffer& buffer) const = 0;
   /// Arranges that the buffer's facts go when they may no longer hold.
   virtual void noteFacts(const BufferRef& buffer) = 0;
 

@@ -186,6 +186,16 @@ nb::object create(PyTypeObject* type, nb::handle original, std::string_view form
   return nb::steal(&function->header);
 }
 
+/// `context` has the functions that stand for ufuncs, and the method for all other calls.
+PyObject* overrideUfunc(PyObject* context, PyObject* const* values, Py_ssize_t count,
+                        PyObject* keywords) {
+  const bool isCall = count > 3 && PyUnicode_CheckExact(values[2]) &&
+                      PyUnicode_CompareWithASCIIString(values[2], "__call__") == 0;
+  PyObject* known = isCall ? PyDict_GetItem(PyTuple_GET_ITEM(context, 0), values[1]) : nullptr;
+  if (known != nullptr) return PyObject_Vectorcall(known, values + 3, count - 3, keywords);
+  return PyObject_Vectorcall(PyTuple_GET_ITEM(context, 1), values, count, keywords);
+}
+
 }  // namespace
 
 nb::handle numpyOriginalOf(nb::handle object) {
@@ -198,6 +208,15 @@ void addFunctionTypes(nb::module_& module) {
   methodType = createType("numfuse._core.Method", true);
   module.attr("Function") = nb::handle(reinterpret_cast<PyObject*>(functionType));
   module.attr("Method") = nb::handle(reinterpret_cast<PyObject*>(methodType));
+  // NumPy's scalars call it for every `a[i] * b`.
+  module.def("ufunc_override", [](const nb::dict& functions, nb::handle otherwise) {
+    static PyMethodDef definition{
+        "__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(overrideUfunc)),
+        METH_FASTCALL | METH_KEYWORDS, nullptr};
+    const nb::object function =
+        checked(PyCFunction_New(&definition, nb::make_tuple(functions, otherwise).ptr()));
+    return checked(PyInstanceMethod_New(function.ptr()));
+  });
   for (const auto& [name, type] :
        {std::pair("function", functionType), std::pair("method", methodType)}) {
     module.def(

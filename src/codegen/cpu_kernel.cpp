@@ -23,14 +23,44 @@ Reducer reducerOf(AccumulateOp op) {
           step ? std::optional(elementwiseNamed(*step)) : std::nullopt};
 }
 
-int chooseLanes(KernelOp kernel, int vectorBytes) {
-  if (kernel.getRank() == 0) return 1;
+/// Columns are reduced some rows at a time, with the states in registers: enough rows to give this
+/// many terms, and no fewer than memory can stream at once.
+constexpr int kTermsInBlock = 4096;
+constexpr int kLeastRowsInBlock = 8;
+/// Across rows, a kernel as cheap as this works on several vectors, which share its bookkeeping.
+constexpr int kMaxWidenedCost = 16;
+constexpr int kVectorsAcross = 4;
+
+Loops keptLoops(KernelOp kernel) {
+  return {kernel.getLeading() ? kernel.getLoops() : 0, kernel.getRank() - kernel.getLoops()};
+}
+Loops reducedLoops(KernelOp kernel) {
+  return {kernel.getLeading() ? 0 : kernel.getRank() - kernel.getLoops(), kernel.getLoops()};
+}
+
+/// Whether one vector of kept points can go through many of the reduced ones.
+bool canGoAlong(KernelOp kernel) {
+  return (kernel.getNest() == Nest::Columns || kernel.getAcross()) &&
+         !segmentsDependOn(kernel, keptLoops(kernel), reducedLoops(kernel));
+}
+
+/// Into how many partial results the terms of a row are dealt, if that matters. It decides their
+/// order of summation, so it must follow from their type alone.
+std::optional<int> partsOfRow(KernelOp kernel) {
   for (AccumulateOp op : kernel.getOps<AccumulateOp>()) {
-    if (kernel.getNest() == Nest::Rows && kernel.getOrdered()) return 1;
-    // Lanes decide a row's order of summation, so they must follow from its type alone.
-    if (kernel.getNest() == Nest::Rows && reducerOf(op).dependsOnOrder()) {
+    if (reducerOf(op).dependsOnOrder()) {
       return bytesOf(dtypeOf(op.getValue().getType())) >= 8 ? 8 : 16;
     }
+  }
+  return std::nullopt;
+}
+
+int chooseLanes(KernelOp kernel, int vectorBytes) {
+  if (kernel.getRank() == 0) return 1;
+  const bool hasRows = kernel.getNest() == Nest::Rows;
+  if (hasRows && !canGoAlong(kernel)) {
+    if (kernel.getOrdered() && !kernel.getOps<AccumulateOp>().empty()) return 1;
+    if (const std::optional<int> parts = partsOfRow(kernel)) return *parts;
   }
   // Scalars do not count: Python's are always 64 bits wide.
   int widest = 1;
@@ -47,7 +77,9 @@ int chooseLanes(KernelOp kernel, int vectorBytes) {
       }
     }
   });
-  return vectorBytes / widest;
+  const bool isWidened =
+      hasRows && canGoAlong(kernel) && widest == 8 && shapeOf(kernel).cost <= kMaxWidenedCost;
+  return vectorBytes / widest * (isWidened ? kVectorsAcross : 1);
 }
 
 /// One of a kernel's two entries, while it is being written.
@@ -58,14 +90,13 @@ class EntryWriter {
         dispatch_(builder, entry.getArgument(0)),
         workgroup_(builder, entry.getArgument(1)),
         lanes_(chooseLanes(kernel, options.vectorBytes)),
-        walk_(builder, kernel, dispatch_, lanes_, options.compact),
-        local_((workgroup_ + offsetof(abi::Workgroup, local)).loadPointer()) {
-    const size_t reduced = kernel.getLoops();
-    const size_t kept = kernel.getRank() - reduced;
-    kept_ = {kernel.getLeading() ? reduced : 0, kept};
-    reduced_ = {kernel.getLeading() ? 0 : kept, reduced};
-    std::tie(firstKept_, lastKept_) = shareOf(kept_, 0);
-    const Num states = field(dispatch_, offsetof(abi::Dispatch, size), 0);
+        kernel_(kernel),
+        walk_(builder, kernel, dispatch_, lanes_, options.compact, canGoAlong(kernel)),
+        local_((workgroup_ + offsetof(abi::Workgroup, local)).loadPointer()),
+        kept_(keptLoops(kernel)),
+        reduced_(reducedLoops(kernel)) {
+    std::tie(firstKept_, lastKept_) = shareOf(0);
+    const Num states = field(dispatch_, offsetof(abi::Dispatch, tile));
     tileBytes_ = ((states + (abi::kTilePadding - 1)) & -abi::kTilePadding) * abi::kStateBytes;
     for (AccumulateOp op : kernel.getOps<AccumulateOp>()) {
       reductions_.push_back({reducerOf(op), op.getBuffer(), op.getAddress(), stateTypes_.size()});
@@ -75,11 +106,13 @@ class EntryWriter {
 
   void writeMap() {
     Cursor cursor = walk_.cursorAt(kept_, firstKept_);
-    walk_.walk(kept_, cursor, lastKept_, {}, {}, nullptr);
+    walk_.walk(kept_, cursor, lastKept_, {}, {},
+               [&](const Nums&, const Points& points) { return walk_.run(points); });
   }
 
   void writeRows() {
-    const auto [first, last] = shareOf(reduced_, 1);
+    if (canGoAlong(kernel_)) return writeAcrossRows();
+    const auto [first, last] = shareOf(1);
     const Cursor start = walk_.cursorAt(reduced_, first);
     const Num end = last;
     forLoop(firstKept_, lastKept_, 1, {}, [&](const Num& row, const Nums&) {
@@ -92,25 +125,35 @@ class EntryWriter {
     });
   }
 
-  /// Each row is added to a tile of states, so every result sees its terms in order.
+  /// Blocks of rows are added to a tile of states, so every result sees its terms in order.
   void writeColumns() {
-    eachVectorOfResults([&](const Num& index) { storeStates(index, identities()); });
-    const auto [first, last] = shareOf(reduced_, 1);
+    when(field(workgroup_, offsetof(abi::Workgroup, resumes)) == 0, Expect::Nothing,
+         [&] { eachVectorOfResults([&](const Num& index) { storeStates(index, identities()); }); });
+    const auto [first, last] = shareOf(1);
     const Cursor start = walk_.cursorAt(kept_, firstKept_);
-    forLoop(first, last, 1, {}, [&](const Num& row, const Nums&) {
-      walk_.stayAt(reduced_, row);
+    const Num depth = rowsInBlock(last - first);
+    const Num end = last;
+    const auto block = [&](const Nums& state) -> Nums {
+      const Cursor top = walk_.cursorAt(reduced_, state.front());
+      const Num bottom = minimum(top.position + depth, end);
+      walk_.stayAt(reduced_, top.position);
       Cursor cursor = start;
-      return walk_.walk(kept_, cursor, lastKept_, firstKept_, {},
-                        [&](const Nums&, const Terms& terms) {
-                          const Num index = terms.position - firstKept_;
-                          storeStates(index, addTerms(loadStates(local_, index), terms, row));
-                          return Nums{};
-                        });
-    });
+      walk_.walk(kept_, cursor, lastKept_, {}, {}, [&](const Nums&, const Points& points) {
+        const Num index = points.position - firstKept_;
+        const Nums before = loadStates(local_, index, points.mask);
+        const Nums after = canGoAlong(kernel_)
+                               ? addAlong(top, bottom, 1, points, before)
+                               : addTerms(before, walk_.run(points), points, top.position);
+        storeStates(index, after, points.mask);
+        return Nums{};
+      });
+      return {bottom};
+    };
+    whileLoop({first}, [&](const Nums& state) { return state.front() < end; }, block);
   }
 
   void writeFinish() {
-    const Num chunks = field(dispatch_, offsetof(abi::Dispatch, count), 1);
+    const Num chunks = field(dispatch_, offsetof(abi::Dispatch, chunks));
     const Num chunkBytes = tileBytes_ * tileOf(stateTypes_.size());
     eachVectorOfResults([&](const Num& index) {
       Nums totals =
@@ -143,16 +186,25 @@ class EntryWriter {
     }
   };
 
-  static Num field(const Pointer& record, int64_t offset, int64_t axis) {
+  static Num field(const Pointer& record, int64_t offset, int64_t axis = 0) {
     return (record + (offset + (8 * axis))).load(DType::Int64);
   }
 
-  /// This workgroup's part of `loops`, which lie along `axis` of the grid.
-  std::pair<Num, Num> shareOf(Loops loops, int axis) const {
-    const Num size = field(dispatch_, offsetof(abi::Dispatch, size), axis);
-    Num first = field(workgroup_, offsetof(abi::Workgroup, id), axis) * size;
-    if (axis == 0) first = first + field(dispatch_, offsetof(abi::Dispatch, first), 0);
-    return {first, minimum(first + size, walk_.pointsIn(loops))};
+  /// This workgroup's part of the kept points, or of the reduced ones.
+  std::pair<Num, Num> shareOf(int axis) const {
+    return {field(workgroup_, offsetof(abi::Workgroup, first), axis),
+            field(workgroup_, offsetof(abi::Workgroup, end), axis)};
+  }
+
+  Num rowsInBlock(const Num& rows) {
+    if (!canGoAlong(kernel_)) return rows.constant(1);
+    if (kernel_.getAcross()) return rows;
+    // Each step waits for the one before, so a vector alone would leave the processor idle.
+    if (reductions_.empty()) return rows.constant(1);
+    const Num width =
+        minimum(walk_.pointsIn({kept_.first + kept_.count - 1, 1}), lastKept_ - firstKept_);
+    return maximum(kTermsInBlock / maximum(width, width.constant(1)),
+                   width.constant(kLeastRowsInBlock));
   }
 
   Nums eachReduction(function_ref<Nums(const Reduced&)> give) const {
@@ -166,16 +218,22 @@ class EntryWriter {
         [&](const Reduced& one) { return one.reducer.identity(builder_, lanes_); });
   }
 
-  Nums addTerms(const Nums& states, const Terms& terms, const Num& position) const {
-    const Num* term = terms.values.begin();
-    Nums added = eachReduction([&](const Reduced& one) {
+  Nums addTerms(const Nums& states, const Nums& terms, const Points& points,
+                const Num& position) const {
+    const Num* term = terms.begin();
+    return eachReduction([&](const Reduced& one) {
       Nums state = one.reducer.add(one.in(states), *term++, position);
-      if (one.address) walk_.store(state.front(), one.results, one.address, terms);
+      if (one.address) walk_.store(state.front(), one.results, one.address, points);
       return state;
     });
-    if (!terms.mask) return added;
-    for (auto [after, before] : llvm::zip(added, states)) after = select(terms.mask, after, before);
-    return added;
+  }
+
+  Nums addAlong(const Cursor& start, const Num& end, int64_t step, const Points& points,
+                const Nums& states) {
+    return walk_.runAlong(reduced_, start, end, step, points, states,
+                          [&](const Nums& sofar, const Nums& terms, const Num& position) {
+                            return addTerms(sofar, terms, points, position);
+                          });
   }
 
   // Totals are states followed by an error for each, which only rounded sums use.
@@ -211,14 +269,18 @@ class EntryWriter {
   /// Gives each lane's states. A term's lane and strip follow from its position alone.
   Nums reduceRow(const Cursor& start, const Num& end) {
     const auto reduceStrip = [&](Cursor& cursor, const Num& stripEnd) {
-      return walk_.walk(reduced_, cursor, stripEnd, start.position, identities(),
-                        [&](const Nums& states, const Terms& terms) {
-                          return addTerms(states, terms,
-                                          terms.position + Num::laneNumbers(builder_, lanes_));
-                        });
+      const auto add = [&](const Nums& states, const Points& points) {
+        const Nums terms = walk_.run(points);
+        Nums added =
+            addTerms(states, terms, points, points.position + Num::laneNumbers(builder_, lanes_));
+        for (auto [after, before] : llvm::zip(added, states)) {
+          if (points.mask) after = select(points.mask, after, before);
+        }
+        return added;
+      };
+      return walk_.walk(reduced_, cursor, stripEnd, start.position, identities(), add);
     };
-    if (llvm::none_of(reductions_,
-                      [](const Reduced& one) { return one.reducer.dependsOnOrder(); })) {
+    if (!partsOfRow(kernel_)) {
       Cursor cursor = start;
       return reduceStrip(cursor, end);
     }
@@ -232,6 +294,54 @@ class EntryWriter {
           Nums next = addToTotals(sofar, reduceStrip(cursor, minimum(position + strip, end)));
           next.append(cursor.indexes);
           return next;
+        }));
+  }
+
+  /// Each lane has a row of its own, and does in turn what the lanes of `reduceRow` would.
+  void writeAcrossRows() {
+    const int parts = partsOfRow(kernel_).value_or(1);
+    const std::pair<Num, Num> share = shareOf(1);
+    const int64_t room = int64_t{2} * abi::kStateBytes * lanes_;
+    const Pointer saved = Pointer::onStack(builder_, room * parts * std::ssize(stateTypes_));
+    const auto placeOf = [&](const Num& part, size_t state) {
+      return saved + (part + static_cast<int64_t>(state) * parts) * room;
+    };
+    const auto visit = [&](const Nums&, const Points& points) {
+      const Num zero = share.first.constant(0);
+      forLoop(zero, zero.constant(parts), 1, {}, [&](const Num& part, const Nums&) {
+        const Nums states = reducePart(share.first, share.second, part, parts, points);
+        for (auto [state, value] : llvm::enumerate(states)) placeOf(part, state).storeRun(value);
+        return Nums{};
+      });
+      std::vector<Nums> all(parts);
+      for (auto [part, states] : llvm::enumerate(all)) {
+        for (auto [state, dtype] : llvm::enumerate(stateTypes_)) {
+          states.push_back(placeOf(zero.constant(part), state).loadRun(dtype, lanes_));
+        }
+      }
+      for (int half = parts / 2; half > 0; half /= 2) {
+        for (int part = 0; part < half; ++part) {
+          all[part] = eachReduction([&](const Reduced& one) {
+            return one.reducer.merge(one.in(all[part]), one.in(all[part + half]));
+          });
+        }
+      }
+      storeStates(points.position - firstKept_, all.front(), points.mask);
+      return Nums{};
+    };
+    walk_.stayAt(reduced_, share.first);
+    Cursor cursor = walk_.cursorAt(kept_, firstKept_);
+    walk_.walk(kept_, cursor, lastKept_, {}, {}, visit);
+  }
+
+  Nums reducePart(const Num& first, const Num& end, const Num& part, int parts,
+                  const Points& points) {
+    const int64_t strip = int64_t{kVectorsInStrip} * parts;
+    return finishTotals(forLoop(
+        first, end, strip, startTotals(identities()), [&](const Num& position, const Nums& sofar) {
+          const Cursor start = walk_.cursorAt(reduced_, position + part);
+          return addToTotals(
+              sofar, addAlong(start, minimum(position + strip, end), parts, points, identities()));
         }));
   }
 
@@ -253,27 +363,28 @@ class EntryWriter {
     return tiles + (tileBytes_ * tileOf(state) + index * bytesOf(stateTypes_[state]));
   }
 
-  Nums loadStates(const Pointer& tiles, const Num& index) const {
+  Nums loadStates(const Pointer& tiles, const Num& index, const Num& mask = {}) const {
     Nums states;
     for (auto [state, dtype] : llvm::enumerate(stateTypes_)) {
-      states.push_back(stateAt(tiles, state, index).loadRun(dtype, lanes_));
+      states.push_back(stateAt(tiles, state, index).loadRun(dtype, lanes_, mask));
     }
     return states;
   }
 
-  void storeStates(const Num& index, const Nums& states) const {
+  void storeStates(const Num& index, const Nums& states, const Num& mask = {}) const {
     for (auto [state, value] : llvm::enumerate(states))
-      stateAt(local_, state, index).storeRun(value);
+      stateAt(local_, state, index).storeRun(value, mask);
   }
 
   OpBuilder& builder_;
   Pointer dispatch_;
   Pointer workgroup_;
   int lanes_;
+  KernelOp kernel_;
   VectorWalk walk_;
   Pointer local_;
-  Loops kept_{};
-  Loops reduced_{};
+  Loops kept_;
+  Loops reduced_;
   Num firstKept_;
   Num lastKept_;
   Num tileBytes_;
@@ -292,7 +403,8 @@ void addEntry(KernelOp kernel, const Twine& name, const CpuOptions& options,
 }  // namespace
 
 KernelShape shapeOf(KernelOp kernel) {
-  KernelShape shape{.nest = kernel.getNest(), .ordered = kernel.getOrdered()};
+  KernelShape shape{
+      .nest = kernel.getNest(), .ordered = kernel.getOrdered(), .across = kernel.getAcross()};
   kernel.walk([&](Operation* op) {
     if (auto map = dyn_cast<MapOp>(op)) shape.cost += infoOf(map.getOp()).cost;
     if (isa<LoadOp, StoreOp, AccumulateOp>(op)) shape.cost += 2;

@@ -17,6 +17,8 @@ namespace {
 constexpr int64_t kWorkBetweenPolls = 4'000'000;
 /// A costlier kernel gains too little from inlining to repay compiling it twice.
 constexpr int kMaxInlinedCost = 32;
+/// How many results of a reduction have room on the stack.
+constexpr int64_t kStackTile = abi::kTilePadding;
 
 }  // namespace
 
@@ -31,15 +33,6 @@ HostServices::HostServices(OpBuilder& builder, Block& entry)
 
 Pointer HostServices::word(int64_t index) const {
   return words_ + (index * int64_t{sizeof(abi::Word)});
-}
-
-Pointer HostServices::stackBytes(int64_t bytes) const {
-  const OpBuilder::InsertionGuard guard(builder_);
-  builder_.setInsertionPointToStart(&entry_);
-  return {builder_, LLVM::AllocaOp::create(
-                        builder_, builder_.getUnknownLoc(),
-                        builder_.getType<LLVM::LLVMPointerType>(), builder_.getI8Type(),
-                        integer(std::max<int64_t>(bytes, 8)).value(), bytes > 64 ? 64 : 16)};
 }
 
 Num HostServices::callHost(size_t offset, ValueRange arguments, bool hasResult) const {
@@ -132,15 +125,16 @@ void HostServices::runOneWorkgroup(ir::KernelOp kernel, const Nums& constants,
   const Pointer dispatch = stackBytes(sizeof(abi::Dispatch));
   (dispatch + offsetof(abi::Dispatch, constants)).store(packed(constants));
   (dispatch + offsetof(abi::Dispatch, buffers)).store(bound(buffers));
-  (dispatch + offsetof(abi::Dispatch, first)).store(integer(0));
+  (dispatch + offsetof(abi::Dispatch, tile)).store(integer(kStackTile));
+  (dispatch + offsetof(abi::Dispatch, chunks)).store(integer(1));
   const Pointer group = stackBytes(sizeof(abi::Workgroup));
   const KernelShape shape = shapeOf(kernel);
   (group + offsetof(abi::Workgroup, local))
-      .store(stackBytes(shape.stateParts * abi::kTilePadding * abi::kStateBytes));
+      .store(stackBytes(shape.stateParts * kStackTile * abi::kStateBytes));
+  (group + offsetof(abi::Workgroup, resumes)).store(integer(0));
   for (int64_t axis = 0; axis < 2; ++axis) {
-    (dispatch + offsetof(abi::Dispatch, size) + (8 * axis)).store(axis == 0 ? kept : reduced);
-    (dispatch + offsetof(abi::Dispatch, count) + (8 * axis)).store(integer(1));
-    (group + offsetof(abi::Workgroup, id) + (8 * axis)).store(integer(0));
+    (group + offsetof(abi::Workgroup, first) + (8 * axis)).store(integer(0));
+    (group + offsetof(abi::Workgroup, end) + (8 * axis)).store(axis == 0 ? kept : reduced);
   }
   for (const std::string& entry : entriesOf(kernel)) {
     LLVM::CallOp::create(builder_, builder_.getUnknownLoc(), TypeRange(), entry,
@@ -169,8 +163,10 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, const Nu
     points = points * constants[loop];
   }
   const Num work = kept * maximum(reduced, integer(1));
-  Num isSmall = work <= Grid::mostPointsInOneWorkgroup(shape);
-  if (shape.nest != Nest::Map) isSmall = isSmall & kept <= abi::kTilePadding;
+  Num isSmall = work <= Grid::mostPointsOnOneThread(shape);
+  if (shape.stateParts > 0) {
+    isSmall = isSmall & kept <= kStackTile & reduced <= Grid::mostTermsInOneChunk(shape);
+  }
   if (mayHavePutOff) isSmall = isSmall & ~hasPutOff();
   const auto here = [&] {
     const bool inlined = rank == 0 || (isInLoop && rank == 1 && shape.cost <= kMaxInlinedCost);
@@ -192,6 +188,7 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, const Nu
                         integer(shape.stateParts),
                         integer(shape.cost),
                         integer(shape.ordered ? 1 : 0),
+                        integer(shape.across ? 1 : 0),
                         kept,
                         reduced,
                         integer(words),

@@ -13,7 +13,7 @@ class HostServices {
 
   Num integer(int64_t value) const { return Num::integer(builder_, value); }
   Pointer word(int64_t index) const;
-  Pointer stackBytes(int64_t bytes) const;
+  Pointer stackBytes(int64_t bytes) const { return Pointer::onStack(builder_, bytes); }
 
   // A handle is its address as an integer.
   Num nothing() const;

@@ -98,6 +98,15 @@ Pointer Pointer::at(const Num& address) {
                                    builder.getType<LLVM::LLVMPointerType>(), address.value())};
 }
 
+Pointer Pointer::onStack(OpBuilder& builder, int64_t bytes) {
+  const OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(&builder.getBlock()->getParent()->front());
+  const Num count = Num::integer(builder, std::max<int64_t>(bytes, 8));
+  return {builder, LLVM::AllocaOp::create(
+                       builder, builder.getUnknownLoc(), builder.getType<LLVM::LLVMPointerType>(),
+                       builder.getI8Type(), count.value(), bytes > 64 ? 64 : 16)};
+}
+
 void Pointer::store(const Pointer& pointer) const {
   LLVM::StoreOp::create(*builder_, value_.getLoc(), pointer.value_, value_);
 }

@@ -24,6 +24,8 @@ class Pointer {
   Pointer(mlir::OpBuilder& builder, mlir::Value value) : builder_(&builder), value_(value) {}
 
   static Pointer at(const Num& address);
+  /// Memory of the function that is being written.
+  static Pointer onStack(mlir::OpBuilder& builder, int64_t bytes);
   mlir::OpBuilder& builder() const { return *builder_; }
   mlir::Value value() const { return value_; }
 
@@ -44,8 +46,8 @@ class Pointer {
   void scatter(const Num& value, const Num& offsets, const Num& mask) const;
 
   /// The same for elements that lie next to each other.
-  Num loadRun(DType dtype, int lanes) const {
-    return load(dtype, lanes, Step::of(*builder_, bytesOf(dtype)), {});
+  Num loadRun(DType dtype, int lanes, const Num& mask = {}) const {
+    return load(dtype, lanes, Step::of(*builder_, bytesOf(dtype)), mask);
   }
   void storeRun(const Num& value, const Num& mask = {}) const {
     store(value, Step::of(*builder_, bytesOf(value.dtype())), mask);

@@ -44,8 +44,12 @@ Nums joined(Nums front, const Nums& back) {
 }  // namespace
 
 VectorWalk::VectorWalk(OpBuilder& builder, KernelOp kernel, const Pointer& dispatch, int lanes,
-                       bool compact)
-    : builder_(builder), body_(*kernel.getBody()), lanes_(lanes), compact_(compact) {
+                       bool compact, bool goesAlong)
+    : builder_(builder),
+      body_(*kernel.getBody()),
+      lanes_(lanes),
+      compact_(compact),
+      goesAlong_(goesAlong) {
   const Pointer constants = (dispatch + offsetof(abi::Dispatch, constants)).loadPointer();
   const Pointer bindings = (dispatch + offsetof(abi::Dispatch, buffers)).loadPointer();
   int64_t nextByte = 0;
@@ -91,40 +95,65 @@ Cursor VectorWalk::cursorAt(Loops loops, const Num& position) const {
   return cursor;
 }
 
-void VectorWalk::stayAt(Loops loops, const Num& position) {
-  for (auto [loop, index] : llvm::enumerate(cursorAt(loops, position).indexes)) {
+void VectorWalk::setIndexes(Loops loops, const Nums& indexes) {
+  for (auto [loop, index] : llvm::enumerate(indexes)) {
     indexes_[body_.getArgument(loops.first + loop)] = fixed(index);
   }
 }
 
-Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& origin,
-                      const Nums& carried, Accumulate accumulate) {
-  if (loops.count == 0) {  // A kernel of one point, which has nothing to reduce.
-    prepareSegment(end);
-    emitBlock(body_, {}, {});
-    return carried;
+void VectorWalk::stayAt(Loops loops, const Num& position) {
+  setIndexes(loops, cursorAt(loops, position).indexes);
+}
+
+/// `length` goes at most to the end of the innermost loop.
+Nums VectorWalk::advanced(Loops loops, Nums indexes, const Num& length) const {
+  Num carry = length;
+  for (size_t loop = loops.count; loop-- > 1;) {
+    const Num next = indexes[loop] + carry;
+    const Num isPastEnd = next == extents_[loops.first + loop];
+    indexes[loop] = select(isPastEnd, next.constant(0), next);
+    carry = isPastEnd.to(DType::Int64);
   }
-  const ArrayRef<Num> extents = ArrayRef(extents_).slice(loops.first, loops.count);
+  indexes.front() = indexes.front() + carry;
+  return indexes;
+}
+
+bool segmentsDependOn(KernelOp kernel, Loops walked, Loops others) {
+  Block& body = *kernel.getBody();
+  llvm::DenseMap<Value, int> sources;  // A bit for each of the two.
+  sources[body.getArgument(walked.first + walked.count - 1)] = 1;
+  for (size_t loop = 0; loop < others.count; ++loop) {
+    sources[body.getArgument(others.first + loop)] = 2;
+  }
+  for (Operation& op : body) {
+    if (!isa<arith::ArithDialect>(op.getDialect())) continue;
+    int all = 0;
+    for (const Value operand : op.getOperands()) all |= sources.lookup(operand);
+    if (all == 3 && isa<arith::CmpIOp>(op)) return true;
+    sources[op.getResult(0)] = all;
+  }
+  return false;
+}
+
+Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& origin,
+                      const Nums& carried, Visit visit) {
+  if (loops.count == 0) {  // A kernel of one point, which has nothing to reduce.
+    prepareIndexes(end);
+    prepareValues();
+    return visit(carried, {});
+  }
+  const size_t inner = loops.first + loops.count - 1;
   const auto segment = [&](const Nums& state) {
     const Num& position = state.front();
-    Nums indexes(ArrayRef<Num>(state).slice(1, loops.count));
-    for (size_t loop = 0; loop < loops.count; ++loop) {
-      indexes_[body_.getArgument(loops.first + loop)] = {
-          indexes[loop], Step::of(builder_, loop + 1 == loops.count ? 1 : 0)};
-    }
-    const Num length = prepareSegment(minimum(end - position, extents.back() - indexes.back()));
+    const Nums indexes(ArrayRef<Num>(state).slice(1, loops.count));
+    setIndexes(loops, indexes);
+    indexes_[body_.getArgument(inner)].step = Step::of(builder_, 1);
+    const Num length = prepareIndexes(minimum(end - position, extents_[inner] - indexes.back()));
+    if (!goesAlong_) prepareValues();
     const Num lead = origin ? (position - origin) & (lanes_ - 1) : lanesBeforeAlignment(length);
     const Nums results = runSegment(position, length, lead,
-                                    Nums(ArrayRef(state).drop_front(1 + loops.count)), accumulate);
-    Num carry = length;
-    for (size_t loop = loops.count; loop-- > 1;) {
-      const Num next = indexes[loop] + carry;
-      const Num isPastEnd = next == extents[loop];
-      indexes[loop] = select(isPastEnd, next.constant(0), next);
-      carry = isPastEnd.to(DType::Int64);
-    }
-    indexes.front() = indexes.front() + carry;
-    return joined(joined({position + length}, indexes), results);
+                                    Nums(ArrayRef(state).drop_front(1 + loops.count)), visit);
+    return joined(joined({position + length}, advanced(loops, indexes, length)), results);
   };
   const Nums state = whileLoop(
       joined(joined({cursor.position}, cursor.indexes), carried),
@@ -133,20 +162,73 @@ Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& or
   return Nums(ArrayRef(state).drop_front(1 + loops.count));
 }
 
-/// Computes what does not change from lane to lane, and gives the segment's length.
-Num VectorWalk::prepareSegment(Num length) {
+Nums VectorWalk::runAlong(Loops loops, const Cursor& start, const Num& end, int64_t step,
+                          const Points& points, const Nums& carried, Add add) {
+  SmallVector<PassOnOp> passes(body_.getOps<PassOnOp>());
+  Nums initial = carried;
+  if (!passes.empty()) {
+    setIndexes(loops, start.indexes);
+    prepareIndexes(end);
+  }
+  for (PassOnOp pass : passes) {
+    emit(*pass.getLoad().getDefiningOp(), points.offset, points.mask);
+    initial.push_back(values_[pass.getLoad()].broadcast(lanes_));
+  }
+  const auto alongInnermost = [&](const Cursor& from, const Num& length, const Nums& state) {
+    const auto point = [&](const Num& distance, const Nums& sofar) {
+      Nums indexes = from.indexes;
+      indexes.back() = indexes.back() + distance;
+      setIndexes(loops, indexes);
+      prepareIndexes(end);
+      prepareValues();
+      for (auto [pass, value] : llvm::zip(passes, llvm::drop_begin(sofar, carried.size()))) {
+        values_[pass.getLoad()] = value;
+        prepared_.insert(pass.getLoad().getDefiningOp());
+      }
+      const Nums terms = run(points);
+      Nums next =
+          add(Nums(ArrayRef(sofar).take_front(carried.size())), terms, from.position + distance);
+      for (PassOnOp pass : passes) next.push_back(values_[pass.getValue()].broadcast(lanes_));
+      return next;
+    };
+    return Nums(ArrayRef<Num>(forLoop(length.constant(0), length, step, state, point)).drop_back());
+  };
+  if (loops.count == 1) {
+    const Nums results = alongInnermost(start, end - start.position, initial);
+    return Nums(ArrayRef(results).take_front(carried.size()));
+  }
+  const auto row = [&](const Nums& state) {
+    const Cursor from{state.front(), Nums(ArrayRef(state).slice(1, loops.count))};
+    const Num length =
+        minimum(end - from.position, extents_[loops.first + loops.count - 1] - from.indexes.back());
+    const Nums results =
+        alongInnermost(from, length, Nums(ArrayRef(state).drop_front(1 + loops.count)));
+    return joined(joined({from.position + length}, advanced(loops, from.indexes, length)), results);
+  };
+  const Nums state = whileLoop(
+      joined(joined({start.position}, start.indexes), initial),
+      [&](const Nums& now) { return now.front() < end; }, row);
+  return Nums(ArrayRef(state).slice(1 + loops.count, carried.size()));
+}
+
+/// Finds the indexes at the start of the segment, and gives its length.
+Num VectorWalk::prepareIndexes(Num length) {
   prepared_.clear();
   for (Operation& op : body_) {
-    if (isa<arith::ArithDialect>(op.getDialect())) {
-      prepareIndex(op, length);
-    } else if (isUniform(op)) {
-      emit(op, {}, {});
-    } else {
-      continue;
-    }
+    if (!isa<arith::ArithDialect>(op.getDialect())) continue;
+    prepareIndex(op, length);
     prepared_.insert(&op);
   }
   return length;
+}
+
+/// Computes what does not change from lane to lane.
+void VectorWalk::prepareValues() {
+  for (Operation& op : body_) {
+    if (!isUniform(op)) continue;
+    emit(op, {}, {});
+    prepared_.insert(&op);
+  }
 }
 
 void VectorWalk::prepareIndex(Operation& op, Num& length) {
@@ -203,16 +285,14 @@ Num VectorWalk::lanesBeforeAlignment(const Num& length) const {
 }
 
 Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& lead,
-                            const Nums& carried, Accumulate accumulate) {
-  const auto run = [&](const Num& offset, const Nums& state, const Num& mask) {
-    const Nums terms = emitBlock(body_, offset, mask);
-    return accumulate ? accumulate(state, {terms, position + offset, offset, mask}) : state;
+                            const Nums& carried, Visit visit) {
+  const auto whole = [&](const Num& offset, const Nums& state) {
+    return visit(state, {position + offset, offset, {}});
   };
-  const auto whole = [&](const Num& offset, const Nums& state) { return run(offset, state, {}); };
   const auto partial = [&](const Num& offset, const Nums& state) {
     const Num first = maximum(-offset, offset.constant(0));
-    return run(offset, state,
-               laneMask(first, minimum(length - offset, offset.constant(lanes_)), lanes_));
+    const Num last = minimum(length - offset, offset.constant(lanes_));
+    return visit(state, {position + offset, offset, laneMask(first, last, lanes_)});
   };
   if (compact_ || lanes_ == 1) {
     Nums results = lanes_ == 1 ? forLoop(length.constant(0), length, 1, carried, whole)
@@ -241,16 +321,16 @@ Nums VectorWalk::emitBlock(Block& block, const Num& offset, const Num& mask) {
   for (Operation& op : block) {
     if (isa<AccumulateOp, scf::YieldOp>(op)) {
       results.push_back(values_[op.getOperand(0)].broadcast(lanes_));
-    } else if (!prepared_.contains(&op)) {
+    } else if (!prepared_.contains(&op) && !isa<PassOnOp>(op)) {
       emit(op, offset, mask);
     }
   }
   return results;
 }
 
-void VectorWalk::store(const Num& value, Value to, Value address, const Terms& terms) const {
+void VectorWalk::store(const Num& value, Value to, Value address, const Points& points) const {
   const Linear place = indexes_.lookup(address);
-  (buffer(to) + place.at(terms.offset)).store(value.broadcast(lanes_), place.step, terms.mask);
+  (buffer(to) + place.at(points.offset)).store(value.broadcast(lanes_), place.step, points.mask);
 }
 
 void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {

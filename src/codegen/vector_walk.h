@@ -17,13 +17,15 @@ struct Cursor {
   Nums indexes;  ///< The same place, in each loop.
 };
 
-/// What the body gave a kernel's reductions for one vector of points.
-struct Terms {
-  Nums values;
+/// One vector of points.
+struct Points {
   Num position;  ///< Of lane 0.
   Num offset;    ///< The same, from the start of the segment.
   Num mask;      ///< Absent if every lane is a point.
 };
+
+/// Whether the segments of a walk over `walked` may end elsewhere at each point of `others`.
+bool segmentsDependOn(ir::KernelOp kernel, Loops walked, Loops others);
 
 /// A range is cut into segments at the end of each row and wherever a comparison of indexes
 /// changes its answer. Within one, every address is linear and every branch goes one way, so the
@@ -32,7 +34,7 @@ class VectorWalk {
  public:
   /// `compact` makes less code, and slower: it masks every vector rather than the partial ones.
   VectorWalk(mlir::OpBuilder& builder, ir::KernelOp kernel, const Pointer& dispatch, int lanes,
-             bool compact);
+             bool compact, bool goesAlong);
 
   /// The start of a buffer argument.
   Pointer buffer(mlir::Value argument) const { return buffers_.lookup(argument); }
@@ -41,13 +43,23 @@ class VectorWalk {
   /// Sets the indexes of loops that the next walks stay within.
   void stayAt(Loops loops, const Num& position);
 
-  using Accumulate = llvm::function_ref<Nums(const Nums& carried, const Terms& terms)>;
+  using Visit = llvm::function_ref<Nums(const Nums& carried, const Points& points)>;
   /// Moves `cursor` on to `end`. If `origin` is given, the point at that position, and every
   /// vector's length from it, is in lane 0, wherever the segments end.
   Nums walk(Loops loops, Cursor& cursor, const Num& end, const Num& origin, const Nums& carried,
-            Accumulate accumulate);
-  /// Stores a vector for the points that gave `terms`, at an address of the body's.
-  void store(const Num& value, mlir::Value buffer, mlir::Value address, const Terms& terms) const;
+            Visit visit);
+
+  // These are for a visit.
+
+  /// Runs the body, and gives its terms for the reductions.
+  Nums run(const Points& points) { return emitBlock(body_, points.offset, points.mask); }
+  /// Stores a vector at an address of the body's.
+  void store(const Num& value, mlir::Value buffer, mlir::Value address, const Points& points) const;
+  using Add = llvm::function_ref<Nums(const Nums& carried, const Nums& terms, const Num& position)>;
+  /// Runs the body for these points at every `step`th position of other loops, on which the
+  /// segments must not depend. With a step there is only one such loop.
+  Nums runAlong(Loops loops, const Cursor& start, const Num& end, int64_t step,
+                const Points& points, const Nums& carried, Add add);
 
  private:
   /// An index at the start of the segment.
@@ -62,12 +74,15 @@ class VectorWalk {
   };
 
   Linear fixed(const Num& value) const { return {value, Step::of(builder_, 0)}; }
-  Num prepareSegment(Num length);
+  void setIndexes(Loops loops, const Nums& indexes);
+  Nums advanced(Loops loops, Nums indexes, const Num& length) const;
+  Num prepareIndexes(Num length);
+  void prepareValues();
   void prepareIndex(mlir::Operation& op, Num& length);
   bool isUniform(mlir::Operation& op) const;
   Num lanesBeforeAlignment(const Num& length) const;
   Nums runSegment(const Num& position, const Num& length, const Num& lead, const Nums& carried,
-                  Accumulate accumulate);
+                  Visit visit);
   /// `offset` is lane 0's distance from the start of the segment, or absent for the start itself.
   Nums emitBlock(mlir::Block& block, const Num& offset, const Num& mask);
   void emit(mlir::Operation& op, const Num& offset, const Num& mask);
@@ -80,7 +95,9 @@ class VectorWalk {
   llvm::DenseMap<mlir::Value, Pointer> buffers_;
   llvm::DenseMap<mlir::Value, Linear> indexes_;
   llvm::DenseMap<mlir::Value, Num> values_;
-  /// The operations whose results hold for the whole segment.
+  /// Whether visits call `runAlong`, so that nothing but indexes holds for a whole segment.
+  bool goesAlong_;
+  /// The operations whose results are known before the body runs.
   llvm::DenseSet<mlir::Operation*> prepared_;
 };
 

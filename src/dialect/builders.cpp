@@ -12,6 +12,32 @@ Value indexConstant(OpBuilder& builder, int64_t value) {
   return arith::ConstantIndexOp::create(builder, builder.getUnknownLoc(), value);
 }
 
+Value IndexWriter::write(OpBuilder& builder, const Polynomial& index) {
+  if (auto found = written_.find(index); found != written_.end()) return found->second;
+  const Location location = builder.getUnknownLoc();
+  Value total;
+  for (const Polynomial::Term& term : index.terms()) {
+    const bool isBare = term.coefficient == 1 && !term.atoms.empty();
+    Value product = isBare ? Value() : indexConstant(builder, term.coefficient);
+    for (const Atom atom : term.atoms) {
+      const Value factor = analysis_.hostValueOf(atom);
+      product = product ? arith::MulIOp::create(builder, location, product, factor) : factor;
+    }
+    total = total ? arith::AddIOp::create(builder, location, total, product) : product;
+  }
+  return written_[index] = total ? total : indexConstant(builder, 0);
+}
+
+Value rearranged(OpBuilder& builder, Value source, ValueRange extents, ArrayRef<int32_t> axes) {
+  const Type element = elementTypeOf(source.getType());
+  const Type type = isa<ViewType>(source.getType())
+                        ? Type(builder.getType<ViewType>(std::ssize(extents), element))
+                        : valueType(std::ssize(extents), element);
+  const SmallVector<Value> starts(axes.size(), indexConstant(builder, 0));
+  const SmallVector<Value> steps(axes.size(), indexConstant(builder, 1));
+  return ReindexOp::create(builder, source.getLoc(), type, source, extents, starts, steps, axes);
+}
+
 DenseLayout denseLayout(OpBuilder& builder, ValueRange extents, DType dtype) {
   DenseLayout layout{SmallVector<Value>(extents.size()), indexConstant(builder, bytesOf(dtype))};
   for (size_t dim = extents.size(); dim-- > 0;) {
@@ -41,7 +67,7 @@ void storeInTemporary(IndexAnalysis& analysis, Value value) {
 }
 
 ViewOp rootOf(Value view) {
-  while (auto reindex = view.getDefiningOp<ReindexOp>()) view = reindex.getSource();
+  while (isa<ReindexOp, ShearOp>(view.getDefiningOp())) view = view.getDefiningOp()->getOperand(0);
   return view.getDefiningOp<ViewOp>();
 }
 
@@ -80,7 +106,6 @@ Value contentsAfter(OpBuilder& builder, WriteOp write, Value before) {
   auto box = write.getView().getDefiningOp<ReindexOp>();
   if (!box) return piece;
   if (piece.getType() != before.getType()) {
-    const Value zero = indexConstant(builder, 0);
     const Value one = indexConstant(builder, 1);
     SmallVector<Value> extents;
     SmallVector<int32_t> dims;
@@ -88,9 +113,7 @@ Value contentsAfter(OpBuilder& builder, WriteOp write, Value before) {
       if (axis >= 0) dims.push_back(static_cast<int32_t>(extents.size()));
       extents.push_back(axis >= 0 ? box.getExtents()[axis] : one);
     }
-    piece = ReindexOp::create(builder, write.getLoc(), before.getType(), piece, extents,
-                              SmallVector<Value>(dims.size(), zero),
-                              SmallVector<Value>(dims.size(), one), dims);
+    piece = rearranged(builder, piece, extents, dims);
   }
   return InsertOp::create(builder, write.getLoc(), before.getType(), piece, before,
                           box.getStarts());
@@ -125,6 +148,11 @@ bool touchesElements(Operation* op) {
   return op->walk(look).wasInterrupted();
 }
 
+bool isFar(const Polynomial& stride) {
+  const std::optional<int64_t> bytes = stride.asConstant();
+  return !bytes || std::abs(*bytes) > int64_t{kShortAxis} * 8;
+}
+
 bool isUsersLine(Location location) {
   auto line = dyn_cast<FileLineColLoc>(location);
   return line && !line.getFilename().empty();
@@ -132,6 +160,26 @@ bool isUsersLine(Location location) {
 
 void explain(Location location, const Twine& decision) {
   if (isUsersLine(location)) emitRemark(location, decision);
+}
+
+void mergeEqualViews(Block& block) {
+  IndexAnalysis analysis;
+  llvm::DenseMap<Value, SmallVector<ViewOp, 1>> kept;
+  const auto numbersOf = [&](ViewOp op) {
+    return analysis.polynomialsOf(op->getOperands().drop_front());
+  };
+  for (ViewOp view : llvm::make_early_inc_range(block.getOps<ViewOp>())) {
+    SmallVector<ViewOp, 1>& others = kept[view.getBuffer()];
+    const auto* same = llvm::find_if(others, [&](ViewOp other) {
+      return other.getType() == view.getType() && numbersOf(other) == numbersOf(view);
+    });
+    if (same == others.end()) {
+      others.push_back(view);
+    } else {
+      view->replaceAllUsesWith(*same);
+      view.erase();
+    }
+  }
 }
 
 void eraseDeadOperations(Block& block) {

@@ -9,6 +9,21 @@ namespace nf::ir {
 
 mlir::Value indexConstant(mlir::OpBuilder& builder, int64_t value);
 
+/// Computes polynomials in the host program, each once, at places that follow one another.
+class IndexWriter {
+ public:
+  explicit IndexWriter(const IndexAnalysis& analysis) : analysis_(analysis) {}
+  mlir::Value write(mlir::OpBuilder& builder, const Polynomial& index);
+
+ private:
+  const IndexAnalysis& analysis_;
+  std::unordered_map<Polynomial, mlir::Value, Polynomial::Hash> written_;
+};
+
+/// A view or value transposed or broadcast: its axis `d` becomes `axes[d]` of `extents`.
+mlir::Value rearranged(mlir::OpBuilder& builder, mlir::Value source, mlir::ValueRange extents,
+                       llvm::ArrayRef<int32_t> axes);
+
 struct DenseLayout {
   llvm::SmallVector<mlir::Value> strides;
   mlir::Value bytes;
@@ -51,10 +66,16 @@ bool hasOnlyScalars(mlir::Block& block);
 /// Whether the host program itself may read or write an array anywhere in it.
 bool touchesElements(mlir::Operation* op);
 
+/// Whether a vector with this many bytes between its lanes must be put together one lane at a time.
+bool isFar(const Polynomial& stride);
+
 /// In a batch, a location has no file, and its line is the number of a statement.
 bool isUsersLine(mlir::Location location);
 /// Tells `numfuse.explain` about a decision, if the user's line is known.
 void explain(mlir::Location location, const llvm::Twine& decision);
+
+/// The passes know that layouts are equal by their being one operation.
+void mergeEqualViews(mlir::Block& block);
 
 /// Erases the operations of `block` that have no effect and no users.
 void eraseDeadOperations(mlir::Block& block);

@@ -102,7 +102,7 @@ SmallVector<Value> IndexAnalysis::extentValuesOf(Value array) {
     }
     Operation* op = array.getDefiningOp();
     auto reduce = dyn_cast<ReduceOp>(op);
-    if (isa<MapOp, RollOp, ReadOp, GatherOp, InsertOp, SearchOp>(op) ||
+    if (isa<MapOp, RollOp, ShearOp, ReadOp, GatherOp, InsertOp, SearchOp>(op) ||
         (reduce && reduce.getKind() == Reduction::Scan)) {
       array = op->getOperand(isa<InsertOp, SearchOp>(op) ? 1 : 0);
       continue;
@@ -233,10 +233,16 @@ SmallVector<Element, 0> IndexAnalysis::sourcesOf(const Element& element, const I
 }
 
 Element IndexAnalysis::locate(Element element) {
-  while (auto reindex = element.value.getDefiningOp<ReindexOp>()) {
-    element = sourceOf(reindex, element.index);
+  if (auto reindex = element.value.getDefiningOp<ReindexOp>()) {
+    return locate(sourceOf(reindex, element.index));
   }
-  return element;
+  auto shear = element.value.getDefiningOp<ShearOp>();
+  if (!shear) return element;
+  const Polynomial along = element.index[shear.getAxis()];
+  for (auto [position, shift] : llvm::zip(element.index, shear.getShifts())) {
+    position = position + polynomialOf(shift) * along;
+  }
+  return locate({shear.getSource(), element.index});
 }
 
 Polynomial IndexAnalysis::addressOf(const Element& located) {

@@ -90,6 +90,16 @@ def ReindexOp : NfOp<"reindex", [Pure, AttrSizedOperandSegments]> {
   let hasVerifier = 1;
 }
 
+def ShearOp : NfOp<"shear", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "a view whose windows slide along `axis`; only parts that stay in range are used";
+  let description = [{ Index `d` into the source is `i[d] + shifts[d] * i[axis]`. }];
+  let arguments = (ins ViewType:$source, Indexes:$shifts, I32Attr:$axis);
+  let results = (outs ViewType:$result);
+  let assemblyFormat = [{
+    $source `by` `(` $shifts `)` `axis` $axis attr-dict `:` qualified(type($result))
+  }];
+}
+
 class ValueOfView<string value>
     : TypesMatchWith<"the value has the view's rank and element type", "view", value,
                      "::nf::ir::valueTypeOf($_self)">;
@@ -103,7 +113,30 @@ def ReadOp : NfOp<"read", [ValueOfView<"result">]> {
 
 def WriteOp : NfOp<"write", [ValueOfView<"value">]> {
   let summary = "stores a value with the view's extents";
-  let arguments = (ins AnyRankedTensor:$value, Arg<ViewType, "", [MemWrite]>:$view);
+  let description = [{
+    The `ordered` writes of a block are the body of a loop: they take turns at each index of their
+    first axis, and see what was written at the earlier ones.
+  }];
+  let arguments = (ins AnyRankedTensor:$value, Arg<ViewType, "", [MemWrite]>:$view,
+                       UnitAttr:$ordered);
+  let assemblyFormat = [{
+    (`ordered` $ordered^)? $value `to` $view attr-dict `:` qualified(type($view))
+  }];
+}
+
+class ElementOfView<string scalar>
+    : TypesMatchWith<"the scalar is an element", "view", scalar, "::nf::ir::elementTypeOf($_self)">;
+
+def GetOp : NfOp<"get", [ElementOfView<"result">]> {
+  let summary = "the one element of a view without axes";
+  let arguments = (ins Arg<ViewType, "", [MemRead]>:$view);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$view attr-dict `:` qualified(type($view))";
+}
+
+def SetOp : NfOp<"set", [ElementOfView<"value">]> {
+  let summary = "stores a scalar in a view without axes";
+  let arguments = (ins AnyType:$value, Arg<ViewType, "", [MemWrite]>:$view);
   let assemblyFormat = "$value `to` $view attr-dict `:` qualified(type($view))";
 }
 
@@ -298,14 +331,15 @@ def KernelOp : NfOp<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTermina
     The body's arguments are the loops' indexes, then the constants, then the buffers. Points are
     independent, and all of a point's loads come before its stores. The last `loops` loops are
     reduced, or with `leading` the first ones. If it is `ordered`, the points along those follow one
-    another. The name is a hash of the contents.
+    another. `across` says that memory is best read with each vector of kept points going through
+    all the reduced ones. The name is a hash of the contents.
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, I32Attr:$rank, I32Attr:$loops, UnitAttr:$leading,
-                       UnitAttr:$ordered);
+                       UnitAttr:$ordered, UnitAttr:$across);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = [{
     $sym_name `rank` $rank `over` (`leading` $leading^)? $loops (`ordered` $ordered^)?
-    attr-dict-with-keyword $bodyRegion
+    (`across` $across^)? attr-dict-with-keyword $bodyRegion
   }];
   let extraClassDeclaration = "::nf::Nest getNest();";
 }
@@ -328,6 +362,12 @@ def StoreOp : NfOp<"store"> {
   let summary = "sets the element at an address in bytes";
   let arguments = (ins AnyType:$value, Arg<BufferType, "", [MemWrite]>:$buffer, Index:$address);
   let assemblyFormat = "$value `to` $buffer `[` $address `]` attr-dict `:` type($value)";
+}
+
+def PassOnOp : NfOp<"pass_on", [HasParent<"KernelOp">, AllTypesMatch<["value", "load"]>]> {
+  let summary = "says what a load gives at the next point of an ordered kernel";
+  let arguments = (ins AnyType:$value, AnyType:$load);
+  let assemblyFormat = "$value `to` $load attr-dict `:` type($value)";
 }
 
 def LoadAtOp : NfOp<"load_at"> {

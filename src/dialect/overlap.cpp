@@ -75,10 +75,9 @@ bool isBarrier(Operation* op) {
 
 bool mayWrite(const IndexAnalysis& analysis, Operation* barrier, Value buffer) {
   const auto writes = [&](Operation* op) {
-    if (isa<WriteOp, ScatterOp, RoutineOp>(op)) {
+    if (isa<WriteOp, SetOp, ScatterOp, RoutineOp>(op)) {
       return analysis.mayAlias(rootOf(op->getOperands().back()).getBuffer(), buffer);
     }
-    if (auto store = dyn_cast<StoreOp>(op)) return analysis.mayAlias(store.getBuffer(), buffer);
     return isa<CallbackOp, CallCOp, SwapOp, DispatchOp, CallRoutineOp>(op);
   };
   return barrier
@@ -126,6 +125,7 @@ Footprint footprintOf(IndexAnalysis& analysis, Operation* statement) {
       footprint.accesses.push_back(
           accessAt(analysis, {read.getView(), element.index}, space, false));
       footprint.accesses.back().pointwise = true;
+      footprint.accesses.back().read = read;
     } else if (isRead(element.value.getDefiningOp())) {
       footprint.accesses.push_back(accessOf(analysis, element.value.getDefiningOp()));
     } else if (element.value.getDefiningOp<MapOp>()) {

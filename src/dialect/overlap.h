@@ -17,6 +17,7 @@ struct Access {
   bool writes = false;
   /// It happens point by point, in a kernel over `space`.
   bool pointwise = false;
+  ReadOp read;  ///< In a footprint, the `nf.read` that it is for, if any.
 };
 
 enum class Overlap : uint8_t {

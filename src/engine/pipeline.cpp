@@ -30,6 +30,9 @@ constexpr std::array kArrayPasses = {
     // Before overlaps, because a value that is stored anyway no longer cares what is overwritten.
     ArrayPass{"store-costly-values", transforms::storeCostlyValues},
     ArrayPass{"resolve-overlaps", transforms::resolveOverlaps},
+    // When it is known what an iteration stores, since a lifted loop stores that for many at once.
+    ArrayPass{"lift-loops", transforms::liftLoops},
+    ArrayPass{"lower-elements", transforms::lowerElements},
     // Every statement now stands alone, so those over one range can be put together.
     ArrayPass{"group-statements", transforms::groupStatements},
     // A value that was stored only for the rest of its own group stays in registers after all.

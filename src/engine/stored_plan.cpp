@@ -120,6 +120,7 @@ void visitFields(auto& stored, auto one, auto length) {
     one(kernel.shape.stateParts);
     one(kernel.shape.cost);
     one(kernel.shape.ordered);
+    one(kernel.shape.across);
     items(kernel.text);
   }
 }

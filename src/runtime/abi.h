@@ -24,29 +24,33 @@ struct Status {
 struct Dispatch {
   const int64_t* constants;
   const Binding* buffers;
-  std::array<int64_t, 3> size;   ///< Points in a workgroup, along each axis.
-  std::array<int64_t, 3> count;  ///< Workgroups along each axis.
+  int64_t tile;    ///< The most kept points that a workgroup has.
+  int64_t chunks;  ///< How many workgroups share the reduced points of each.
   Status* status;
-  int64_t first;  ///< The point at which workgroup 0 starts along axis 0.
 };
 
+/// Array kernels flatten the loops they keep into axis 0 and the loops they reduce into axis 1.
+/// A kernel that reduces leaves its running states in local memory, as one tile for each part of
+/// each state. Its second entry then merges the `chunks` consecutive sets of tiles that start at
+/// `local`, and stores the results.
 struct Workgroup {
-  std::array<int64_t, 3> id;
+  std::array<int64_t, 2> first;
+  std::array<int64_t, 2> end;
   char* local;
+  /// For a kernel that reduces columns: `local` has the states after the rows before `first[1]`.
+  int64_t resumes;
 };
 
 using Entry = void (*)(const Dispatch*, const Workgroup*);
 
-// Array kernels flatten the loops they keep into axis 0 and the loops they reduce into axis 1.
-// A kernel that reduces leaves its running states in local memory, as one tile for each part of
-// each state. Its second entry then merges the `count[1]` consecutive sets of tiles that start at
-// `local`, and stores the results.
+/// A kernel that reduces columns writes its results only after its last row.
+enum class Use : int64_t { Reads, Writes, WritesAtEnd };
 
 /// Where a kernel goes in one of its buffers. Index `i` of its outermost loop, from `firstRow` up
 /// to `endRow`, touches at most the bytes from `low + i * stride` up to `high + i * stride`.
 struct Reach {
   int64_t buffer;
-  int64_t writes;
+  Use use;
   int64_t low;
   int64_t high;
   int64_t stride;
@@ -54,11 +58,8 @@ struct Reach {
   int64_t endRow;
 };
 
-/// A tile has room for `size[0]` states, rounded up to a multiple of this.
+/// A tile has room for `Dispatch::tile` states, rounded up to a multiple of this.
 inline constexpr int64_t kTilePadding = 64;
 inline constexpr int64_t kStateBytes = 8;
-
-/// A row reduction's `size[1]` is a multiple of this, or covers the whole row.
-inline constexpr int64_t kChunkMultiple = 1024;
 
 }  // namespace nf::abi

@@ -29,6 +29,8 @@ constexpr double kMaxLagBytes = 5 << 20;
 constexpr double kMaxGapShare = 0.25;
 /// With fewer in a band, the threads would not have equal shares.
 constexpr int64_t kLeastRows = 4;
+/// For the states of all its reductions of columns, unless two of them need more.
+constexpr int64_t kMaxStateBytes = int64_t{4} << 20;
 
 template <class T>
 const T* append(std::vector<T>& all, std::span<const T> items) {
@@ -49,14 +51,36 @@ Chain::Rows Chain::Access::meeting(const Access& other, Rows theirs) const {
 }
 
 void Chain::Link::run(Rows part) const {
+  if (grid.reducesColumns()) {
+    return grid.launchRows(code, constants, buffers, states, part.first, part.end);
+  }
   const int64_t width = grid.kept() / rows;
   grid.launchPoints(code, constants, buffers, part.first * width, part.count() * width);
 }
 
-void Chain::reserve() {
+int64_t Chain::Link::cutBefore(int64_t row) const {
+  return grid.reducesColumns() ? grid.startOfChunk(grid.chunkAt(row)) : row;
+}
+
+int64_t Chain::Link::cutAfter(int64_t row) const {
+  return cutBefore(row) == row ? row : grid.startOfChunk(grid.chunkAt(row) + 1);
+}
+
+char* Chain::scratch(int64_t bytes) {
+  if (std::cmp_greater(bytes, scratch_.bytes())) finish();
+  return scratch_.atLeast(bytes);
+}
+
+void Chain::reserve(const Grid& grid) {
+  const int64_t bytes = grid.scratchBytes();
+  if (grid.reducesColumns() && grid.chunks() > 1 && grid.isLarge()) {
+    scratch(std::max(2 * bytes, std::min(int64_t{kMaxLinks} * bytes, kMaxStateBytes)));
+  } else {
+    scratch(bytes);
+  }
+  if (!bands_.empty()) return;
   // With one band, a periodic boundary would hold up each launch until the one before had ended.
   bandCount_ = std::max(settings.threads, 2);
-  if (!bands_.empty()) return;
   links_.reserve(kMaxLinks);
   constants_.reserve(kMaxConstants);
   buffers_.reserve(kMaxAccesses);
@@ -65,8 +89,16 @@ void Chain::reserve() {
   bands_.resize(kMaxLinks * bandCount_);
 }
 
-bool Chain::hasRoomFor(const Launch& launch) const {
+bool Chain::canJoin(const Grid& grid, const Launch& launch) const {
+  if (launch.reach.empty()) return false;
+  const int64_t rows = launch.constants.front();
+  if (grid.reducesColumns()) return grid.reduced() == rows && grid.chunks() >= bandCount_;
+  return grid.canBeCutAnywhere() && (!grid.isLarge() || rows >= kLeastRows * bandCount_);
+}
+
+bool Chain::hasRoomFor(const Grid& grid, const Launch& launch) const {
   return links_.size() < kMaxLinks && work_ < kMaxWork &&
+         std::cmp_less_equal(scratchInUse_ + grid.scratchBytes(), scratch_.bytes()) &&
          constants_.size() + launch.constants.size() <= kMaxConstants &&
          buffers_.size() + launch.buffers.size() <= kMaxAccesses &&
          accesses_.size() + (launch.reach.size() / kReachWords) <= kMaxAccesses;
@@ -80,7 +112,7 @@ Chain::Link Chain::linkFor(const Grid& grid, const Launch& launch) {
     const abi::Binding& binding = launch.buffers[reach.buffer];
     const auto start = reinterpret_cast<int64_t>(binding.data + binding.offset);
     Access access{
-        binding.data,      reach.writes != 0,
+        binding.data,      reach.use,
         start + reach.low, start + reach.high,
         reach.stride,      {std::max<int64_t>(reach.firstRow, 0), std::min(reach.endRow, rows)}};
     if (access.rows.count() <= 0) continue;
@@ -96,7 +128,8 @@ Chain::Link Chain::linkFor(const Grid& grid, const Launch& launch) {
           append(buffers_, launch.buffers),
           std::span(accesses_).subspan(first),
           {},
-          rows};
+          rows,
+          scratch_.data() + scratchInUse_};
 }
 
 bool Chain::findConflicts(Link& link) {
@@ -104,7 +137,9 @@ bool Chain::findConflicts(Link& link) {
   for (size_t earlier = 0; earlier < links_.size(); ++earlier) {
     for (const Access& theirs : links_[earlier].accesses) {
       for (const Access& own : link.accesses) {
-        if (!own.writes && !theirs.writes) continue;
+        // What it writes at its end comes after all that the earlier launches do.
+        if (own.use == abi::Use::WritesAtEnd) continue;
+        if (own.use == abi::Use::Reads && theirs.use == abi::Use::Reads) continue;
         const int64_t from = own.low + (own.rows.first * own.stride);
         const int64_t other = theirs.low + (theirs.rows.first * theirs.stride);
         if (from >= other + theirs.bytes() || other >= from + own.bytes()) continue;
@@ -135,6 +170,8 @@ int64_t Chain::chooseBands(const Link& link) {
         rows = before.count() >= after.count() ? before : after;
       }
     }
+    rows.end = link.cutBefore(rows.end);
+    rows.first = std::min(link.cutAfter(rows.first), rows.end);
     bandOf(links_.size(), band) = rows;
     total += rows.count();
   }
@@ -155,14 +192,14 @@ int64_t Chain::bytesInUse() const {
   return total;
 }
 
-void Chain::add(const Grid& grid, const Launch& launch, char* scratch) noexcept {
+void Chain::add(const Grid& grid, const Launch& launch) noexcept {
   if (grid.kept() == 0) return;
-  const bool hasRows = !launch.reach.empty() && grid.canBeCutAnywhere() &&
-                       (!grid.isLarge() || launch.constants.front() >= kLeastRows * bandCount_);
-  if (!hasRows || !hasRoomFor(launch)) finish();
-  if (!hasRows || !hasRoomFor(launch) || (isEmpty() && !grid.isLarge())) {
-    return grid.launch(launch.code, launch.constants.data(), launch.buffers.data(), scratch);
-  }
+  const auto runAlone = [&] {
+    grid.launch(launch.code, launch.constants.data(), launch.buffers.data(), scratch_.data());
+  };
+  const bool hasRows = canJoin(grid, launch);
+  if (!hasRows || !hasRoomFor(grid, launch)) finish();
+  if (!hasRows || !hasRoomFor(grid, launch) || (isEmpty() && !grid.isLarge())) return runAlone();
   Link link = linkFor(grid, launch);
   const bool fits = findConflicts(link);
   const double gapShare =
@@ -172,12 +209,13 @@ void Chain::add(const Grid& grid, const Launch& launch, char* scratch) noexcept 
   if (!isEmpty() && (!fits || (grid.isLarge() && (gapShare > kMaxGapShare ||
                                                   gapShare / 2 * bytesInBand > kMaxLagBytes)))) {
     finish();
-    return add(grid, launch, scratch);
+    return add(grid, launch);
   }
-  if (isEmpty() && bytesInBand < kLeastBytes) {
+  if (isEmpty() && (bytesInBand < kLeastBytes || gapShare > kMaxGapShare)) {
     clear();
-    return grid.launch(launch.code, launch.constants.data(), launch.buffers.data(), scratch);
+    return runAlone();
   }
+  if (grid.reducesColumns()) scratchInUse_ += grid.scratchBytes();
   links_.push_back(link);
   work_ += grid.work();
 }
@@ -218,24 +256,28 @@ void Chain::fillGaps(size_t number) {
   const auto besideBand = [&](int64_t band, int) {
     Rows before = gapBefore(band);
     Rows after = gapBefore(band + 1);
-    if (band > 0) before.first += before.count() / 2;
-    if (band + 1 < bandCount_) after.end = after.first + (after.count() / 2);
+    if (band > 0) before.first = link.cutBefore(before.first + (before.count() / 2));
+    if (band + 1 < bandCount_) after.end = link.cutBefore(after.first + (after.count() / 2));
     for (const Rows part : {before, after}) {
       if (part.count() > 0) link.run(part);
     }
   };
   if (link.grid.work() * static_cast<double>(rows) >=
       kParallelWork * static_cast<double>(link.rows)) {
-    return parallelFor(bandCount_, besideBand);
+    parallelFor(bandCount_, besideBand);
+  } else {
+    for (int64_t band = 0; band < bandCount_; ++band) besideBand(band, 0);
   }
-  for (int64_t band = 0; band < bandCount_; ++band) besideBand(band, 0);
+  if (link.grid.reducesColumns()) {
+    link.grid.mergeChunks(link.code, link.constants, link.buffers, link.states);
+  }
 }
 
 void Chain::finish() noexcept {
   if (isEmpty()) return;
-  if (links_.size() == 1 && links_.front().grid.scratchBytes() == 0) {
+  if (links_.size() == 1) {
     const Link& only = links_.front();
-    only.grid.launch(only.code, only.constants, only.buffers, nullptr);
+    only.grid.launch(only.code, only.constants, only.buffers, scratch_.data());
   } else {
     const int64_t strips = std::max<int64_t>(bytesInUse() / bandCount_ / kStripBytes, 1);
     parallelFor(bandCount_, [&](int64_t band, int) { sweep(band, strips); });
@@ -246,6 +288,7 @@ void Chain::finish() noexcept {
 
 void Chain::clear() {
   work_ = 0;
+  scratchInUse_ = 0;
   links_.clear();
   constants_.clear();
   buffers_.clear();

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/launch.h"
+#include "runtime/storage.h"
 
 namespace nf {
 
@@ -14,7 +15,8 @@ namespace nf {
 ///
 /// Each thread takes a band of rows and sweeps it once, with every launch as far along as the
 /// earlier ones allow. What depends on another band is left out, which narrows the band from launch
-/// to launch, and is done afterwards in the usual order.
+/// to launch, and is done afterwards in the usual order. A reduction of columns takes part with
+/// whole chunks, whose states wait in scratch memory.
 class Chain {
  public:
   struct Launch {
@@ -25,12 +27,14 @@ class Chain {
     std::span<const int64_t> reach;
   };
 
-  /// Takes all the memory that it will need. It must come before `add`.
-  void reserve();
+  /// Takes all the memory that `add` will need for this grid.
+  void reserve(const Grid& grid);
+  /// Memory that is free for other uses while the chain is empty.
+  char* scratch(int64_t bytes);
 
   bool isEmpty() const { return links_.empty(); }
   /// Runs the launch now or later, and always as if after those before it.
-  void add(const Grid& grid, const Launch& launch, char* scratch) noexcept;
+  void add(const Grid& grid, const Launch& launch) noexcept;
   void finish() noexcept;
 
  private:
@@ -42,7 +46,7 @@ class Chain {
   /// Row `i` of `rows` touches the addresses from `low + i * stride` up to `high + i * stride`.
   struct Access {
     const char* buffer;
-    bool writes;
+    abi::Use use;
     int64_t low;
     int64_t high;
     int64_t stride;
@@ -66,12 +70,17 @@ class Chain {
     std::span<const Access> accesses;
     std::span<const Conflict> conflicts;
     int64_t rows;
+    char* states;
 
     void run(Rows part) const;
+    /// The nearest rows, no later and no earlier, at which one thread may take over from another.
+    int64_t cutBefore(int64_t row) const;
+    int64_t cutAfter(int64_t row) const;
   };
 
   void clear();
-  bool hasRoomFor(const Launch& launch) const;
+  bool canJoin(const Grid& grid, const Launch& launch) const;
+  bool hasRoomFor(const Grid& grid, const Launch& launch) const;
   Link linkFor(const Grid& grid, const Launch& launch);
   bool findConflicts(Link& link);
   /// Gives the rows that the bands have in all.
@@ -84,6 +93,8 @@ class Chain {
 
   int64_t bandCount_ = 0;
   double work_ = 0;
+  Storage scratch_;
+  int64_t scratchInUse_ = 0;
   // These never grow beyond their first capacity, so what points into them stays valid.
   std::vector<Link> links_;
   std::vector<int64_t> constants_;

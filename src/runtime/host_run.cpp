@@ -59,17 +59,15 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
               const int64_t* constants, const abi::Binding* buffers) {
     return attempt(host, [&](HostRun& run) {
       const KernelShape kernel{static_cast<Nest>(shape[0]), static_cast<int32_t>(shape[1]),
-                               static_cast<int32_t>(shape[2]), shape[3] != 0};
+                               static_cast<int32_t>(shape[2]), shape[3] != 0, shape[4] != 0};
       const profile::Span span("kernel", "fused kernel");
-      const Grid grid(kernel, shape[4], shape[5]);
-      run.chain_.reserve();
+      const Grid grid(kernel, shape[5], shape[6]);
+      run.chain_.reserve(grid);
       run.retired_.reserve(kMaxRetired);
-      run.chain_.add(grid,
-                     {{entry, second},
-                      std::span(constants, shape[6]),
-                      std::span(buffers, shape[7]),
-                      std::span(constants + shape[6], shape[8])},
-                     run.scratch_.atLeast(grid.scratchBytes()));
+      run.chain_.add(grid, {{entry, second},
+                            std::span(constants, shape[7]),
+                            std::span(buffers, shape[8]),
+                            std::span(constants + shape[7], shape[9])});
       run.hasPutOff = 1;
       if (run.chain_.isEmpty() || profile::isOn()) run.finishLaunches();
       run.afterWork(grid.work());
@@ -81,7 +79,7 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
       run.finishLaunches();
       const RoutineCall call(constants);
       const profile::Span span("kernel", call.name());
-      call.launch(buffers, run.scratch_.atLeast(call.scratchBytes()));
+      call.launch(buffers, run.chain_.scratch(call.scratchBytes()));
       run.afterWork(call.work());
     });
   };

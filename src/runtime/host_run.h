@@ -45,7 +45,6 @@ class HostRun : protected abi::Host {
   std::vector<abi::Word> words_;
   std::deque<Held> handles_;
   std::vector<Held*> free_;
-  Storage scratch_;
   Chain chain_;
   /// Freed by the program, but perhaps still to be used by the chain.
   std::vector<Storage> retired_;

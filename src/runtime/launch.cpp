@@ -1,6 +1,8 @@
 #include "runtime/launch.h"
 
 #include <algorithm>
+#include <bit>
+#include <limits>
 
 #include "runtime/thread_pool.h"
 #include "support/settings.h"
@@ -12,101 +14,145 @@ namespace {
 constexpr int64_t kGroupsPerThread = 8;
 /// The states of this many results stay in the first-level cache.
 constexpr int64_t kMaxTile = 2048;
-constexpr int64_t kMinChunkPoints = 32768;
+constexpr int64_t kLeastRowChunk = 32768;
 constexpr int64_t kMaxRowChunks = 256;
+constexpr int64_t kRowChunkMultiple = 1024;
+constexpr int64_t kLeastColumnChunk = 256;
 constexpr int64_t kMaxColumnChunks = 64;
-/// With this many results there is enough to share out without cutting any of them.
-constexpr int64_t kManyRows = 64;
-constexpr int64_t kManyColumns = 65536;
 
 int64_t ceilDivide(int64_t a, int64_t b) { return (a + b - 1) / b; }
 int64_t roundUp(int64_t a, int64_t multiple) { return ceilDivide(a, multiple) * multiple; }
 
-int64_t chunkLength(Nest nest, int64_t kept, int64_t reduced) {
-  if (nest == Nest::Rows) {
-    if (kept >= kManyRows) return reduced;
-    return std::max(kMinChunkPoints,
-                    roundUp(ceilDivide(reduced, kMaxRowChunks), abi::kChunkMultiple));
-  }
-  const int64_t chunks = std::clamp<int64_t>(kManyColumns / kept, 1, kMaxColumnChunks);
-  return std::max({ceilDivide(reduced, chunks), ceilDivide(kMinChunkPoints, kept), int64_t{32}});
+int64_t rowChunkLength(int64_t reduced) {
+  return std::max(kLeastRowChunk, roundUp(ceilDivide(reduced, kMaxRowChunks), kRowChunkMultiple));
+}
+
+int64_t countChunks(const KernelShape& shape, int64_t reduced) {
+  if (reduced <= Grid::mostTermsInOneChunk(shape)) return 1;
+  if (shape.nest == Nest::Rows) return ceilDivide(reduced, rowChunkLength(reduced));
+  // A power of two, so that they end where the threads' bands of rows usually do.
+  return std::min(static_cast<int64_t>(std::bit_floor<uint64_t>(reduced / kLeastColumnChunk)),
+                  kMaxColumnChunks);
+}
+
+/// Tiles hold whole vectors, if vectors run along them.
+int64_t tileMultiple(const KernelShape& shape) {
+  if (shape.across) return shape.nest == Nest::Rows ? 32 : 16;
+  return shape.nest == Nest::Rows ? 1 : abi::kTilePadding;
 }
 
 }  // namespace
 
 Grid::Grid(const KernelShape& shape, int64_t kept, int64_t reduced)
-    : stateParts_(shape.stateParts),
+    : nest_(shape.nest),
+      stateParts_(shape.stateParts),
       kept_(kept),
+      reduced_(reduced),
       work_(static_cast<double>(kept) * static_cast<double>(reduced) * shape.cost),
-      parallel_(settings.threads > 1 && work_ >= kParallelWork) {
+      parallel_(settings.threads > 1 && work_ >= kParallelWork),
+      tile_(kept) {
   if (kept == 0) {
-    count_[0] = 0;
+    tiles_ = 0;
     return;
   }
-  if (shape.nest != Nest::Map && reduced > 0) {
-    size_[1] = shape.ordered ? reduced : chunkLength(shape.nest, kept, reduced);
-    count_[1] = reduced <= size_[1] ? 1 : ceilDivide(reduced, size_[1]);
+  chunks_ = countChunks(shape, reduced);
+  if (parallel_ || (nest_ != Nest::Map && kept > kMaxTile)) {
+    // A narrow tile of columns would read only a little of each row.
+    const int64_t perThread = nest_ == Nest::Columns ? 1 : kGroupsPerThread;
+    int64_t groups = parallel_ ? ceilDivide(settings.threads * perThread, chunks_) : 1;
+    if (nest_ != Nest::Map) groups = roundUp(ceilDivide(kept, kMaxTile), groups);
+    tile_ = roundUp(ceilDivide(kept, groups), tileMultiple(shape));
+    tiles_ = ceilDivide(kept, tile_);
   }
-  size_[0] = kept;
-  if (parallel_ || (shape.nest != Nest::Map && kept > kMaxTile)) {
-    const int64_t perThread = shape.nest == Nest::Columns ? 2 : kGroupsPerThread;
-    int64_t groups = parallel_ ? ceilDivide(settings.threads * perThread, count_[1]) : 1;
-    if (shape.nest != Nest::Map) groups = std::max(groups, ceilDivide(kept, kMaxTile));
-    size_[0] = roundUp(ceilDivide(kept, groups), shape.nest == Nest::Rows ? 1 : abi::kTilePadding);
-    count_[0] = ceilDivide(kept, size_[0]);
-  }
-  localBytes_ = shape.stateParts * roundUp(size_[0], abi::kTilePadding) * abi::kStateBytes;
+  localBytes_ = stateParts_ * roundUp(tile_, abi::kTilePadding) * abi::kStateBytes;
 }
 
-int64_t Grid::mostPointsInOneWorkgroup(const KernelShape& shape) {
-  return std::min(static_cast<int64_t>(kParallelWork / shape.cost) - 1, kMinChunkPoints);
+int64_t Grid::mostPointsOnOneThread(const KernelShape& shape) {
+  return static_cast<int64_t>(kParallelWork / shape.cost) - 1;
+}
+
+int64_t Grid::mostTermsInOneChunk(const KernelShape& shape) {
+  if (shape.ordered) return std::numeric_limits<int64_t>::max();
+  return shape.nest == Nest::Columns ? (2 * kLeastColumnChunk) - 1 : kLeastRowChunk;
 }
 
 int64_t Grid::scratchBytes() const {
-  return localBytes_ * (count_[1] > 1 ? count_[0] * count_[1] : settings.threads);
+  return localBytes_ * (chunks_ > 1 ? tiles_ * chunks_ : settings.threads);
+}
+
+int64_t Grid::startOfChunk(int64_t chunk) const {
+  if (chunk == 0 || chunk == chunks_) return chunk == 0 ? 0 : reduced_;
+  return reducesColumns() ? reduced_ * chunk / chunks_ : chunk * rowChunkLength(reduced_);
+}
+
+abi::Workgroup Grid::groupAt(int64_t tile, int64_t chunk, char* scratch) const {
+  return {{tile * tile_, startOfChunk(chunk)},
+          {std::min((tile + 1) * tile_, kept_), startOfChunk(chunk + 1)},
+          scratch + (((tile * chunks_) + chunk) * localBytes_)};
+}
+
+template <class Body>
+void Grid::forEach(int64_t count, Body body) const {
+  if (parallel_ && count > 1) return parallelFor(count, body);
+  for (int64_t index = 0; index < count; ++index) body(index, 0);
 }
 
 void Grid::launchPoints(const KernelCode& code, const int64_t* constants,
                         const abi::Binding* buffers, int64_t first, int64_t count) const noexcept {
   alignas(64) std::array<char, kMostStateParts * abi::kTilePadding * abi::kStateBytes> local;
   abi::Status status{};
-  const abi::Workgroup group{{}, local.data()};
   const int64_t tile = stateParts_ == 0 ? count : kMostStateParts / stateParts_ * abi::kTilePadding;
-  for (int64_t done = 0; done < count; done += tile) {
-    const abi::Dispatch dispatch{constants, buffers, {std::min(tile, count - done), size_[1], 1},
-                                 {1, 1, 1}, &status, first + done};
+  const abi::Dispatch dispatch{constants, buffers, tile, 1, &status};
+  for (const int64_t end = first + count; first < end; first += tile) {
+    const abi::Workgroup group{{first, 0}, {std::min(first + tile, end), reduced_}, local.data()};
     code.run(&dispatch, &group);
     if (code.finish != nullptr) code.finish(&dispatch, &group);
   }
 }
 
+void Grid::launchRows(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,
+                      char* scratch, int64_t first, int64_t end) const noexcept {
+  abi::Status status{};
+  const abi::Dispatch dispatch{constants, buffers, tile_, chunks_, &status};
+  for (int64_t chunk = chunkAt(first); startOfChunk(chunk) < end; ++chunk) {
+    for (int64_t tile = 0; tile < tiles_; ++tile) {
+      abi::Workgroup group = groupAt(tile, chunk, scratch);
+      group.resumes = first > group.first[1] ? 1 : 0;
+      group.first[1] = std::max(group.first[1], first);
+      group.end[1] = std::min(group.end[1], end);
+      code.run(&dispatch, &group);
+    }
+  }
+}
+
+void Grid::mergeChunks(const KernelCode& code, const int64_t* constants,
+                       const abi::Binding* buffers, char* scratch) const noexcept {
+  abi::Status status{};
+  const abi::Dispatch dispatch{constants, buffers, tile_, chunks_, &status};
+  forEach(tiles_, [&](int64_t tile, int) {
+    const abi::Workgroup group = groupAt(tile, 0, scratch);
+    code.finish(&dispatch, &group);
+  });
+}
+
 void Grid::launch(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,
                   char* scratch) const noexcept {
   abi::Status status{};
-  const abi::Dispatch dispatch{constants, buffers, size_, count_, &status};
-  const auto forEach = [&](int64_t count, auto body) {
-    if (parallel_ && count > 1) return parallelFor(count, body);
-    for (int64_t index = 0; index < count; ++index) body(index, 0);
-  };
-  if (count_[1] == 1) {
-    forEach(count_[0], [&](int64_t x, int thread) {
-      const abi::Workgroup group{{x, 0, 0}, scratch + (thread * localBytes_)};
+  const abi::Dispatch dispatch{constants, buffers, tile_, chunks_, &status};
+  if (chunks_ == 1) {
+    return forEach(tiles_, [&](int64_t tile, int thread) {
+      const abi::Workgroup group{{tile * tile_, 0},
+                                 {std::min((tile + 1) * tile_, kept_), reduced_},
+                                 scratch + (thread * localBytes_)};
       code.run(&dispatch, &group);
       if (code.finish != nullptr) code.finish(&dispatch, &group);
     });
-    return;
   }
-  const auto groupAt = [&](int64_t x, int64_t y) {
-    return abi::Workgroup{{x, y, 0}, scratch + (((x * count_[1]) + y) * localBytes_)};
-  };
-  forEach(count_[0] * count_[1], [&](int64_t index, int) {
-    const abi::Workgroup group = groupAt(index % count_[0], index / count_[0]);
+  forEach(tiles_ * chunks_, [&](int64_t index, int) {
+    const abi::Workgroup group = groupAt(index % tiles_, index / tiles_, scratch);
     code.run(&dispatch, &group);
   });
-  forEach(count_[0], [&](int64_t x, int) {
-    const abi::Workgroup group = groupAt(x, 0);
-    code.finish(&dispatch, &group);
-  });
+  mergeChunks(code, constants, buffers, scratch);
 }
 
 }  // namespace nf

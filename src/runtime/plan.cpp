@@ -50,26 +50,23 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
   calls_.clear();
   slow_ = false;
   double work = 0;
-  int64_t scratchBytes = 0;
   const int64_t* constants = constants_.data();
   for (const Plan::Step& step : plan.steps) {
     if (step.kernel == Plan::kRoutine) {
       const RoutineCall& call = calls_.emplace_back(constants);
       work += call.work();
-      scratchBytes = std::max(scratchBytes, call.scratchBytes());
+      chain_.scratch(call.scratchBytes());
     } else {
       Kernel& kernel = *plan.kernels[step.kernel];
       const Grid& grid = grids_.emplace_back(gridOf(kernel.shape, step, constants));
       work += grid.work();
-      scratchBytes = std::max(scratchBytes, grid.scratchBytes());
+      chain_.reserve(grid);
       kernel.workUntilImproved -= grid.work() + kLaunchWork;
       slow_ |= kernel.workUntilImproved < 0;
     }
     constants += step.constantCount;
   }
   slow_ |= work >= kSlowWork;
-  scratch_.atLeast(scratchBytes);
-  chain_.reserve();
 }
 
 void PlanRunner::execute(std::span<const int32_t> lines) {
@@ -87,14 +84,13 @@ void PlanRunner::execute(std::span<const int32_t> lines) {
     if (step.kernel == Plan::kRoutine) {
       const profile::Span span("kernel", call->name(), lines[step.statement]);
       chain_.finish();
-      (call++)->launch(bindings, scratch_.data());
+      (call++)->launch(bindings, chain_.scratch(0));
     } else {
       const profile::Span span("kernel", "fused kernel", lines[step.statement]);
       const std::span all(constants, step.constantCount);
       chain_.add(*grid++,
                  {plan_->kernels[step.kernel]->code, all.first(all.size() - step.reachCount),
-                  std::span(bindings, step.bufferCount), all.last(step.reachCount)},
-                 scratch_.data());
+                  std::span(bindings, step.bufferCount), all.last(step.reachCount)});
       if (profile::isOn()) chain_.finish();
     }
     constants += step.constantCount;

@@ -85,7 +85,6 @@ class PlanRunner {
   std::vector<Grid> grids_;
   std::vector<RoutineCall> calls_;
   Chain chain_;
-  Storage scratch_;
 };
 
 }  // namespace nf

@@ -12,7 +12,6 @@ using namespace ir;
 
 void ProgramBuilder::enter(BlockId block) {
   forgetFacts();
-  latestMap_ = Buffer::kReal;
   open_.push_back(block);
   builder_.setInsertionPointToEnd(scopes_[block].block);
 }

@@ -68,6 +68,38 @@ std::vector<Polynomial> Integers::guards() const {
   return all;
 }
 
+std::map<Atom, Polynomial> Integers::redundantInputs() const {
+  std::vector<Polynomial> zeros;
+  for (const auto& [varying, constant] : guards_) {
+    const auto opposite = guards_.find(varying * -1);
+    const bool isLinear =
+        llvm::all_of(varying.terms(), [](auto& t) { return t.atoms.size() == 1; });
+    if (isLinear && opposite != guards_.end() && opposite->second == -constant) {
+      zeros.push_back(varying + constant);
+    }
+  }
+  llvm::sort(zeros, [](auto& a, auto& b) { return size_t{hash_value(a)} < size_t{hash_value(b)}; });
+  std::map<Atom, Polynomial> known;
+  for (const Polynomial& zero : zeros) {
+    // The largest, so that what is left of the others keeps its lower bound.
+    std::optional<Atom> chosen;
+    for (const Polynomial::Term& term : zero.terms()) {
+      if (term.atoms.empty() || term.coefficient != -1) continue;
+      const Atom atom = term.atoms.front();
+      const Polynomial value = zero + Polynomial::of(atom);
+      const std::optional<int64_t> least = atoms_[atom].least;
+      if (!least || leastOf(value, atoms_) >= least || value.asConstant()) chosen = atom;
+    }
+    if (!chosen) continue;
+    const Polynomial solved = zero;
+    const auto substitute = [&](Polynomial& in) { in = in + in.coefficientOf(*chosen) * solved; };
+    for (auto& [atom, value] : known) substitute(value);
+    known[*chosen] = solved + Polynomial::of(*chosen);
+    llvm::for_each(zeros, substitute);
+  }
+  return known;
+}
+
 bool Integers::provesAll(std::initializer_list<Polynomial> values, Guards guards) {
   Proof proof{guards};
   try {

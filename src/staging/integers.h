@@ -1,6 +1,7 @@
 // What is known about a staged function's integers, and what its compiled form assumes of them.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -58,6 +59,8 @@ class Integers {
 
   /// Polynomials of inputs, none of which may be negative.
   std::vector<Polynomial> guards() const;
+  /// The inputs that the guards make equal to polynomials of the others.
+  std::map<Atom, Polynomial> redundantInputs() const;
 
  private:
   struct Proof {

@@ -56,8 +56,20 @@ void ProgramBuilder::moveTo(const std::string& file, int line) {
   location_ = FileLineColLoc::get(builder_.getContext(), file, line, 0);
 }
 
+/// Arrays whose sizes are guarded to be equal can then share passes.
+void ProgramBuilder::replaceRedundantInputs() {
+  Block& entry = *scopes_.front().block;
+  builder_.setInsertionPoint(&entry, llvm::find_if_not(entry, llvm::IsaPred<InputOp>));
+  scopes_.front().integers.clear();
+  for (const auto& [atom, value] : integers_.redundantInputs()) {
+    atomValues_[atom].replaceAllUsesWith(indexOf(idOf(value)));
+  }
+}
+
 ModuleOp ProgramBuilder::finish() {
   func::ReturnOp::create(builder_, location_);
+  replaceRedundantInputs();
+  module_->walk([](Block* block) { mergeEqualViews(*block); });
   return *module_;
 }
 
@@ -218,8 +230,6 @@ void ProgramBuilder::record(Statement statement) {
     }
   }
   write(statement);
-  latestMap_ = statement.action.kind == Action::Kind::Map ? statement.destination.buffer->staged
-                                                          : Buffer::kReal;
   forgetFacts(statement.destination.buffer->staged);
 }
 
@@ -242,19 +252,15 @@ void ProgramBuilder::forgetFacts(std::optional<ValueId> written) {
   });
 }
 
-Value ProgramBuilder::addressOf(const Array& array) { return indexOf(idOf(array.view().offset())); }
-
 Scalar ProgramBuilder::load(const Array& array) {
-  const Value address = addressOf(array);
+  const Value view = writeElement(array.view());
   const DType dtype = array.dtype();
-  return {.dtype = dtype,
-          .staged = add(LoadOp::create(builder_, location_, typeOf(dtype), bufferOf(array.buffer()),
-                                       address))};
+  return {.dtype = dtype, .staged = add(GetOp::create(builder_, location_, typeOf(dtype), view))};
 }
 
 void ProgramBuilder::store(const Array& array, const Scalar& value) {
-  const Value address = addressOf(array);
-  StoreOp::create(builder_, location_, valueOf(value), bufferOf(array.buffer()), address);
+  const Value view = writeElement(array.view());
+  SetOp::create(builder_, location_, valueOf(value), view);
   forgetFacts(array.buffer().staged);
 }
 

@@ -42,7 +42,6 @@ class ProgramBuilder final : public Stager, StatementWriter {
   Scalar storedAs(const Scalar& value, DType dtype) override;
   Scalar ufunc(Elementwise op, std::span<const Scalar> operands) override;
   Extent extentOf(const Scalar& integer) override;
-  bool isFresh(const Buffer& buffer) const override { return buffer.staged == latestMap_; }
   void noteFacts(const BufferRef& buffer) override;
 
   // Inputs. Each takes the next word.
@@ -130,13 +129,13 @@ class ProgramBuilder final : public Stager, StatementWriter {
   llvm::SmallVector<mlir::Value> operandsOf(const ValueIds& ids);
   mlir::Value valueOf(const Scalar& scalar);
   mlir::Value constant(const Scalar& scalar);
-  mlir::Value addressOf(const Array& array);
   mlir::Type typeOf(ValueType type);
   using StatementWriter::typeOf;
   ir::InputOp input(mlir::Type type, mlir::IntegerAttr memory = {});
   int32_t addFailure(const std::string& exception, const std::string& message);
   /// Of the buffers that a write to this one may change, or of all.
   void forgetFacts(std::optional<ValueId> written = std::nullopt);
+  void replaceRedundantInputs();
   void close(BlockId block, const ValueIds& results);
 
   mlir::OwningOpRef<mlir::ModuleOp> module_;
@@ -150,7 +149,6 @@ class ProgramBuilder final : public Stager, StatementWriter {
   std::vector<Failure> failures_;
   Failure here_;
   int32_t words_ = 0;
-  ValueId latestMap_ = Buffer::kReal;
 };
 
 }  // namespace nf::staging

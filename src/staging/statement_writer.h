@@ -26,6 +26,8 @@ class StatementWriter {
   virtual mlir::Value scalarOf(const Operand& operand) = 0;
 
   void write(const Statement& statement);
+  /// The view, without axes, of an array's first element.
+  mlir::Value writeElement(const View& view) { return writeView(view, loopsOver(view, {})); }
   /// The size of a dense layout.
   mlir::Value bytesIn(const Layout& layout);
   mlir::Type typeOf(DType dtype) { return ir::typeOf(builder_.getContext(), dtype); }

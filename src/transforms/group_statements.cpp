@@ -14,7 +14,7 @@ constexpr size_t kLookBack = 12;
 /// A larger kernel runs out of registers and of prefetch streams, and is slow to compile.
 constexpr size_t kMaxStatements = 12;
 constexpr size_t kMaxAccesses = 96;
-constexpr int kMaxOperations = 300;
+constexpr int kMaxOperations = 600;
 
 struct Group {
   Footprint footprint;  ///< Of all its statements.
@@ -79,6 +79,10 @@ void groupStatements(Block& block) {
   for (Operation& op : block) {
     if (isBarrier(&op)) firstOpen = groups.size();
     if (!isStatement(&op)) continue;
+    if (auto write = dyn_cast<WriteOp>(op); write && write.getOrdered()) {
+      op.setAttr(kGroupAttribute, builder.getI64IntegerAttr(0));  // The block has no others.
+      continue;
+    }
     Footprint footprint = footprintOf(analysis, &op);
     ReduceOp reduce = footprint.reduce;
     const bool canShare = isa<WriteOp>(op) && !(reduce && isOrdered(reduce.getKind()));

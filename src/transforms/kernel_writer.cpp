@@ -29,6 +29,11 @@ class KernelWriter {
       if (output.scatter) emit(output.offset);
     }
     for (auto [output, value] : llvm::zip(program_.outputs, results)) emitOutput(output, value);
+    for (const auto& [value, load] : program_.passedOn) {
+      if (values_[value] && values_[load]) {
+        PassOnOp::create(body_, location_, values_[value], values_[load]);
+      }
+    }
     block_->getOperations().splice(block_->begin(), indexBlock_.getOperations());
     numberFootprints();
     return std::move(result_);
@@ -63,7 +68,7 @@ class KernelWriter {
       atoms_[IndexAnalysis::loopAtom(loop)] = block->addArgument(body_.getIndexType(), location_);
     }
     result_.kernel = KernelOp::create(body_, location_, "kernel", result_.extents.size(), reduced,
-                                      program_.leading, program_.ordered);
+                                      program_.leading, program_.ordered, program_.across);
     block_ = block.release();
     result_.kernel->getBodyRegion().push_back(block_);
     indexes_.setInsertionPointToEnd(&indexBlock_);

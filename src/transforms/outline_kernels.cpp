@@ -1,12 +1,10 @@
 #include <map>
 #include <set>
-#include <unordered_map>
 
 #include "dialect/builders.h"
 #include "dialect/content_hash.h"
 #include "dialect/overlap.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "transforms/kernel_writer.h"
@@ -87,22 +85,7 @@ class Outliner {
     return groups;
   }
 
-  Value hostValueOf(const Polynomial& size) {
-    if (auto found = sizes_.find(size); found != sizes_.end()) return found->second;
-    const Location location = builder_.getUnknownLoc();
-    Value total;
-    for (const Polynomial::Term& term : size.terms()) {
-      Value product = term.coefficient == 1 && !term.atoms.empty()
-                          ? Value()
-                          : indexConstant(builder_, term.coefficient);
-      for (const Atom atom : term.atoms) {
-        const Value factor = analysis_.hostValueOf(atom);
-        product = product ? arith::MulIOp::create(builder_, location, product, factor) : factor;
-      }
-      total = total ? arith::AddIOp::create(builder_, location, total, product) : product;
-    }
-    return sizes_[size] = total ? total : indexConstant(builder_, 0);
-  }
+  Value hostValueOf(const Polynomial& size) { return sizes_.write(builder_, size); }
 
   void dispatch(int64_t group, ArrayRef<Operation*> writes) {
     const PointProgram program = buildPointProgram(
@@ -180,7 +163,7 @@ class Outliner {
   bool mayBeChained_ = false;
   /// The last group to touch each buffer, or -1 if something else may read it.
   llvm::DenseMap<Value, int64_t> lastGroup_;
-  std::unordered_map<Polynomial, Value, Polynomial::Hash> sizes_;
+  IndexWriter sizes_{analysis_};
 };
 
 }  // namespace

@@ -21,6 +21,13 @@ void storeCostlyValues(mlir::Block& block);
 /// and can do so in place.
 void resolveOverlaps(mlir::Block& block);
 
+/// Turns loops into axes of the statements in them: those whose iterations are independent, and
+/// those that only carry each point's own values forward. It starts from a function's body.
+void liftLoops(mlir::Block& block);
+
+/// Replaces `nf.get` and `nf.set` with loads and stores at addresses.
+void lowerElements(mlir::Block& block);
+
 /// Numbers the statements so that those with one number can share a pass, and the numbers are a
 /// valid order. No group reaches across a barrier.
 void groupStatements(mlir::Block& block);

@@ -13,6 +13,9 @@ using namespace ir;
 using Node = PointProgram::Node;
 using NodeId = PointProgram::NodeId;
 
+constexpr int64_t kMaxComponents = 27;
+constexpr int64_t kMaxUnrolledNodes = 1000;
+
 class Composer {
  public:
   Composer(IndexAnalysis& analysis, PointProgram& program)
@@ -39,6 +42,10 @@ class Composer {
       program_.outputs.push_back({nodeFor({reduce.getSource(), index}),
                                   rootOf(write.getView()).getBuffer(), address, reduce});
       return;
+    }
+    if (write.getOrdered()) {
+      program_.reducedLoops = 1;
+      program_.leading = program_.ordered = true;
     }
     const NodeId node = nodeFor({write.getValue(), index});
     const Element place = analysis_.locate({write.getView(), index});
@@ -155,15 +162,20 @@ void mergeLoops(IndexAnalysis& analysis, PointProgram& program) {
   }
 }
 
-/// With `unrolled` set, one point does that many iterations of the innermost loop.
-PointProgram compose(IndexAnalysis& analysis, ArrayRef<Operation*> writes, int64_t unrolled) {
+/// One point does all the iterations of the `unrolled` innermost loops.
+PointProgram compose(IndexAnalysis& analysis, ArrayRef<Operation*> writes, size_t unrolled) {
   PointProgram program;
-  program.space = loopNestOf(analysis, writes.front()->getOperand(0)).second;
-  Index index = IndexAnalysis::loopIndexes(program.space.size());
-  if (unrolled > 0) program.space.pop_back();
+  const Index space = loopNestOf(analysis, writes.front()->getOperand(0)).second;
+  Index index = IndexAnalysis::loopIndexes(space.size());
+  program.space.assign(space.begin(), space.end() - unrolled);
   Composer composer(analysis, program);
-  for (int64_t component = 0; component < std::max<int64_t>(unrolled, 1); ++component) {
-    if (unrolled > 0) index.back() = component;
+  for (int64_t component = 0;; ++component) {
+    int64_t rest = component;
+    for (size_t loop = space.size(); loop-- > program.space.size();) {
+      index[loop] = rest % space[loop].constantTerm();
+      rest /= space[loop].constantTerm();
+    }
+    if (rest > 0) break;
     for (Operation* write : writes) {
       if (auto scatter = dyn_cast<ScatterOp>(write)) {
         composer.addScatter(scatter, index);
@@ -176,18 +188,85 @@ PointProgram compose(IndexAnalysis& analysis, ArrayRef<Operation*> writes, int64
   return program;
 }
 
+/// Vectors along short axes would be nearly empty, so they run along the next one.
+size_t countLoopsToUnroll(const PointProgram& program, const Index& unmerged) {
+  if (program.reducedLoops > 0 || unmerged.size() < 2 || program.space.end()[-2] == 1) return 0;
+  size_t loops = 0;
+  int64_t components = 1;
+  for (const Polynomial& extent : llvm::reverse(unmerged)) {
+    const int64_t count = extent.asConstant().value_or(0);
+    components *= count;
+    const bool isTooLarge =
+        components > kMaxComponents || components * std::ssize(program.nodes) > kMaxUnrolledNodes;
+    if (count < 1 || count > kShortAxis || (loops > 0 && isTooLarge)) break;
+    ++loops;
+  }
+  return loops;
+}
+
+/// How many of the loads and stores would take a vector along `loop` lane by lane.
+int countFar(const PointProgram& program, size_t loop) {
+  const auto isFarAlong = [&](const Polynomial& address) {
+    return isFar(address.coefficientOf(IndexAnalysis::loopAtom(loop))) ? 1 : 0;
+  };
+  int count = 0;
+  for (const Node& node : program.nodes) {
+    if (node.kind == Node::Kind::Load) count += isFarAlong(node.indexes.front());
+  }
+  for (const PointProgram::Output& output : program.outputs) count += isFarAlong(output.address);
+  return count;
+}
+
+bool isBestAcross(const PointProgram& program) {
+  const size_t rank = program.space.size();
+  const size_t kept = rank - program.reducedLoops;
+  if (program.reducedLoops == 0 || kept == 0) return false;
+  if (program.leading) {
+    const bool isLoop = llvm::none_of(program.outputs, [](auto one) { return one.reduce; });
+    return isLoop && countFar(program, 0) < countFar(program, rank - 1);
+  }
+  const bool isOneLoop = llvm::all_of(ArrayRef(program.space).drop_front(kept).drop_back(),
+                                      [](const Polynomial& extent) { return extent == 1; });
+  const int64_t width = program.space[kept - 1].asConstant().value_or(kShortAxis + 1);
+  return !program.ordered && isOneLoop && width > kShortAxis && countFar(program, kept - 1) == 0 &&
+         countFar(program, rank - 1) > 0;
+}
+
+/// Keeps in registers what one step of an ordered loop loads or stores and the next one loads.
+void passOnValues(PointProgram& program) {
+  const auto isChoice = [](const Node& node) { return node.kind == Node::Kind::Choice; };
+  if (llvm::any_of(program.nodes, isChoice)) return;
+  const Atom step = IndexAnalysis::loopAtom(0);
+  for (auto [load, node] : llvm::enumerate(program.nodes)) {
+    if (node.kind != Node::Kind::Load) continue;
+    const Polynomial& own = node.indexes.front();
+    if (!own.contains(IndexAnalysis::loopAtom(program.space.size() - 1))) continue;
+    const Polynomial next = own + own.coefficientOf(step);
+    std::optional<NodeId> source;
+    for (auto [id, other] : llvm::enumerate(program.nodes)) {
+      if (other.kind == Node::Kind::Load && other.host == node.host && other.type == node.type &&
+          other.indexes.front() == next) {
+        source = id;
+      }
+    }
+    for (const PointProgram::Output& output : program.outputs) {
+      if (output.buffer == node.host && output.address == next) source = output.node;
+    }
+    if (source) program.passedOn.emplace_back(*source, load);
+  }
+}
+
 }  // namespace
 
 PointProgram buildPointProgram(IndexAnalysis& analysis, ArrayRef<Operation*> writes,
                                function_ref<bool(Value)> unread) {
   PointProgram program = compose(analysis, writes, 0);
-  // Vectors along a short axis would be nearly empty, so run them along the next one.
-  if (program.reducedLoops == 0 && program.space.size() > 1) {
-    const std::optional<int64_t> inner = program.space.back().asConstant();
-    const bool isMerged = program.space.end()[-2] == 1;
-    if (inner && *inner <= kShortAxis && !isMerged) program = compose(analysis, writes, *inner);
-  }
+  const Index space = loopNestOf(analysis, writes.front()->getOperand(0)).second;
+  if (const size_t loops = countLoopsToUnroll(program, space))
+    program = compose(analysis, writes, loops);
   llvm::erase_if(program.outputs, [&](const auto& output) { return unread(output.buffer); });
+  program.across = isBestAcross(program);
+  if (program.across && program.leading) passOnValues(program);
   return program;
 }
 

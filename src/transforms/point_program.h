@@ -45,8 +45,11 @@ struct PointProgram {
   int reducedLoops = 0;
   bool leading = false;
   bool ordered = false;
+  bool across = false;
   std::vector<Node> nodes;
   std::vector<Output> outputs;
+  /// Along an ordered loop, each second node is a load of what the first was one step earlier.
+  std::vector<std::pair<NodeId, NodeId>> passedOn;
 };
 
 /// Composes the index functions of `writes`, passes what one stores straight to those that read

@@ -1,5 +1,7 @@
 #include "transforms/reach.h"
 
+#include "runtime/abi.h"
+
 namespace nf::transforms {
 namespace {
 
@@ -13,7 +15,7 @@ class Reaches {
 
   struct Reach {
     int64_t buffer;
-    bool writes;
+    abi::Use use;
     Polynomial low;
     Polynomial high;
     Polynomial stride;
@@ -22,8 +24,8 @@ class Reaches {
   };
   std::vector<Reach> all;
 
-  bool add(int64_t buffer, bool writes, const Polynomial& address, Type element) {
-    const Reach whole{buffer, writes, 0, bytesOf(dtypeOf(element)), 0, 0, space_[outer_]};
+  bool add(int64_t buffer, abi::Use use, const Polynomial& address, Type element) {
+    const Reach whole{buffer, use, 0, bytesOf(dtypeOf(element)), 0, 0, space_[outer_]};
     for (const Atom atom : analysis_.varyingAtoms(address)) {
       const IndexAnalysis::Wrap* wrap = analysis_.wrapOf(atom);
       if (wrap == nullptr || !analysis_.dependsOnLoop(wrap->index, outer_)) continue;
@@ -50,9 +52,8 @@ class Reaches {
     reach.high = reach.high + range->last;
     reach.stride = address.coefficientOf(row);
     for (Reach& known : all) {
-      if (known.buffer != reach.buffer || known.writes != reach.writes ||
-          known.stride != reach.stride || known.firstRow != reach.firstRow ||
-          known.endRow != reach.endRow) {
+      if (known.buffer != reach.buffer || known.use != reach.use || known.stride != reach.stride ||
+          known.firstRow != reach.firstRow || known.endRow != reach.endRow) {
         continue;
       }
       const std::optional<bool> startsLower = isAtMost(reach.low, known.low);
@@ -81,17 +82,20 @@ class Reaches {
 SmallVector<Polynomial, 0> reachOf(const IndexAnalysis& analysis, const PointProgram& program,
                                    ArrayRef<Value> buffers) {
   const auto* outer = llvm::find_if(program.space, [](const Polynomial& n) { return n != 1; });
-  const auto* keptEnd = program.space.end() - program.reducedLoops;
-  if (outer >= keptEnd || program.leading) return {};
+  const ArrayRef<Polynomial> space = program.space;
+  const ArrayRef<Polynomial> kept = program.leading ? space.drop_front(program.reducedLoops)
+                                                    : space.drop_back(program.reducedLoops);
+  if (program.leading ? program.ordered || outer >= kept.begin() : outer >= kept.end()) return {};
   Reaches reaches(analysis, program.space, outer - program.space.begin());
-  const auto add = [&](Value buffer, bool writes, const Polynomial& address, Type element) {
+  using enum abi::Use;
+  const auto add = [&](Value buffer, abi::Use use, const Polynomial& address, Type element) {
     const Value* bound = llvm::find(buffers, buffer);
-    return bound == buffers.end() || reaches.add(bound - buffers.begin(), writes, address, element);
+    return bound == buffers.end() || reaches.add(bound - buffers.begin(), use, address, element);
   };
   using Kind = PointProgram::Node::Kind;
   for (const PointProgram::Node& node : program.nodes) {
     if (node.kind == Kind::Gather || node.kind == Kind::Search ||
-        (node.kind == Kind::Load && !add(node.host, false, node.indexes.front(), node.type))) {
+        (node.kind == Kind::Load && !add(node.host, Reads, node.indexes.front(), node.type))) {
       return {};
     }
   }
@@ -100,17 +104,18 @@ SmallVector<Polynomial, 0> reachOf(const IndexAnalysis& analysis, const PointPro
     const Type element =
         output.reduce ? output.reduce.getType().getElementType() : program.nodes[output.node].type;
     if (output.reduce && output.reduce.getKind() != Reduction::Scan) {
-      for (const auto* extent = program.space.begin(); extent != keptEnd; ++extent) {
-        output.address = output.address * *extent +
-                         Polynomial::of(IndexAnalysis::loopAtom(extent - program.space.begin()));
+      for (const Polynomial& extent : kept) {
+        output.address = output.address * extent +
+                         Polynomial::of(IndexAnalysis::loopAtom(&extent - space.begin()));
       }
       output.address = output.address * bytesOf(dtypeOf(element));
     }
-    if (!add(output.buffer, true, output.address, element)) return {};
+    const abi::Use use = output.reduce && program.leading ? WritesAtEnd : Writes;
+    if (!add(output.buffer, use, output.address, element)) return {};
   }
   SmallVector<Polynomial, 0> words;
-  for (const auto& [buffer, writes, low, high, stride, firstRow, endRow] : reaches.all) {
-    words.append({buffer, writes ? 1 : 0, low, high, stride, firstRow, endRow});
+  for (const auto& [buffer, use, low, high, stride, firstRow, endRow] : reaches.all) {
+    words.append({buffer, static_cast<int64_t>(use), low, high, stride, firstRow, endRow});
   }
   return words;
 }

@@ -5,8 +5,8 @@
 
 namespace nf::transforms {
 
-/// The fields of one `abi::Reach` after another, or nothing if the kernel reduces its outermost
-/// loop or any of its addresses cannot be bounded.
+/// The fields of one `abi::Reach` after another, or nothing if the kernel's outermost loop cannot
+/// be cut or any of its addresses cannot be bounded.
 llvm::SmallVector<ir::Polynomial, 0> reachOf(const ir::IndexAnalysis& analysis,
                                              const PointProgram& program,
                                              llvm::ArrayRef<mlir::Value> buffers);

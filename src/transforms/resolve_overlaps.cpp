@@ -8,6 +8,9 @@ namespace {
 using namespace mlir;
 using namespace ir;
 
+/// How many times smaller than a result its inputs must be for them to be copied instead.
+constexpr double kLeastSaving = 4;
+
 class Resolver {
  public:
   explicit Resolver(Block& block) : ops_(llvm::to_vector(llvm::make_pointer_range(block))) {
@@ -33,7 +36,7 @@ class Resolver {
         });
         if (isa<RoutineOp>(op) || !overwritesOwnInput(op)) continue;
         if (auto write = dyn_cast<WriteOp>(op)) {
-          writeOutOfPlace(write);
+          if (!saveSmallInputs(write)) writeOutOfPlace(write);
         } else {
           storeInputs(cast<ScatterOp>(op));
         }
@@ -79,6 +82,48 @@ class Resolver {
     return llvm::any_of(llvm::drop_begin(footprint.accesses), [&](const Access& read) {
       return overlapOf(analysis_, footprint.accesses.front(), read) == Overlap::Possible;
     });
+  }
+
+  /// The extents that a read really goes through, and where each is among those it is broadcast to.
+  std::pair<SmallVector<Value>, SmallVector<int32_t>> distinctPart(ReadOp read) {
+    auto reindex = read.getView().getDefiningOp<ReindexOp>();
+    const bool isPlain = reindex && reindex.getSource().getDefiningOp<ViewOp>();
+    std::pair<SmallVector<Value>, SmallVector<int32_t>> part;
+    for (auto [axis, extent] : llvm::enumerate(analysis_.extentValuesOf(read))) {
+      if (isPlain && !llvm::is_contained(reindex.getAxes(), axis)) continue;
+      part.first.push_back(extent);
+      part.second.push_back(static_cast<int32_t>(axis));
+    }
+    return part;
+  }
+
+  /// In `a -= a[0]`, copying the row is enough.
+  bool saveSmallInputs(WriteOp write) {
+    const Footprint footprint = footprintOf(analysis_, write);
+    llvm::SetVector<ReadOp> reads;
+    double volume = 0;
+    for (const Access& access : llvm::drop_begin(footprint.accesses)) {
+      if (overlapOf(analysis_, footprint.accesses.front(), access) != Overlap::Possible) continue;
+      if (!access.read) return false;
+      if (reads.insert(access.read)) {
+        volume += analysis_.typicalVolume(analysis_.polynomialsOf(distinctPart(access.read).first));
+      }
+    }
+    if (volume * kLeastSaving > analysis_.typicalVolume(footprint.accesses.front().space)) {
+      return false;
+    }
+    for (ReadOp read : reads) {
+      OpBuilder builder(read->getNextNode());
+      const auto [extents, axes] = distinctPart(read);
+      SmallVector<int32_t> inverse(rankOf(read.getType()), -1);
+      for (auto [own, axis] : llvm::enumerate(axes)) inverse[axis] = static_cast<int32_t>(own);
+      const Value part = rearranged(builder, read, extents, inverse);
+      read.getResult().replaceAllUsesExcept(
+          rearranged(builder, part, analysis_.extentValuesOf(read), axes), part.getDefiningOp());
+      explain(read.getLoc(), "stored, because it is overwritten while it is in use");
+      storeInTemporary(analysis_, part);
+    }
+    return true;
   }
 
   void writeOutOfPlace(WriteOp write) {

@@ -14,7 +14,7 @@ using namespace ir;
 constexpr double kStoreCost = 24;
 /// These two bound a kernel's size, and so its compile time.
 constexpr size_t kMaxEvaluations = 27;
-constexpr int kMaxKernelCost = 400;
+constexpr int kMaxKernelCost = 1200;
 
 bool isValue(Value value) { return isa<RankedTensorType>(value.getType()); }
 

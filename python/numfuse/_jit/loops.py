@@ -30,6 +30,8 @@ from .values import (
 )
 
 _END = object()
+_SHORT = 4
+_MOST_COPIES = 16  # Of one statement, from the short loops around it.
 
 
 @dataclass
@@ -189,6 +191,15 @@ class Loop:
     assigned: list[Cell]  # Some of the cells that it writes, as a first guess.
     is_live_at_top: Callable[[Cell], bool] = lambda cell: True
     is_live_after: Callable[[Cell], bool] = lambda cell: True
+    indexes_with_items: bool = False
+
+
+def _is_worth_unrolling(state: State, loop: Loop, length: Value) -> bool:
+    """A few components or neighbours then have fixed slices, and fuse with what is around them."""
+    if type(length) is not int:
+        return False
+    is_short = length <= _SHORT and length * state.copies <= _MOST_COPIES
+    return length <= 1 or (is_short and loop.indexes_with_items)
 
 
 def stage_loop(state: State, loop: Loop, count: Value, body: Callable[[Value], Value]) -> None:
@@ -278,6 +289,9 @@ def iterate(
         return goes_on() if goes_on else if_unstoppable
 
     sequence = sequence_of(state, value)
+    # Of a counter without values anything can be proved, so indexes with it would make no sense.
+    if sequence and loop.indexes_with_items and state.program.is_at_least(0, sequence.length, True):
+        sequence.length = 0
     if sequence is None:
         iterator = call_back(state, iter, value, reason="only Python knows its items")
 
@@ -295,7 +309,11 @@ def iterate(
             )
 
         stage_loop(state, loop, None, step)
-    elif sequence.is_listed or loop.key in state.hints.unrolled:
+    elif (
+        sequence.is_listed
+        or loop.key in state.hints.unrolled
+        or _is_worth_unrolling(state, loop, sequence.length)
+    ):
         length = sequence.length
         known = length if type(length) is int else state.constant(length)
         if known is None:
@@ -305,7 +323,7 @@ def iterate(
             body(sequence.item(index))
 
         for index in range(known):
-            with state.within((loop.key, index)):
+            with state.within((loop.key, index), known):
                 unless_stopped(functools.partial(visit, index))
     else:
 

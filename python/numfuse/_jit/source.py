@@ -117,6 +117,11 @@ def names_read(node: ast.AST) -> set[str]:
     return found | {target.id for target in updates if isinstance(target, ast.Name)}
 
 
+def names_in_indexes(node: ast.AST) -> set[str]:
+    indexes = (n.slice for n in ast.walk(node) if isinstance(n, ast.Subscript))
+    return set().union(*map(names_read, indexes))
+
+
 def names_bound(node: ast.AST) -> set[str]:
     if isinstance(node, ast.Name):
         return set() if isinstance(node.ctx, ast.Load) else {node.id}

@@ -60,6 +60,7 @@ class State:
         self.cells: dict[Any, Cell] = {}
         self.regions = [Region(0)]
         self.path: tuple[Any, ...] = ()  # The calls and unrolled iterations that lead here.
+        self.copies = 1  # How often those iterations repeat what is here.
         self.site: Any = None  # The expression being applied.
         self.where = ("", 0)
         self.function_name = ""
@@ -84,13 +85,14 @@ class State:
         self.notes.append(Note(*self.where, text, is_fallback))
 
     @contextmanager
-    def within(self, step: Any) -> Iterator[None]:
-        outer = self.path
-        self.path = (outer, step)
+    def within(self, step: Any, copies: int = 1) -> Iterator[None]:
+        outer = self.path, self.copies
+        self.path = (self.path, step)
+        self.copies *= copies
         try:
             yield
         finally:
-            self.path = outer
+            self.path, self.copies = outer
 
     def new_cell(self, key: Any, value: Value, birth: int | None = None) -> Cell:
         cell = self.cells[key] = Cell(key, value, self.now() if birth is None else birth)

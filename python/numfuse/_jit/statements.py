@@ -12,7 +12,7 @@ from .contexts import enter_context, leave_context
 from .expressions import OPERATORS, Expressions
 from .frames import Flow
 from .merging import branch, dispatch
-from .source import jumps_out_of, names_bound
+from .source import jumps_out_of, names_bound, names_in_indexes
 from .values import DEAD, UNBOUND, Opaque, Refused, Value, is_array
 
 
@@ -73,6 +73,7 @@ class Statements(Expressions):
             assigned,
             frame.among(frame.scope.live_at_top[node]),
             self._live_after(node),
+            isinstance(node, ast.For) and bool(names_bound(node.target) & names_in_indexes(node)),
         )
 
     def _iteration(self, node: ast.For | ast.While) -> None:
