@@ -86,7 +86,10 @@ def test_exact_powers_and_logarithms_are_exact():
     assert_same(numfuse.cbrt(numfuse.array(exponents) ** 3), exponents)
 
 
-@pytest.mark.parametrize("exponent", [-1, 0, 0.5, 1, 2, 2.0, 3, 6, 7, -2, 2.5, numpy.float64(2)])
+@pytest.mark.parametrize(
+    "exponent",
+    [-1, 0, 0.5, 1, 2, 2.0, 3, 6, 7, numpy.float64(2), -4, -3, -2, -2.5, -1.5, -0.5, 1.5, 2.5, 3.5],
+)
 def test_power_with_a_scalar_exponent(exponent):
     for dtype in DTYPES:
         values = edge_values(dtype)
@@ -95,6 +98,16 @@ def test_power_with_a_scalar_exponent(exponent):
             lambda np, values=values: np.array(values) ** exponent,
             lambda *pair: assert_close(*pair, ulps=4),
         )
+
+
+@pytest.mark.parametrize("exponent", [-4, -3, -2.5, -2, -1.5, -0.5, 1.5, 2.5, 3.5])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_powers_by_roots_and_quotients_are_accurate_over_the_whole_range(exponent, dtype):
+    info, rng = numpy.finfo(dtype), numpy.random.default_rng(0)
+    values = (2.0 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 1, 200_000)).astype(dtype)
+    with numpy.errstate(all="ignore"):
+        expected = (values.astype(numpy.longdouble) ** exponent).astype(dtype)
+    assert_close(numfuse.array(values) ** exponent, expected, ulps=4)
 
 
 SCALARS = [

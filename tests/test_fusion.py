@@ -31,6 +31,8 @@ def test_a_stencil_is_one_kernel_with_no_temporary(python):
         ("a[1:-1] = a[2:] + a[:-2]", 1),
         ("a[::2] += a[1::2]", 1),
         ("c = (a * b).sum()", 1),
+        ("c = (a + b) @ a[0]", 1),
+        ("c = a.reshape(-1, 3, 3) @ b.reshape(-1, 3, 3) + 1", 1),
         ("a -= b; c = (a * a).sum()", 1),
         ("c, d = a.min(1), a.max(1)", 1),
         ("c = np.sqrt(((a[:, None, :3] - b[:, :3]) ** 2).sum(-1)).sum(1)", 1),
@@ -120,3 +122,25 @@ def test_a_very_long_expression():
         return x
 
     assert_same(program(np), program(numpy))
+
+
+def test_a_row_that_is_overwritten_is_copied_instead_of_the_result(python):
+    printed = python("""
+        @np.jit
+        def relax(a, k):
+            a[...] = np.minimum(a, a[:, k, None] + a[k])
+
+        a = numpy.arange(1e6).reshape(1000, 1000)[::-1].copy()
+        relax(a, 999)
+        print(np.stats()["peak_bytes"] < 1_000_000, a[0, 999])
+    """)
+    assert printed == "True 999999.0"
+
+
+def test_a_loop_over_small_blocks_makes_few_plans():
+    a, b = np.arange(8.0**4).reshape(8, 8, 8, 8) + 0, np.ones((8, 8, 8, 8))
+    with counting() as grown:
+        for index in numpy.ndindex(8, 8, 8):
+            a[index] += b[index[::-1]]
+    assert grown["cache_hits"] > 500
+    assert_same(a, numpy.arange(8.0**4).reshape(8, 8, 8, 8) + 1)

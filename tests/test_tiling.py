@@ -78,7 +78,16 @@ def row_reductions(np, u, v):
     return u, v
 
 
+def column_reductions(np, u, v):
+    v[1:] = 0.5 * (u[:-1] + v[1:])
+    most, count = v.max(0), (u > 0.5).sum(0)
+    u[...] = u * 0.5 + (v.argmin(0) + count) / 4000
+    v[0] = most
+    return u, v
+
+
 STEPS = [
+    column_reductions,
     row_reductions,
     *(in_place, swapped, periodic, ghost_cells, mirrored),
     *(coarsened, flattened, with_a_source, one_row_for_all, column_sweep),
@@ -148,3 +157,22 @@ def test_new_arrays_in_each_step_do_not_pile_up(python):
         print(np.stats()["peak_bytes"] // 8_000_000)
     """
     assert python(script) == "2"
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3, 8])
+def test_products_that_share_a_pass_keep_their_bits(python, threads):
+    script = """
+        def products(a, x, y, pause):
+            first = pause(a @ x)
+            return pause(first @ a), pause(y @ a), pause(y[1:] @ a[1:, 5:]), first
+
+        rng = numpy.random.default_rng(0)
+        given = [np.array(rng.normal(size=shape)) for shape in ((4099, 2100), 2100, 4099)]
+        together = products(*given, lambda x: x)
+        compiled = np.jit(products, strict=True)(*given, lambda x: x)
+        apart = products(*given, lambda x: (np.sync(), x)[1])
+        numpys = products(*map(numpy.array, given), lambda x: x)
+        print(all(map(np.array_equal, together + compiled, apart * 2)), end=" ")
+        print(all(map(np.allclose, together, numpys)))
+    """
+    assert python(script, NUM_THREADS=threads) == "True True"

@@ -8,6 +8,8 @@ namespace {
 
 /// A view, its layout and its buffer's layout take at most 8 words an axis and a few besides.
 constexpr size_t kMaxWordsPerStatement = size_t{4} * ((8 * kMaxRank) + 16);
+/// The passes cannot tell how a generalized view lies to others, which may cost a copy.
+constexpr int64_t kMaxGeneralizedPoints = 1024;
 
 }  // namespace
 
@@ -37,7 +39,34 @@ void Batch::add(const Layout& layout) {
   for (const Extent value : layout.strides) add(bytes(value, layout.dtype));
 }
 
+std::optional<View> Batch::generalized(const View& view) {
+  if (view.terms.size() < 3 || std::ranges::count(view.terms, Term::kFixed, &Term::axis) < 2 ||
+      !view.buffer->storage || view.size().constant() > kMaxGeneralizedPoints) {
+    return std::nullopt;
+  }
+  const Layout& own = view.layout();
+  auto layout =
+      std::make_shared<Layout>(Layout{own.dtype, own.offset, {}, {}, false, own.distinct});
+  View result{view.buffer, layout, view.shape, {}};
+  for (int dim = 0; dim < view.terms.size(); ++dim) {
+    const Term& term = view.terms[dim];
+    if (term.axis == Term::kFixed) {
+      layout->offset = layout->offset + term.start * own.strides[dim];
+    } else {
+      layout->extents.push_back(own.extents[dim]);
+      layout->strides.push_back(own.strides[dim]);
+      result.terms.push_back(term);
+    }
+  }
+  return result;
+}
+
 void Batch::add(const View& view) {
+  const std::optional<View> other = generalized(view);
+  addAsItIs(other ? *other : view);
+}
+
+void Batch::addAsItIs(const View& view) {
   Buffer& buffer = *view.buffer;
   const bool isNew = buffer.marks.number < 0;
   if (isNew) buffer.marks.number = static_cast<int32_t>(buffers_.size());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -47,6 +48,10 @@ class Batch {
     return unrelated(value.constant(), int64_t{kShortAxis} * bytesOf(dtype));
   }
 
+  /// The view that a planner must use instead, if any. In a loop over small blocks such as
+  /// `a[i, j, k]`, each combination of small indexes would otherwise get a plan of its own.
+  static std::optional<View> generalized(const View& view);
+
   std::span<const int32_t> fingerprint() const { return {words_.data(), next_}; }
   /// The sizes, the other numbers, and two words for each scalar operand in turn.
   std::span<const int64_t> arguments() const { return arguments_; }
@@ -60,6 +65,7 @@ class Batch {
   void add(Size size) { add(((size.argument + 1) * 256) + size.constant); }
   void add(const Layout& layout);
   void add(const View& view);
+  void addAsItIs(const View& view);
 
   std::span<const Statement* const> statements_;
   std::vector<BufferUse> buffers_;

@@ -47,7 +47,7 @@ class Buffer {
   /// A hint that it will die unread, so that the next flush may keep its recipe and not store it.
   bool transient = false;
 
-  /// What indexing has found out about its values, until they next change.
+  /// What is known about its values, until they next change.
   std::shared_ptr<Facts> facts;
 
   /// What one flush notes about the buffer.
@@ -71,6 +71,7 @@ class BufferRef {
  public:
   BufferRef() = default;
   static BufferRef make() { return BufferRef(new Buffer); }
+  static BufferRef to(Buffer& buffer) { return BufferRef(&buffer); }
   BufferRef(const BufferRef& other) : BufferRef(other.buffer_) {}
   BufferRef(BufferRef&& other) noexcept : buffer_(std::exchange(other.buffer_, nullptr)) {}
   BufferRef& operator=(BufferRef other) noexcept {

@@ -6,6 +6,7 @@
 
 #include "array/axis_order.h"
 #include "array/facts.h"
+#include "array/masks.h"
 #include "array/promotion.h"
 #include "array/recorder.h"
 #include "array/routines.h"
@@ -170,7 +171,12 @@ Array elementwise(Elementwise op, std::span<const Input> inputs, const Array* ou
                      ? *out
                      : Array::empty(signature.result, shape, iterationOrder(shape, inputs));
   if (isInline) {
-    record({.dtype = signature.computed, .op = op}, result, {operands.data(), inputs.size()});
+    const Action action{.dtype = signature.computed, .op = op};
+    const std::span<const Input> used(operands.data(), inputs.size());
+    const bool isExact = result.dtype() == signature.result && result.shape() == shape;
+    auto origin = isExact ? originOf(action, used) : nullptr;
+    record(action, result, used);
+    if (origin) noteOrigin(result, std::move(origin));
     return result;
   }
   recordBorrowed(op, signature, {operands.data(), inputs.size()}, result);

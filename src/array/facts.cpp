@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
+#include <numeric>
 #include <vector>
 
 #include "array/elementwise.h"
@@ -10,19 +12,6 @@
 #include "array/routines.h"
 
 namespace nf {
-
-struct Facts {
-  struct About {
-    /// The view, without the reference that would keep its buffer alive.
-    std::shared_ptr<const Layout> layout;
-    Shape shape;
-    PerAxis<Term> terms;
-    Bounds bounds;
-    /// It has no work pending, so dropping it never changes the trace.
-    std::optional<Array> positions;
-  };
-  std::vector<About> views;
-};
 
 namespace {
 
@@ -37,18 +26,14 @@ Facts::About factsAbout(const Array& array, Find find) {
   Buffer& buffer = array.buffer();
   if (buffer.facts) {
     for (const Facts::About& known : buffer.facts->views) {
-      const Layout& layout = known.layout ? *known.layout : buffer.layout;
-      if (known.shape == view.shape && known.terms == view.terms && layout == view.layout()) {
-        return known;
-      }
+      if (known.view.selectsLike(view)) return known;
     }
   }
-  Facts::About found{view.otherLayout, view.shape, view.terms};
+  Facts::About found{Selector(view)};
   find(found);
-  if (buffer.isShared()) return found;
-  if (!buffer.facts) buffer.facts = std::make_shared<Facts>();
-  if (Stager* stager = Stager::active()) stager->noteFacts(view.buffer);
-  std::vector<Facts::About>& views = buffer.facts->views;
+  const std::shared_ptr<Facts> facts = factsOf(array);
+  if (!facts) return found;
+  std::vector<Facts::About>& views = facts->views;
   if (views.size() == kMostViews) views.erase(views.begin());
   return views.emplace_back(std::move(found));
 }
@@ -61,6 +46,13 @@ Extent valueOf(const Array& array) {
   return clamped(*reinterpret_cast<const int64_t*>(trace().dataForReading(array)));
 }
 
+template <size_t Words>
+bool areZeros(const char* bytes) {
+  std::array<uint64_t, Words> words{};
+  std::memcpy(words.data(), bytes, sizeof words);
+  return std::reduce(words.begin(), words.end(), uint64_t{0}, std::bit_or()) == 0;
+}
+
 /// The loop of a routine (n)->(m), where m is the number of true elements.
 void findPositions(char** operands, const intptr_t* extents, const intptr_t*, void*) {
   const char* mask = operands[0];
@@ -68,9 +60,11 @@ void findPositions(char** operands, const intptr_t* extents, const intptr_t*, vo
   const int64_t* end = next + extents[2];
   int64_t position = 0;
   for (; position + 8 <= extents[1] && next + 8 <= end; position += 8) {
-    uint64_t word = 0;
-    std::memcpy(&word, mask + position, sizeof word);
-    if (word == 0) continue;
+    if (position % 64 == 0 && position + 64 <= extents[1] && areZeros<8>(mask + position)) {
+      position += 56;
+      continue;
+    }
+    if (areZeros<1>(mask + position)) continue;
     for (int64_t i = position; i < position + 8; ++i) {
       *next = i;
       next += mask[i] != 0 ? 1 : 0;
@@ -83,6 +77,19 @@ void findPositions(char** operands, const intptr_t* extents, const intptr_t*, vo
 }
 
 }  // namespace
+
+bool Selector::selectsLike(const View& view) const {
+  return shape == view.shape && terms == view.terms &&
+         (layout ? *layout : view.buffer->layout) == view.layout();
+}
+
+std::shared_ptr<Facts> factsOf(const Array& array) {
+  Buffer& buffer = array.buffer();
+  if (buffer.isShared()) return nullptr;
+  if (!buffer.facts) buffer.facts = std::make_shared<Facts>(Facts{&buffer});
+  if (Stager* stager = Stager::active()) stager->noteFacts(array.view().buffer);
+  return buffer.facts;
+}
 
 Bounds boundsOf(const Array& integers) {
   const Bounds none{Extent::kLimit - 1, 1 - Extent::kLimit};

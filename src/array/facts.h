@@ -1,6 +1,10 @@
-// What must be known about an array's values at once, to check an index or to size a result. Each
-// answer is kept until the array changes, so a loop over the same indexes or mask asks only once.
+// What is known about an array's values, until it next changes: what must be found out at once, to
+// check an index or to size a result, and how the values came about. So a loop over the same
+// indexes or mask asks only once.
 #pragma once
+
+#include <optional>
+#include <vector>
 
 #include "array/array.h"
 
@@ -11,6 +15,35 @@ struct Bounds {
   Extent least;
   Extent most;
 };
+
+/// A view without the reference that would keep its buffer alive.
+struct Selector {
+  explicit Selector(const View& view)
+      : layout(view.otherLayout), shape(view.shape), terms(view.terms) {}
+  bool selectsLike(const View& view) const;
+
+  std::shared_ptr<const Layout> layout;
+  Shape shape;
+  PerAxis<Term> terms;
+};
+
+struct Origin;
+
+struct Facts {
+  struct About {
+    Selector view;
+    Bounds bounds;
+    /// It has no work pending, so dropping it never changes the trace.
+    std::optional<Array> positions;
+  };
+  Buffer* buffer;
+  std::vector<About> views;
+  std::shared_ptr<const Origin> origin;  ///< See array/masks.h.
+};
+
+/// Null for memory that other code may change.
+std::shared_ptr<Facts> factsOf(const Array& array);
+
 /// Of integers, converted to int64.
 Bounds boundsOf(const Array& integers);
 

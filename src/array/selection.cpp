@@ -5,6 +5,7 @@
 #include "array/axis_order.h"
 #include "array/elementwise.h"
 #include "array/facts.h"
+#include "array/masks.h"
 #include "array/promotion.h"
 #include "array/recorder.h"
 
@@ -66,6 +67,13 @@ Split split(const Array& array, std::span<const Subscript> subscripts) {
     }
   }
   return parts;
+}
+
+/// Null unless the index is one mask, for all the axes that are left.
+const Array* wholeMask(const Split& parts) {
+  const Array* by = parts.indexed.back().by;
+  return parts.indexed.size() == 1 && parts.others.empty() && by->dtype() == DType::Bool ? by
+                                                                                         : nullptr;
 }
 
 Array withCount(Elementwise op, const Array& array, Extent count) {
@@ -180,10 +188,13 @@ void recordScatter(const Split& parts, Elementwise op, DType dtype, const Input&
 }  // namespace
 
 Array gather(const Array& array, std::span<const Subscript> subscripts, IndexMode mode) {
-  const Selection selection = select(split(array, subscripts), mode);
+  const Split parts = split(array, subscripts);
+  const Selection selection = select(parts, mode);
   Array result = Array::empty(array.dtype(), selection.first.shape(), selection.order);
   record({.kind = Action::Kind::Gather, .dtype = array.dtype()}, result,
          {selection.first, selection.offsets});
+  if (const Array* mask = wholeMask(parts))
+    noteOrigin(result, originOfSelection(parts.view, *mask));
   return result;
 }
 
@@ -196,14 +207,18 @@ void scatter(const Array& array, std::span<const Subscript> subscripts, const In
   if (isMask && subscripts.size() == 1 && parts.others.empty() && rank > 1) {
     throw Error(ErrorKind::Type, "a boolean index takes values with at most one axis");
   }
-  if (!isMask || rank > 0) return recordScatter(parts, Elementwise::Cast, array.dtype(), value);
-  // One value needs no count of the mask, and fuses with its neighbours.
+  const std::optional<Array> everywhere =
+      rank == 1 && wholeMask(parts) != nullptr ? expanded(*value.array(), *by) : std::nullopt;
+  if (!everywhere && (!isMask || rank > 0)) {
+    return recordScatter(parts, Elementwise::Cast, array.dtype(), value);
+  }
+  // This needs no count of the mask, and fuses with its neighbours.
   Axes aligned;
   for (int axis = 0; axis < parts.view.rank(); ++axis) {
     aligned.push_back(axis >= first && axis < first + by->rank() ? axis - first : kNewAxis);
   }
   record({.dtype = array.dtype(), .op = Elementwise::Where}, parts.view,
-         {rearrange(*by, aligned), value, parts.view});
+         {rearrange(*by, aligned), everywhere ? Input(*everywhere) : value, parts.view});
 }
 
 void updateAt(Elementwise op, const Array& array, std::span<const Subscript> subscripts,

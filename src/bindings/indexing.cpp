@@ -48,7 +48,7 @@ PyObject* getItem(PyObject* self, PyObject* key) {
 /// that it has already overwritten. Only NumPy can say what comes of that.
 bool dependsOnNumpysOrder(const View& target, const View& source) {
   if (target.buffer != source.buffer || target.rank() != 1 || source.rank() == 0 ||
-      Stager::active() != nullptr) {
+      Stager::active() != nullptr || target.isSameAs(source)) {
     return false;
   }
   const auto bytesOfRow = [](const View& view) {

@@ -118,8 +118,8 @@ class HostWriter {
       op.walk([&](DispatchOp dispatch) { mayHavePutOff_ |= !dispatch.getReach().empty(); });
     }
     llvm::TypeSwitch<Operation*>(&op)
-        .Case<scf::IfOp, scf::ForOp, scf::WhileOp, AllocOp, FailIfOp, CallbackOp, DeferOp, CallCOp,
-              StoreOp, DispatchOp, CallRoutineOp>([&](auto known) { lower(known); })
+        .Case<scf::IfOp, scf::ForOp, scf::WhileOp, ShareOp, AllocOp, FailIfOp, CallbackOp, DeferOp,
+              CallCOp, StoreOp, DispatchOp, CallRoutineOp>([&](auto known) { lower(known); })
         .Default([&](Operation*) { define(op.getResult(0), evaluate(op)); });
     blocksMustFinish_ = outer;
   }
@@ -246,6 +246,39 @@ class HostWriter {
     define(op.getResults(), ArrayRef(state).drop_front());
   }
 
+  /// The body becomes a function of its own. It needs no handles, only their memory.
+  void lower(ShareOp op) {
+    llvm::SetVector<Value> outside;
+    op.getBody()->walk([&](Operation* user) {
+      for (Value operand : user->getOperands()) {
+        if (!op.getBodyRegion().isAncestor(operand.getParentRegion())) outside.insert(operand);
+      }
+    });
+    const Nums captured = llvm::map_to_vector<4>(outside, [&](Value value) {
+      return isHandle(value) ? data_[value].address() : numbers_[value];
+    });
+    auto own = cast<LLVM::LLVMFuncOp>(builder_.getBlock()->getParentOp());
+    const std::string name = (own.getSymName() + "_loop" + Twine(sharedLoops_++)).str();
+    OpBuilder builder(own);
+    Block& entry = addFunction(builder, name, 3);
+    HostWriter body(builder, entry);
+    const Nums given = HostServices::unpacked({builder, entry.getArgument(1)}, captured);
+    for (auto [value, number] : llvm::zip(outside, given)) {
+      Operation* source = value.getDefiningOp();
+      if (isHandle(value)) {
+        body.data_[value] = Pointer::at(number);
+      } else {
+        const bool isConstant = isa_and_present<arith::ConstantOp, ConstantOp>(source);
+        body.numbers_[value] = isConstant ? body.evaluate(*source) : number;
+      }
+    }
+    const Num count = numbers_[op.getCount()];
+    body.writeBlock(*op.getBody(),
+                    HostServices::unpacked({builder, entry.getArgument(2)}, {count, count}));
+    LLVM::ReturnOp::create(builder, builder.getUnknownLoc(), ValueRange());
+    host_.share(name, captured, count);
+  }
+
   void lower(CallbackOp op) {
     const auto count = std::max<int64_t>(op->getNumOperands(), op->getNumResults());
     const Pointer words = host_.stackBytes(count * int64_t{sizeof(abi::Word)});
@@ -311,6 +344,7 @@ class HostWriter {
 
   OpBuilder& builder_;
   HostServices host_;
+  int sharedLoops_ = 0;
   bool mayHavePutOff_ = false;
   bool blocksMustFinish_ = false;
   llvm::DenseMap<Value, Num> numbers_;

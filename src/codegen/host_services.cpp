@@ -203,6 +203,23 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, const Nu
   branch(isSmall, here, throughHost);
 }
 
+void HostServices::share(StringRef body, const Nums& captured, const Num& count) const {
+  const Value function = LLVM::AddressOfOp::create(builder_, builder_.getUnknownLoc(),
+                                                   builder_.getType<LLVM::LLVMPointerType>(), body);
+  const SmallVector<Value> arguments = {function, packed(captured).value(), count.value()};
+  returnIf(callHost(offsetof(abi::Host, share), arguments) == 0);
+}
+
+Nums HostServices::unpacked(const Pointer& start, const Nums& models) {
+  Nums numbers;
+  int64_t next = 0;
+  for (const Num& model : models) {
+    numbers.push_back((start + next).load(model.dtype()));
+    next += std::max(bytesOf(model.dtype()), 8);
+  }
+  return numbers;
+}
+
 void HostServices::routine(const Nums& constants, ArrayRef<Pointer> buffers) const {
   const SmallVector<Value> arguments = {packed(constants).value(), bound(buffers).value()};
   returnIf(callHost(offsetof(abi::Host, routine), arguments) == 0);

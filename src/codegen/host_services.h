@@ -31,6 +31,9 @@ class HostServices {
   void dispatch(ir::KernelOp kernel, const Nums& constants, const Nums& reach,
                 llvm::ArrayRef<Pointer> buffers, bool isInLoop, bool mayHavePutOff) const;
   void finishLaunches() const;
+  /// `body` names an `abi::LoopBody`, which gets `captured` back from `unpacked`.
+  void share(llvm::StringRef body, const Nums& captured, const Num& count) const;
+  static Nums unpacked(const Pointer& start, const Nums& models);
   void routine(const Nums& constants, llvm::ArrayRef<Pointer> buffers) const;
 
  private:

@@ -143,21 +143,27 @@ Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& or
     return visit(carried, {});
   }
   const size_t inner = loops.first + loops.count - 1;
+  const bool isOneSegment = loops.count == 1 && body_.getOps<arith::CmpIOp>().empty();
   const auto segment = [&](const Nums& state) {
     const Num& position = state.front();
     const Nums indexes(ArrayRef<Num>(state).slice(1, loops.count));
     setIndexes(loops, indexes);
     indexes_[body_.getArgument(inner)].step = Step::of(builder_, 1);
-    const Num length = prepareIndexes(minimum(end - position, extents_[inner] - indexes.back()));
+    const Num length = prepareIndexes(
+        isOneSegment ? end - position : minimum(end - position, extents_[inner] - indexes.back()));
     if (!goesAlong_) prepareValues();
-    const Num lead = origin ? (position - origin) & (lanes_ - 1) : lanesBeforeAlignment(length);
+    Num lead = origin ? Num() : lanesBeforeAlignment(length);
+    if (origin && !isOneSegment) lead = (position - origin) & (lanes_ - 1);
     const Nums results = runSegment(position, length, lead,
                                     Nums(ArrayRef(state).drop_front(1 + loops.count)), visit);
     return joined(joined({position + length}, advanced(loops, indexes, length)), results);
   };
-  const Nums state = whileLoop(
-      joined(joined({cursor.position}, cursor.indexes), carried),
-      [&](const Nums& now) { return now.front() < end; }, segment);
+  const Nums before = joined(joined({cursor.position}, cursor.indexes), carried);
+  const auto hasMore = [&](const Nums& now) { return now.front() < end; };
+  const Nums state =
+      isOneSegment ? branch(
+                         hasMore(before), [&] { return segment(before); }, [&] { return before; })
+                   : whileLoop(before, hasMore, segment);
   cursor = {state.front(), Nums(ArrayRef(state).slice(1, loops.count))};
   return Nums(ArrayRef(state).drop_front(1 + loops.count));
 }
@@ -271,6 +277,7 @@ bool VectorWalk::isUniform(Operation& op) const {
 }
 
 /// How many lanes to leave empty at first, so that the first store does not straddle cache lines.
+/// It is absent for none.
 Num VectorWalk::lanesBeforeAlignment(const Num& length) const {
   for (StoreOp store : body_.getOps<StoreOp>()) {
     const int bytes = bytesOf(dtypeOf(store.getValue().getType()));
@@ -281,47 +288,102 @@ Num VectorWalk::lanesBeforeAlignment(const Num& length) const {
     return select(length >= kVectorsWorthAligning * lanes_, element & (lanes_ - 1),
                   length.constant(0));
   }
-  return length.constant(0);
+  return {};
 }
 
 Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& lead,
                             const Nums& carried, Visit visit) {
-  const auto whole = [&](const Num& offset, const Nums& state) {
-    return visit(state, {position + offset, offset, {}});
-  };
+  const Num zero = length.constant(0);
   const auto partial = [&](const Num& offset, const Nums& state) {
-    const Num first = maximum(-offset, offset.constant(0));
+    const Num first = lead ? maximum(-offset, zero) : zero;
     const Num last = minimum(length - offset, offset.constant(lanes_));
     return visit(state, {position + offset, offset, laneMask(first, last, lanes_)});
   };
   if (compact_ || lanes_ == 1) {
-    Nums results = lanes_ == 1 ? forLoop(length.constant(0), length, 1, carried, whole)
-                               : forLoop(-lead, length, lanes_, carried, partial);
+    Nums results = lanes_ == 1 ? runWholeVectors(position, zero, length, carried, visit)
+                               : forLoop(lead ? -lead : zero, length, lanes_, carried, partial);
     results.pop_back();
     return results;
   }
   // The one masked copy of the body serves both ends.
   const auto round = [&](Nums state) {
     const Num first = state.pop_back_val();
-    state = forLoop(first, select(first < 0, first, length - (lanes_ - 1)), lanes_, state, whole);
+    const Num last = length - (lanes_ - 1);
+    state = runWholeVectors(position, first, lead ? select(first < 0, first, last) : last, state,
+                            visit);
     const Num offset = state.pop_back_val();
     state = branch(offset < length, [&] { return partial(offset, state); }, [&] { return state; });
     state.push_back(offset + lanes_);
     return state;
   };
-  Nums results = whileLoop(
-      joined(carried, {-lead}), [&](const Nums& state) { return state.back() < length; }, round);
+  const auto hasMore = [&](const Nums& state) { return state.back() < length; };
+  Nums results =
+      lead ? whileLoop(joined(carried, {-lead}), hasMore, round) : round(joined(carried, {zero}));
   results.pop_back();
   return results;
+}
+
+/// The last of the results is the offset at which it stopped.
+Nums VectorWalk::runWholeVectors(const Num& position, const Num& first, const Num& last,
+                                 const Nums& carried, Visit visit) {
+  bool slides = false;
+  body_.getParent()->walk([&](Block* block) {
+    std::vector<SlidingWindow> windows = SlidingWindow::allIn(*block, lanes_);
+    std::erase_if(windows, [&](const SlidingWindow& window) {
+      LoadOp load = window.loads().front();
+      return goesAlong_ ||
+             indexes_.lookup(load.getAddress()).step.known != bytesOf(dtypeOf(load.getType()));
+    });
+    slides |= !windows.empty();
+    windows_[block] = std::move(windows);
+  });
+  if (slides) when(first < last, Expect::Nothing, [&] { startWindows(body_, first); });
+  const Nums results =
+      forLoop(first, last, lanes_, carried, [&](const Num& offset, const Nums& state) {
+        return visit(state, {position + offset, offset, {}});
+      });
+  windows_.clear();
+  return results;
+}
+
+void VectorWalk::startWindows(Block& block, const Num& offset) {
+  for (SlidingWindow& window : windows_[&block]) {
+    window.start(load(window.loads().front(), offset, {}));
+  }
+  for (scf::IfOp choice : block.getOps<scf::IfOp>()) {
+    branch(
+        values_.lookup(choice.getCondition()),
+        [&] { return startWindows(*choice.thenBlock(), offset), Nums{}; },
+        [&] { return startWindows(*choice.elseBlock(), offset), Nums{}; });
+  }
+}
+
+void VectorWalk::advanceWindows(Block& block, const Num& offset) {
+  for (const SlidingWindow& window : windows_[&block]) {
+    const Nums values = window.advance(load(window.loads().back(), offset, {}));
+    for (auto [op, value] : llvm::zip(window.loads(), values)) values_[LoadOp(op)] = value;
+  }
+}
+
+Num VectorWalk::load(LoadOp op, const Num& offset, const Num& mask) const {
+  const Linear address = indexes_.lookup(op.getAddress());
+  return (buffer(op.getBuffer()) + address.at(offset))
+      .load(dtypeOf(op.getType()), address.step.known == 0 ? 1 : lanes_, address.step, mask);
 }
 
 /// Gives the block's terms for reductions, or what it yields.
 Nums VectorWalk::emitBlock(Block& block, const Num& offset, const Num& mask) {
   Nums results;
+  advanceWindows(block, offset);
+  const auto hasSlid = [&](const Operation& op) {
+    return llvm::any_of(windows_[&block], [&](const SlidingWindow& window) {
+      return llvm::is_contained(window.loads(), &op);
+    });
+  };
   for (Operation& op : block) {
     if (isa<AccumulateOp, scf::YieldOp>(op)) {
       results.push_back(values_[op.getOperand(0)].broadcast(lanes_));
-    } else if (!prepared_.contains(&op) && !isa<PassOnOp>(op)) {
+    } else if (!prepared_.contains(&op) && !isa<PassOnOp>(op) && !hasSlid(op)) {
       emit(op, offset, mask);
     }
   }
@@ -349,10 +411,8 @@ void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {
   }
   const DType dtype = dtypeOf(op.getResult(0).getType());
   Num result;
-  if (auto load = dyn_cast<LoadOp>(op)) {
-    const Linear address = indexes_[load.getAddress()];
-    result = (buffer(load.getBuffer()) + address.at(offset))
-                 .load(dtype, address.step.known == 0 ? 1 : lanes_, address.step, mask);
+  if (auto plain = dyn_cast<LoadOp>(op)) {
+    result = load(plain, offset, mask);
   } else if (auto gather = dyn_cast<LoadAtOp>(op)) {
     result = loadAt(placesOf(gather), dtype);
   } else if (auto search = dyn_cast<BisectOp>(op)) {

@@ -1,7 +1,10 @@
 // Runs a kernel's body over a range of points, a vector at a time.
 #pragma once
 
+#include <unordered_map>
+
 #include "codegen/memory.h"
+#include "codegen/sliding_window.h"
 #include "dialect/ops.h"
 
 namespace nf::codegen {
@@ -45,7 +48,7 @@ class VectorWalk {
 
   using Visit = llvm::function_ref<Nums(const Nums& carried, const Points& points)>;
   /// Moves `cursor` on to `end`. If `origin` is given, the point at that position, and every
-  /// vector's length from it, is in lane 0, wherever the segments end.
+  /// vector's length from it, is in lane 0, wherever the segments end. `cursor` must be at one.
   Nums walk(Loops loops, Cursor& cursor, const Num& end, const Num& origin, const Nums& carried,
             Visit visit);
 
@@ -81,6 +84,11 @@ class VectorWalk {
   void prepareIndex(mlir::Operation& op, Num& length);
   bool isUniform(mlir::Operation& op) const;
   Num lanesBeforeAlignment(const Num& length) const;
+  Nums runWholeVectors(const Num& position, const Num& first, const Num& last, const Nums& carried,
+                       Visit visit);
+  void startWindows(mlir::Block& block, const Num& offset);
+  void advanceWindows(mlir::Block& block, const Num& offset);
+  Num load(ir::LoadOp op, const Num& offset, const Num& mask) const;
   Nums runSegment(const Num& position, const Num& length, const Num& lead, const Nums& carried,
                   Visit visit);
   /// `offset` is lane 0's distance from the start of the segment, or absent for the start itself.
@@ -99,6 +107,8 @@ class VectorWalk {
   bool goesAlong_;
   /// The operations whose results are known before the body runs.
   llvm::DenseSet<mlir::Operation*> prepared_;
+  /// Only within a loop over whole vectors.
+  std::unordered_map<mlir::Block*, std::vector<SlidingWindow>> windows_;
 };
 
 }  // namespace nf::codegen

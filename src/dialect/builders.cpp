@@ -143,7 +143,8 @@ bool hasOnlyScalars(Block& block) {
 
 bool touchesElements(Operation* op) {
   const auto look = [](Operation* inner) {
-    return isa<LoadOp, StoreOp, CallCOp>(inner) ? WalkResult::interrupt() : WalkResult::advance();
+    return isa<LoadOp, StoreOp, CallCOp, ShareOp>(inner) ? WalkResult::interrupt()
+                                                         : WalkResult::advance();
   };
   return op->walk(look).wasInterrupted();
 }
@@ -178,6 +179,15 @@ void mergeEqualViews(Block& block) {
     } else {
       view->replaceAllUsesWith(*same);
       view.erase();
+    }
+  }
+  for (ReindexOp reindex : llvm::make_early_inc_range(block.getOps<ReindexOp>())) {
+    const Value source = reindex.getSource();
+    const Index all = IndexAnalysis::loopIndexes(rankOf(reindex.getType()));
+    if (source.getDefiningOp<ViewOp>() &&
+        analysis.extentsOf(reindex) == analysis.extentsOf(source) &&
+        analysis.locate({reindex, all}).index == all) {
+      reindex.replaceAllUsesWith(source);
     }
   }
 }

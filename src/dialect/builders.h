@@ -74,7 +74,8 @@ bool isUsersLine(mlir::Location location);
 /// Tells `numfuse.explain` about a decision, if the user's line is known.
 void explain(mlir::Location location, const llvm::Twine& decision);
 
-/// The passes know that layouts are equal by their being one operation.
+/// The passes know that layouts are equal, and that a view has all of one, by their being one
+/// operation.
 void mergeEqualViews(mlir::Block& block);
 
 /// Erases the operations of `block` that have no effect and no users.

@@ -323,6 +323,22 @@ def CallCOp : NfOp<"call_c"> {
   let assemblyFormat = "$address `(` $inputs `)` attr-dict `:` functional-type($inputs, results)";
 }
 
+def ShareOp : NfOp<"share", [RecursiveMemoryEffects, SingleBlock]> {
+  let summary = "runs its body for ranges that make up `count` independent iterations, on any threads";
+  let description = [{
+    The body's arguments are the first iteration of a range and its length. Of several failures,
+    that of the earliest range counts, although later ones may have run.
+  }];
+  let arguments = (ins Index:$count);
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = "$count attr-dict-with-keyword $bodyRegion";
+}
+
+def EndOp : NfOp<"end", [Pure, Terminator, HasParent<"ShareOp">]> {
+  let summary = "ends the body of an `nf.share`";
+  let assemblyFormat = "attr-dict";
+}
+
 // Kernels
 
 def KernelOp : NfOp<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTerminator]> {

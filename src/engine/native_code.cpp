@@ -57,7 +57,7 @@ void optimize(Module& module, TargetMachine& machine, int level) {
   ModulePassManager passes;
   check(builder.parsePassPipeline(
       passes, level == 3 ? "default<O3>"
-                         : "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+                         : "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
                            "loop-mssa(loop-rotate,licm),early-cse,adce)"));
   passes.run(module, modules);
 }

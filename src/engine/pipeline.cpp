@@ -32,6 +32,8 @@ constexpr std::array kArrayPasses = {
     ArrayPass{"resolve-overlaps", transforms::resolveOverlaps},
     // When it is known what an iteration stores, since a lifted loop stores that for many at once.
     ArrayPass{"lift-loops", transforms::liftLoops},
+    ArrayPass{"share-loops", transforms::shareLoops},
+    // Those two needed the indexes of single elements.
     ArrayPass{"lower-elements", transforms::lowerElements},
     // Every statement now stands alone, so those over one range can be put together.
     ArrayPass{"group-statements", transforms::groupStatements},

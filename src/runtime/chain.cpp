@@ -29,6 +29,8 @@ constexpr double kMaxLagBytes = 5 << 20;
 constexpr double kMaxGapShare = 0.25;
 /// With fewer in a band, the threads would not have equal shares.
 constexpr int64_t kLeastRows = 4;
+/// For this long after a large launch, arrays are taken to lie in the caches of all the threads.
+constexpr int64_t kLaunchesStillShared = 6;
 /// For the states of all its reductions of columns, unless two of them need more.
 constexpr int64_t kMaxStateBytes = int64_t{4} << 20;
 
@@ -194,7 +196,12 @@ int64_t Chain::bytesInUse() const {
 
 void Chain::add(const Grid& grid, const Launch& launch) noexcept {
   if (grid.kept() == 0) return;
+  sinceLarge_ = grid.isLarge() ? 0 : sinceLarge_ + 1;
   const auto runAlone = [&] {
+    if (sinceLarge_ > 0 && sinceLarge_ <= kLaunchesStillShared && !grid.reduces() &&
+        grid.work() >= kParallelWorkWhenShared) {
+      return grid.launchOnAllThreads(launch.code, launch.constants.data(), launch.buffers.data());
+    }
     grid.launch(launch.code, launch.constants.data(), launch.buffers.data(), scratch_.data());
   };
   const bool hasRows = canJoin(grid, launch);

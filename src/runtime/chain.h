@@ -93,6 +93,7 @@ class Chain {
 
   int64_t bandCount_ = 0;
   double work_ = 0;
+  int64_t sinceLarge_ = 1 << 30;
   Storage scratch_;
   int64_t scratchInUse_ = 0;
   // These never grow beyond their first capacity, so what points into them stays valid.

@@ -18,6 +18,14 @@ union Word {
   Handle* handle;
 };
 
+struct Host;
+struct Range {
+  int64_t first;
+  int64_t length;
+};
+/// Runs some iterations of a loop. It uses only `allocate`, `free`, `launch`, `finish` and `poll`.
+using LoopBody = void (*)(Host*, const void* captured, const Range*);
+
 /// The functions that return a number return 0 if they failed.
 struct Host {
   Handle* (*allocate)(Host*, int64_t bytes);
@@ -30,6 +38,8 @@ struct Host {
   void (*finish)(Host*);
   /// As `RoutineCall` takes them.
   int64_t (*routine)(Host*, const int64_t* constants, const Binding* buffers);
+  /// As `nf.share`.
+  int64_t (*share)(Host*, LoopBody, const void* captured, int64_t count);
   /// The results replace the inputs in `words`, and their handles come with one reference.
   int64_t (*call)(Host*, int64_t site, Word* words);
   /// Called every few milliseconds at most, so that the program can be interrupted.

@@ -16,6 +16,13 @@ namespace {
 constexpr double kWorkBetweenPolls = 1e7;
 constexpr size_t kMaxRetired = 8;
 
+/// A loop is timed for ever longer ranges, until what is left seems worth sharing.
+constexpr int64_t kGrowth = 6;
+constexpr std::chrono::duration<double> kLeastTimed = std::chrono::nanoseconds(400);
+constexpr std::chrono::duration<double> kLeastShared = std::chrono::microseconds(15);
+/// Kernels as large as this use the threads well, and need memory for only one iteration at a time.
+constexpr double kLaunchWithOwnThreads = 20 * kParallelWork;
+
 }  // namespace
 
 template <class Body>
@@ -58,10 +65,9 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
   launch = [](abi::Host* host, abi::Entry entry, abi::Entry second, const int64_t* shape,
               const int64_t* constants, const abi::Binding* buffers) {
     return attempt(host, [&](HostRun& run) {
-      const KernelShape kernel{static_cast<Nest>(shape[0]), static_cast<int32_t>(shape[1]),
-                               static_cast<int32_t>(shape[2]), shape[3] != 0, shape[4] != 0};
       const profile::Span span("kernel", "fused kernel");
-      const Grid grid(kernel, shape[5], shape[6]);
+      const Grid grid = Grid::of(shape);
+      run.largestLaunch_ = std::max(run.largestLaunch_, grid.work());
       run.chain_.reserve(grid);
       run.retired_.reserve(kMaxRetired);
       run.chain_.add(grid, {{entry, second},
@@ -83,6 +89,11 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
       run.afterWork(call.work());
     });
   };
+  share = [](abi::Host* host, abi::LoopBody body, const void* captured, int64_t count) {
+    const int64_t isDone =
+        attempt(host, [&](HostRun& run) { run.runLoop({body, captured, count}); });
+    return static_cast<HostRun*>(host)->hasFailed() ? 0 : isDone;
+  };
   call = [](abi::Host* host, int64_t site, abi::Word* values) {
     return attempt(host, [&](HostRun& run) {
       run.finishLaunches();
@@ -90,6 +101,34 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
     });
   };
   poll = [](abi::Host* host) { return attempt(host, [](HostRun& run) { run.checkInterrupts(); }); };
+}
+
+/// How long an iteration takes may depend on anything, so the first ones are timed. The results do
+/// not depend on what comes of that.
+void HostRun::runLoop(const SharedLoop& loop) {
+  using Clock = std::chrono::steady_clock;
+  const bool mayShare = settings.threads > 1 && !profile::isOn();
+  abi::Range range{0, mayShare ? 1 : loop.count};
+  largestLaunch_ = 0;
+  for (Clock::time_point start = Clock::now(); range.first < loop.count;) {
+    loop.body(this, loop.captured, &range);
+    finishLaunches();
+    if (hasFailed()) return;
+    range.first += range.length;
+    const int64_t left = loop.count - range.first;
+    const Clock::time_point now = Clock::now();
+    const std::chrono::duration<double> taken = now - std::exchange(start, now);
+    if (now - lastPoll_ > kTimeBetweenPolls) {
+      lastPoll_ = now;
+      checkInterrupts();
+    }
+    if (largestLaunch_ < kLaunchWithOwnThreads && left > 1 && taken >= kLeastTimed &&
+        taken * left >= kLeastShared * range.length) {
+      status = loop.runOnThreads(range.first, [&] { checkInterrupts(); });
+      return;
+    }
+    range.length = std::min(left, kGrowth * range.length);
+  }
 }
 
 void HostRun::finishLaunches() noexcept {

@@ -7,6 +7,7 @@
 
 #include "runtime/chain.h"
 #include "runtime/host_abi.h"
+#include "runtime/shared_loop.h"
 #include "runtime/storage.h"
 
 namespace nf {
@@ -39,6 +40,8 @@ class HostRun : protected abi::Host {
   template <class Body>
   static int64_t attempt(abi::Host* host, Body body) noexcept;
   void afterWork(double work);
+  void runLoop(const SharedLoop& loop);
+  bool hasFailed() const { return status.error != 0 || error_; }
   void finishLaunches() noexcept;
   Storage storageFor(size_t bytes);
 
@@ -49,6 +52,8 @@ class HostRun : protected abi::Host {
   /// Freed by the program, but perhaps still to be used by the chain.
   std::vector<Storage> retired_;
   double workSincePoll_ = 0;
+  std::chrono::steady_clock::time_point lastPoll_;
+  double largestLaunch_ = 0;
   std::exception_ptr error_;
 };
 

@@ -67,8 +67,15 @@ Grid::Grid(const KernelShape& shape, int64_t kept, int64_t reduced)
   localBytes_ = stateParts_ * roundUp(tile_, abi::kTilePadding) * abi::kStateBytes;
 }
 
+Grid Grid::of(const int64_t* shape) {
+  const KernelShape kernel{static_cast<Nest>(shape[0]), static_cast<int32_t>(shape[1]),
+                           static_cast<int32_t>(shape[2]), shape[3] != 0, shape[4] != 0};
+  return {kernel, shape[5], shape[6]};
+}
+
 int64_t Grid::mostPointsOnOneThread(const KernelShape& shape) {
-  return static_cast<int64_t>(kParallelWork / shape.cost) - 1;
+  const double work = shape.nest == Nest::Map ? kParallelWorkWhenShared : kParallelWork;
+  return static_cast<int64_t>(work / shape.cost) - 1;
 }
 
 int64_t Grid::mostTermsInOneChunk(const KernelShape& shape) {
@@ -108,6 +115,14 @@ void Grid::launchPoints(const KernelCode& code, const int64_t* constants,
     code.run(&dispatch, &group);
     if (code.finish != nullptr) code.finish(&dispatch, &group);
   }
+}
+
+void Grid::launchOnAllThreads(const KernelCode& code, const int64_t* constants,
+                              const abi::Binding* buffers) const noexcept {
+  const int64_t share = ceilDivide(kept_, settings.threads);
+  parallelFor(settings.threads, [&](int64_t part, int) {
+    launchPoints(code, constants, buffers, part * share, std::min(share, kept_ - (part * share)));
+  });
 }
 
 void Grid::launchRows(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,

@@ -12,6 +12,9 @@ namespace nf {
 /// Below this much work, handing half of it to another core saves less than it costs.
 inline constexpr double kParallelWork = 200'000;
 
+/// Unless the data is in the other cores' caches anyway, and they are awake.
+inline constexpr double kParallelWorkWhenShared = kParallelWork / 5;
+
 /// What the launcher needs to know about a kernel, whatever the tier of its code.
 struct KernelShape {
   Nest nest = Nest::Map;
@@ -36,6 +39,8 @@ class Grid {
   /// `kept` and `reduced` are the numbers of points in those loops. The chunks decide the order of
   /// a reduction, so they depend on `reduced` alone.
   Grid(const KernelShape& shape, int64_t kept, int64_t reduced);
+  /// From the `shape` that a host program launches with.
+  static Grid of(const int64_t* shape);
 
   /// Up to here a grid does not use the threads.
   static int64_t mostPointsOnOneThread(const KernelShape& shape);
@@ -43,6 +48,7 @@ class Grid {
 
   double work() const { return work_; }
   bool isLarge() const { return work_ >= kParallelWork; }
+  bool reduces() const { return nest_ != Nest::Map; }
   bool reducesColumns() const { return nest_ == Nest::Columns; }
   int64_t kept() const { return kept_; }
   int64_t reduced() const { return reduced_; }
@@ -51,6 +57,10 @@ class Grid {
   /// `scratch` has `scratchBytes()`, aligned to a cache line.
   void launch(const KernelCode& code, const int64_t* constants, const abi::Binding* buffers,
               char* scratch) const noexcept;
+
+  /// Gives each thread one part of a kernel that does not reduce, however small it is.
+  void launchOnAllThreads(const KernelCode& code, const int64_t* constants,
+                          const abi::Binding* buffers) const noexcept;
 
   /// Whether `launchPoints` gives the same results.
   bool canBeCutAnywhere() const { return chunks_ == 1 && stateParts_ <= kMostStateParts; }

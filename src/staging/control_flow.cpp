@@ -37,7 +37,7 @@ std::pair<ProgramBuilder::BlockId, ValueIds> ProgramBuilder::beginBlock(
         add(block->addArgument(model ? model.getType() : builder_.getIndexType(), location_)));
   }
   Block* pointer = block.get();
-  scopes_.push_back({std::move(block), pointer, count});
+  scopes_.push_back({std::move(block), pointer, count, location_});
   const auto id = static_cast<BlockId>(scopes_.size() - 1);
   enter(id);
   return {id, arguments};
@@ -83,7 +83,7 @@ ValueIds ProgramBuilder::makeLoop(BlockId body, const ValueIds& initial, const V
   if (!goOn) {
     scf::YieldOp::create(builder_, location_, carried);
     leave();
-    auto loop = scf::ForOp::create(builder_, location_, zero, end, one, inits);
+    auto loop = scf::ForOp::create(builder_, scopes_[body].start, zero, end, one, inits);
     loop.getRegion().getBlocks().clear();
     loop.getRegion().push_back(scopes_[body].detached.release());
     return addAll(loop.getResults());

@@ -25,8 +25,14 @@ class Importer : StatementWriter {
     for (size_t i = 0; i < batch_.sizeCount() + batch_.otherNumberCount(); ++i) {
       block_->addArgument(builder_.getIndexType(), location_);
     }
-    for (const Statement* statement : batch_.statements()) {
-      for (const Operand& operand : statement->operands()) {
+    std::vector<Statement> statements;
+    statements.reserve(batch_.statements().size());
+    const auto generalize = [](View& view) { view = Batch::generalized(view).value_or(view); };
+    for (const Statement* given : batch_.statements()) {
+      Statement& statement = statements.emplace_back(*given);
+      generalize(statement.destination);
+      for (Operand& operand : statement.operands()) {
+        generalize(operand.view);
         if (operand.isScalar()) {
           scalars_[&operand] = block_->addArgument(typeOf(operand.dtype()), location_);
         }
@@ -37,9 +43,9 @@ class Importer : StatementWriter {
       buffers_.push_back(importBuffer(use));
       if (use.survives && !use.pinned) results.push_back(buffers_.back());
     }
-    for (auto [number, statement] : llvm::enumerate(batch_.statements())) {
+    for (auto [number, statement] : llvm::enumerate(statements)) {
       location_ = FileLineColLoc::get(builder_.getContext(), "", number, 0);
-      write(*statement);
+      write(statement);
     }
     func::ReturnOp::create(builder_, location_, results);
 

@@ -170,7 +170,11 @@ bool Integers::proveByBound(Atom atom, const Polynomial& factor, const Polynomia
     return false;
   };
   const auto holdsAt = [&](const Polynomial& bound) { return holds(factor * bound + rest); };
-  if (info.kind == Kind::Counter) return holdsAt(lower ? 0 : info.a - 1);
+  if (info.kind == Kind::Counter) {
+    // A guard that the loop is empty would prove anything, and so also what cannot be compiled.
+    const bool isEmptyInExample = exampleOf(info.a).value_or(1) <= 0;
+    return holdsAt(lower ? 0 : info.a - 1) && (!isEmptyInExample || holdsAt(0));
+  }
   if (info.kind == Kind::Derived && (info.op == ExtentOp::Min || info.op == ExtentOp::Max)) {
     const bool needsBoth = lower == (info.op == ExtentOp::Min);
     return needsBoth ? holdsAt(info.a) && holdsAt(info.b) : holdsAt(info.a) || holdsAt(info.b);

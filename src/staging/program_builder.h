@@ -109,6 +109,7 @@ class ProgramBuilder final : public Stager, StatementWriter {
     std::unique_ptr<mlir::Block> detached;
     mlir::Block* block;
     std::optional<Extent> count;
+    mlir::LocationAttr start;
     std::unordered_map<ValueId, mlir::Value> integers;
     std::map<std::pair<ValueId, ValueId>, Extent> checkedIndexes;
   };

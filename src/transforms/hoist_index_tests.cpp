@@ -2,6 +2,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
+#include "transforms/iterations.h"
 #include "transforms/passes.h"
 
 namespace nf::transforms {
@@ -62,16 +63,11 @@ class Hoister {
 
   /// Whether it is a small multiple of the counter plus what the loop does not change.
   bool isLinear(Value index) {
-    const Polynomial counter = analysis_.polynomialOf(loop_.getInductionVar());
+    const Counter counter = counterOf(analysis_, loop_);
     const Polynomial value = analysis_.polynomialOf(index);
-    const std::optional<int64_t> step =
-        value.coefficientOf(counter.terms().front().atoms.front()).asConstant();
-    if (!step || std::abs(*step) > kLargestStep) return false;
-    const Polynomial rest = value - counter * *step;
-    return llvm::all_of(rest.terms(), [&](const Polynomial::Term& term) {
-      return llvm::all_of(
-          term.atoms, [&](Atom atom) { return canMoveBefore(analysis_.hostValueOf(atom), loop_); });
-    });
+    const std::optional<int64_t> step = counter.stepOf(value).asConstant();
+    return step && std::abs(*step) <= kLargestStep && counter.isLinear(value) &&
+           counter.isInvariant(analysis_, counter.startOf(value));
   }
 
   /// Computes `value` before the loop, for one value of the counter.

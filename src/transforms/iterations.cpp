@@ -1,5 +1,7 @@
 #include "transforms/iterations.h"
 
+#include "dialect/builders.h"
+
 namespace nf::transforms {
 namespace {
 
@@ -13,6 +15,12 @@ bool areApartAlong(const IndexAnalysis& analysis, const Access& a, const Access&
   if (!one || !other) return false;
   const Polynomial step = counter.stepOf(a.element.index[dim]);
   const Polynomial otherStep = counter.stepOf(b.element.index[dim]);
+  if (!counter.isLinear(a.element.index[dim]) || !counter.isLinear(b.element.index[dim]))
+    return false;
+  for (const Polynomial& number :
+       {one->first, one->last, other->first, other->last, step, otherStep}) {
+    if (!counter.isInvariant(analysis, number)) return false;
+  }
   for (const Polynomial& width : {step, step * -1}) {
     if (step == otherStep && analysis.isNonNegative(width - 1 - (one->last - other->first)) &&
         analysis.isNonNegative(width - 1 - (other->last - one->first))) {
@@ -58,9 +66,17 @@ Iterations relate(const IndexAnalysis& analysis, const Access& a, const Access& 
 
 }  // namespace
 
+bool Counter::isInvariant(const IndexAnalysis& analysis, const Polynomial& number) const {
+  return llvm::all_of(number.terms(), [&](const Polynomial::Term& term) {
+    return llvm::all_of(term.atoms, [&](Atom one) {
+      return !analysis.varies(one) && canMoveBefore(analysis.hostValueOf(one), loop);
+    });
+  });
+}
+
 Counter counterOf(IndexAnalysis& analysis, mlir::scf::ForOp loop) {
   const Atom atom = analysis.polynomialOf(loop.getInductionVar()).terms().front().atoms.front();
-  return {atom, analysis.polynomialOf(loop.getUpperBound())};
+  return {loop, atom, analysis.polynomialOf(loop.getUpperBound())};
 }
 
 Iterations relateIterations(const IndexAnalysis& analysis, llvm::ArrayRef<Access> accesses,

@@ -8,9 +8,15 @@ namespace nf::transforms {
 
 /// A loop's counter, which goes from 0 up to `count`, as the atom that the analysis has for it.
 struct Counter {
+  mlir::Operation* loop;
   ir::Atom atom;
   ir::Polynomial count;
 
+  bool isLinear(const ir::Polynomial& index) const {
+    return index == startOf(index) + stepOf(index) * ir::Polynomial::of(atom);
+  }
+  /// Whether it is the same in every iteration, and all through each.
+  bool isInvariant(const ir::IndexAnalysis& analysis, const ir::Polynomial& number) const;
   /// How much `index` grows in each iteration. It must be linear in the counter.
   ir::Polynomial stepOf(const ir::Polynomial& index) const { return index.coefficientOf(atom); }
   ir::Polynomial startOf(const ir::Polynomial& index) const {

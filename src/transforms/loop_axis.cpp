@@ -282,10 +282,7 @@ bool canAddAxis(scf::ForOp loop) {
   const auto varies = [&](Value value) {
     return value.getType().isIndex() && analysis.polynomialOf(value).contains(counter.atom);
   };
-  const auto isLinear = [&](Value value) {
-    const Polynomial index = analysis.polynomialOf(value);
-    return index == counter.startOf(index) + counter.stepOf(index) * Polynomial::of(counter.atom);
-  };
+  const auto isLinear = [&](Value value) { return counter.isLinear(analysis.polynomialOf(value)); };
   return llvm::all_of(loop.getBody()->without_terminator(), [&](Operation& op) {
     if (isa<WriteOp>(op) || isa<arith::ArithDialect>(op.getDialect())) return true;
     if (op.getNumResults() != 1 || rankOf(op.getResult(0).getType()) >= kMaxRank) return false;

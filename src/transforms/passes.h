@@ -25,6 +25,10 @@ void resolveOverlaps(mlir::Block& block);
 /// those that only carry each point's own values forward. It starts from a function's body.
 void liftLoops(mlir::Block& block);
 
+/// Puts each outermost loop that is left, and whose iterations are independent, into an
+/// `nf.share`. It starts from a function's body.
+void shareLoops(mlir::Block& block);
+
 /// Replaces `nf.get` and `nf.set` with loads and stores at addresses.
 void lowerElements(mlir::Block& block);
 

@@ -1,4 +1,5 @@
 #include "dialect/builders.h"
+#include "dialect/overlap.h"
 #include "llvm/ADT/MapVector.h"
 #include "transforms/passes.h"
 
@@ -95,16 +96,33 @@ void promote(ArrayRef<Use> uses, bool keepLastWrite) {
   }
 }
 
+/// Erases the statements of one buffer that nothing reads, and gives whether there was one.
+bool eraseUnreadBuffer(Block& block) {
+  for (const auto& [buffer, uses] : collectUses(block)) {
+    const auto onlyWrites = [&](const Use& use) {
+      return isStatement(use.op) && use.view == use.op->getOperands().back();
+    };
+    if (uses.empty() || !llvm::all_of(uses, onlyWrites)) continue;
+    for (const Use& use : uses) use.op->erase();
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void promoteTemporaries(Block& block) {
-  // It is asked only about views, which this pass never erases.
-  IndexAnalysis analysis;
-  for (const auto& [buffer, uses] : collectUses(block)) {
-    const size_t count = countPromotable(analysis, uses);
-    if (count > 0) promote(ArrayRef(uses).take_front(count), count < uses.size());
+  for (bool hasFewerUses = true; std::exchange(hasFewerUses, false);) {
+    // It is asked only about views, which promoting never erases.
+    IndexAnalysis analysis;
+    for (const auto& [buffer, uses] : collectUses(block)) {
+      const size_t count = countPromotable(analysis, uses);
+      if (count > 0) promote(ArrayRef(uses).take_front(count), count < uses.size());
+    }
+    for (eraseDeadOperations(block); eraseUnreadBuffer(block); eraseDeadOperations(block)) {
+      hasFewerUses = true;
+    }
   }
-  eraseDeadOperations(block);
 }
 
 }  // namespace nf::transforms

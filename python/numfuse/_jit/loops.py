@@ -289,9 +289,6 @@ def iterate(
         return goes_on() if goes_on else if_unstoppable
 
     sequence = sequence_of(state, value)
-    # Of a counter without values anything can be proved, so indexes with it would make no sense.
-    if sequence and loop.indexes_with_items and state.program.is_at_least(0, sequence.length, True):
-        sequence.length = 0
     if sequence is None:
         iterator = call_back(state, iter, value, reason="only Python knows its items")
 
