@@ -18,6 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import warnings
 
 import numpy
@@ -27,7 +28,8 @@ PORTS = {"numba": "numba_n*", "jax": "jax*", "dace": "dace"}
 # Of the norm of the difference, relative to that of NumPy's result. It is NPBench's own. A chaotic
 # kernel may be off by 100 times what NumPy is when its inputs change in the last bit.
 TOLERANCE = 1e-5
-SECONDS = 0.2
+# The earlier half of the calls in this time lets caches fill, and lazy kernels reach their best code.
+SECONDS = 0.6
 
 
 def load(path):
@@ -143,10 +145,13 @@ def measure(root, name, size, who, path, folder):
         errors = list(map(error_of, outputs, expected))
     del outputs
     times = []
-    while sum(times) < SECONDS and len(times) < 20:
+    while sum(times) < SECONDS and len(times) < 40:
         times.append(call(copy)[0])
     error = float(numpy.max(errors, initial=0))
-    print(json.dumps({"time": statistics.median(times), "first": first, "error": error}))
+    later = statistics.median(times[len(times) // 2 :])
+    arrays = [values[key] for key in kernel.info["input_args"]] + expected
+    moved = sum(array.nbytes for array in arrays if isinstance(array, numpy.ndarray))
+    print(json.dumps({"time": later, "first": first, "error": error, "bytes": moved}))
 
 
 def race(options, name):
@@ -195,6 +200,46 @@ def summarise(results, peers):
     print(f"median first call under jit: {first:.2f} s")
 
 
+def limits():
+    """Bytes a second that the threads read from memory, and BLAS's operations a second."""
+    import numfuse
+
+    def rate(amount, work):
+        return amount / min(timeit.repeat(work, number=1, repeat=5))
+
+    large, square = numfuse.array(numpy.ones(2**27)), numpy.ones((3000, 3000))
+    return rate(large.nbytes, large.sum), rate(2 * 3000**3, lambda: square @ square)
+
+
+def report_losses(results, peers):
+    bandwidth, arithmetic = limits()
+    print(f"limits: {bandwidth / 1e9:.0f} GB/s, {arithmetic / 1e9:.0f} GFLOP/s in float64")
+    print("losses under jit; the floor is the time to read the arguments and write the results")
+    for name, entries in results.items():
+        best = min((entries[who]["time"] for who in ("numpy", *peers) if who in entries), default=0)
+        if "jit" in entries and (own := entries["jit"]["time"]) > best:
+            floor = entries["jit"]["bytes"] / bandwidth
+            print(f"{name:26}{best / own:6.2f}{own * 1e3:10.3f} ms, floor {floor * 1e3:.3f} ms")
+
+
+def plot(results, peers, path):
+    from matplotlib import pyplot, rcParams
+
+    rows = {name: speedups(entries) for name, entries in results.items() if "numpy" in entries}
+    names = sorted(rows, key=lambda name: rows[name].get("jit", 0))
+    rcParams["svg.fonttype"] = "none"
+    figure, axes = pyplot.subplots(figsize=(8, 1 + 0.19 * len(names)), layout="constrained")
+    for who, marker in zip((*OWN, *peers), "o.^sx", strict=False):
+        ratios = [rows[name].get(who, numpy.nan) for name in names]
+        fill = "full" if who in OWN else "none"
+        axes.semilogx(ratios, names, marker, fillstyle=fill, label=who)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set(xlabel="times as fast as NumPy", ylim=(-1, len(names)))
+    axes.grid(alpha=0.3)
+    axes.legend(loc="lower right")
+    figure.savefig(path, metadata={"Date": None})
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
@@ -204,6 +249,7 @@ def main():
     parser.add_argument("--size", default="M", choices=("S", "M", "L", "paper"))
     parser.add_argument("--peers", nargs="*", default=list(PORTS), choices=PORTS)
     parser.add_argument("--timeout", type=float, default=300, help="seconds for each port")
+    parser.add_argument("--plot", metavar="FILE", help="draw the table, with Matplotlib")
     options = parser.parse_args()
     names = options.kernels or sorted(path.stem for path in options.root.glob("bench_info/*.json"))
     if not names:
@@ -219,6 +265,9 @@ def main():
             cells = (f"{ratios[who]:9.2f}" if who in ratios else f"{'-':>9}" for who in columns)
             print(f"{name:26}{entries['numpy']['time'] * 1e3:9.1f} ms{''.join(cells)}", flush=True)
     summarise(results, options.peers)
+    report_losses(results, options.peers)
+    if options.plot:
+        plot(results, options.peers, options.plot)
 
 
 if __name__ == "__main__":

@@ -153,6 +153,8 @@ class EntryWriter {
   }
 
   void writeFinish() {
+    // A vector load would wait for the one scalar that has just been stored.
+    if (kept_.count == 0) lanes_ = 1;
     const Num chunks = field(dispatch_, offsetof(abi::Dispatch, chunks));
     const Num chunkBytes = tileBytes_ * tileOf(stateTypes_.size());
     eachVectorOfResults([&](const Num& index) {
@@ -164,7 +166,7 @@ class EntryWriter {
       const Nums states = finishTotals(totals);
       const Num first = firstKept_ + index;
       const Num count = minimum(lastKept_ - first, index.constant(lanes_));
-      const Num mask = laneMask(index.constant(0), count, lanes_);
+      const Num mask = lanes_ > 1 ? laneMask(index.constant(0), count, lanes_) : Num();
       for (const Reduced& reduction : reductions_) {
         if (reduction.address) continue;
         const Num result = reduction.reducer.result(reduction.in(states));
@@ -257,6 +259,12 @@ class EntryWriter {
     return merged;
   }
 
+  /// Most rows have only one strip, and need not wait for its error.
+  Nums addStrip(const Num& isFirst, const Nums& totals, const Nums& states) const {
+    return branch(
+        isFirst, [&] { return startTotals(states); }, [&] { return addToTotals(totals, states); });
+  }
+
   Nums finishTotals(const Nums& totals) const {
     return eachReduction([&](const Reduced& one) {
       if (!one.reducer.isRoundedSum()) return one.in(totals);
@@ -291,7 +299,8 @@ class EntryWriter {
     return finishTotals(
         forLoop(start.position, end, strip, carried, [&](const Num& position, const Nums& sofar) {
           Cursor cursor{position, Nums(ArrayRef(sofar).drop_front(totalCount))};
-          Nums next = addToTotals(sofar, reduceStrip(cursor, minimum(position + strip, end)));
+          const Nums states = reduceStrip(cursor, minimum(position + strip, end));
+          Nums next = addStrip(position == start.position, sofar, states);
           next.append(cursor.indexes);
           return next;
         }));
@@ -340,8 +349,9 @@ class EntryWriter {
     return finishTotals(forLoop(
         first, end, strip, startTotals(identities()), [&](const Num& position, const Nums& sofar) {
           const Cursor start = walk_.cursorAt(reduced_, position + part);
-          return addToTotals(
-              sofar, addAlong(start, minimum(position + strip, end), parts, points, identities()));
+          return addStrip(
+              position == first, sofar,
+              addAlong(start, minimum(position + strip, end), parts, points, identities()));
         }));
   }
 

@@ -276,19 +276,22 @@ bool VectorWalk::isUniform(Operation& op) const {
          });
 }
 
-/// How many lanes to leave empty at first, so that the first store does not straddle cache lines.
-/// It is absent for none.
+/// How many lanes to leave empty at first, so that the first store does not straddle cache lines,
+/// or without stores the first load. It is absent for none.
 Num VectorWalk::lanesBeforeAlignment(const Num& length) const {
-  for (StoreOp store : body_.getOps<StoreOp>()) {
-    const int bytes = bytesOf(dtypeOf(store.getValue().getType()));
-    const Linear address = indexes_.lookup(store.getAddress());
-    if (compact_ || address.step.known != bytes) continue;
-    const Num element =
-        (buffer(store.getBuffer()) + address.start).address() >> llvm::Log2_32(bytes);
-    return select(length >= kVectorsWorthAligning * lanes_, element & (lanes_ - 1),
-                  length.constant(0));
-  }
-  return {};
+  Num lanes;
+  const auto align = [&](auto op, Type element) {
+    const int bytes = bytesOf(dtypeOf(element));
+    const Linear address = indexes_.lookup(op.getAddress());
+    if (lanes || compact_ || address.step.known != bytes) return;
+    const Num index = (buffer(op.getBuffer()) + address.start).address() >> llvm::Log2_32(bytes);
+    lanes =
+        select(length >= kVectorsWorthAligning * lanes_, index & (lanes_ - 1), length.constant(0));
+  };
+  for (StoreOp op : body_.getOps<StoreOp>()) align(op, op.getValue().getType());
+  if (!body_.getOps<StoreOp>().empty()) return lanes;
+  for (LoadOp op : body_.getOps<LoadOp>()) align(op, op.getType());
+  return lanes;
 }
 
 Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& lead,

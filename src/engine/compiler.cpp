@@ -88,8 +88,8 @@ abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath) {
   llvm::raw_string_ostream stream(text);
   program->print(stream, mlir::OpPrintingFlags().assumeVerified());
   const int level = settings.optLevel.value_or(kProgramLevel);
-  const std::string name =
-      "p" + ir::contentHash(text + std::to_string(level) + (fastMath ? " fast" : ""));
+  const std::string name = kProgramPrefix.str() + ir::contentHash(text + std::to_string(level) +
+                                                                  (fastMath ? " fast" : ""));
   if (const abi::Program known = programs_.lookup(name)) {
     ++stats.cacheHits;
     return known;

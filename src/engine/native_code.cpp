@@ -1,5 +1,6 @@
 #include "engine/native_code.h"
 
+#include "llvm/Analysis/LoopInfo.h"
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/Verifier.h"
@@ -42,24 +43,37 @@ const orc::JITTargetMachineBuilder& host() {
   return builder;
 }
 
-/// Kernels arrive vectorised and inlined, so below level 3 a few clean-ups are all they need.
+/// Kernels arrive vectorised and inlined, so a few clean-ups are all they need. At level 3 the host
+/// program, with the kernels that it inlines, then gets all of LLVM's optimisations.
 void optimize(Module& module, TargetMachine& machine, int level) {
+  bool isPastCleanUps = false;
+  PassInstrumentationCallbacks callbacks;
+  callbacks.registerShouldRunOptionalPassCallback([&](StringRef, const Any& unit) {
+    const auto* const* loop = any_cast<const Loop*>(&unit);
+    const auto* const* own = any_cast<const Function*>(&unit);
+    if (loop == nullptr && own == nullptr) return true;
+    const Function* function = own != nullptr ? *own : (*loop)->getHeader()->getParent();
+    return function->getName().starts_with(kProgramPrefix) == isPastCleanUps;
+  });
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
   ModuleAnalysisManager modules;
-  PassBuilder builder(&machine);
+  PassBuilder builder(&machine, {}, std::nullopt, &callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  ModulePassManager passes;
-  check(builder.parsePassPipeline(
-      passes, level == 3 ? "default<O3>"
-                         : "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-                           "loop-mssa(loop-rotate,licm),early-cse,adce)"));
-  passes.run(module, modules);
+  const auto run = [&](StringRef pipeline) {
+    ModulePassManager passes;
+    check(builder.parsePassPipeline(passes, pipeline));
+    passes.run(module, modules);
+  };
+  run("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+      "loop-mssa(loop-rotate,licm),early-cse,adce)");
+  isPastCleanUps = true;
+  if (level == 3) run("default<O3>");
 }
 
 std::string libraryFor(int level) { return "level" + std::to_string(level); }

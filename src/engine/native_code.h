@@ -16,6 +16,9 @@ class LLJIT;
 
 namespace nf::engine {
 
+/// What the names of a host program's functions begin with, and no others.
+inline constexpr llvm::StringLiteral kProgramPrefix = "program_";
+
 /// The processor's name and features.
 std::string describeHost();
 int hostVectorBytes();

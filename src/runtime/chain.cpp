@@ -11,7 +11,7 @@
 namespace nf {
 namespace {
 
-constexpr size_t kMaxLinks = 32;
+constexpr size_t kMaxLinks = 64;
 constexpr size_t kMaxConstants = 8192;
 constexpr size_t kMaxAccesses = 1024;
 constexpr size_t kMaxConflicts = 4096;
@@ -69,7 +69,7 @@ int64_t Chain::Link::cutAfter(int64_t row) const {
 }
 
 char* Chain::scratch(int64_t bytes) {
-  if (std::cmp_greater(bytes, scratch_.bytes())) finish();
+  if (scratchInUse_ > 0 && std::cmp_greater(bytes, scratch_.bytes())) finish();
   return scratch_.atLeast(bytes);
 }
 
@@ -196,9 +196,9 @@ int64_t Chain::bytesInUse() const {
 
 void Chain::add(const Grid& grid, const Launch& launch) noexcept {
   if (grid.kept() == 0) return;
-  sinceLarge_ = grid.isLarge() ? 0 : sinceLarge_ + 1;
+  sinceLarge_ = grid.usesThreads() ? 0 : sinceLarge_ + 1;
   const auto runAlone = [&] {
-    if (sinceLarge_ > 0 && sinceLarge_ <= kLaunchesStillShared && !grid.reduces() &&
+    if (!grid.isLarge() && sinceLarge_ <= kLaunchesStillShared && !grid.reduces() &&
         grid.work() >= kParallelWorkWhenShared) {
       return grid.launchOnAllThreads(launch.code, launch.constants.data(), launch.buffers.data());
     }

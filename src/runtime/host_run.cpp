@@ -14,12 +14,17 @@ namespace nf {
 namespace {
 
 constexpr double kWorkBetweenPolls = 1e7;
-constexpr size_t kMaxRetired = 8;
+/// Blocks that the program has freed, and a chain keeps. Few of them may be large.
+constexpr size_t kMaxRetired = 32;
+constexpr size_t kMaxRetiredLarge = 8;
+constexpr size_t kLargeBytes = size_t{256} << 10;
 
 /// A loop is timed for ever longer ranges, until what is left seems worth sharing.
 constexpr int64_t kGrowth = 6;
 constexpr std::chrono::duration<double> kLeastTimed = std::chrono::nanoseconds(400);
 constexpr std::chrono::duration<double> kLeastShared = std::chrono::microseconds(15);
+/// One that has proved short runs this often before it is timed again.
+constexpr int kUntimedRuns = 64;
 /// Kernels as large as this use the threads well, and need memory for only one iteration at a time.
 constexpr double kLaunchWithOwnThreads = 20 * kParallelWork;
 
@@ -53,7 +58,8 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
   free = [](abi::Host* host, abi::Handle* handle) {
     auto* held = static_cast<Held*>(handle);
     auto& run = *static_cast<HostRun*>(host);
-    if (run.hasPutOff != 0 && held->storage && run.retired_.size() < kMaxRetired) {
+    const size_t room = held->storage.bytes() < kLargeBytes ? kMaxRetired : kMaxRetiredLarge;
+    if (run.hasPutOff != 0 && held->storage && run.retired_.size() < room) {
       run.retired_.push_back(std::move(held->storage));
     } else {
       run.finishLaunches();
@@ -107,10 +113,17 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
 /// not depend on what comes of that.
 void HostRun::runLoop(const SharedLoop& loop) {
   using Clock = std::chrono::steady_clock;
-  const bool mayShare = settings.threads > 1 && !profile::isOn();
-  abi::Range range{0, mayShare ? 1 : loop.count};
+  ShortLoop& known = shortLoops_[reinterpret_cast<uintptr_t>(loop.body) / 16 % shortLoops_.size()];
+  const bool isShort = known.body == loop.body && loop.count <= 2 * known.count && --known.runs > 0;
+  abi::Range range{0, loop.count};
+  if (isShort || settings.threads == 1 || profile::isOn()) {
+    loop.body(this, loop.captured, &range);
+    return finishLaunches();
+  }
+  range.length = 1;
   largestLaunch_ = 0;
-  for (Clock::time_point start = Clock::now(); range.first < loop.count;) {
+  const Clock::time_point entered = Clock::now();
+  for (Clock::time_point start = entered; range.first < loop.count;) {
     loop.body(this, loop.captured, &range);
     finishLaunches();
     if (hasFailed()) return;
@@ -128,6 +141,8 @@ void HostRun::runLoop(const SharedLoop& loop) {
       return;
     }
     range.length = std::min(left, kGrowth * range.length);
+    if (left == 0 && now - entered < kLeastShared / 2)
+      known = {loop.body, loop.count, kUntimedRuns};
   }
 }
 

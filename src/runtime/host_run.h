@@ -54,6 +54,12 @@ class HostRun : protected abi::Host {
   double workSincePoll_ = 0;
   std::chrono::steady_clock::time_point lastPoll_;
   double largestLaunch_ = 0;
+  struct ShortLoop {
+    abi::LoopBody body;
+    int64_t count;
+    int runs;
+  };
+  std::array<ShortLoop, 7> shortLoops_{};
   std::exception_ptr error_;
 };
 

@@ -83,6 +83,8 @@ int64_t Grid::mostTermsInOneChunk(const KernelShape& shape) {
   return shape.nest == Nest::Columns ? (2 * kLeastColumnChunk) - 1 : kLeastRowChunk;
 }
 
+bool Grid::usesThreads() const { return parallel_ && repaysSharing(work_ / kParallelWork); }
+
 int64_t Grid::scratchBytes() const {
   return localBytes_ * (chunks_ > 1 ? tiles_ * chunks_ : settings.threads);
 }
@@ -100,7 +102,7 @@ abi::Workgroup Grid::groupAt(int64_t tile, int64_t chunk, char* scratch) const {
 
 template <class Body>
 void Grid::forEach(int64_t count, Body body) const {
-  if (parallel_ && count > 1) return parallelFor(count, body);
+  if (count > 1 && usesThreads()) return parallelFor(count, body);
   for (int64_t index = 0; index < count; ++index) body(index, 0);
 }
 

@@ -48,6 +48,7 @@ class Grid {
 
   double work() const { return work_; }
   bool isLarge() const { return work_ >= kParallelWork; }
+  bool usesThreads() const;
   bool reduces() const { return nest_ != Nest::Map; }
   bool reducesColumns() const { return nest_ == Nest::Columns; }
   int64_t kept() const { return kept_; }

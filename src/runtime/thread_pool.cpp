@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <exception>
@@ -13,13 +14,27 @@
 namespace nf {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 /// Long enough to span the Python between two kernels of a time step, and short enough to leave
 /// the cores to BLAS soon after the last one.
 constexpr auto kSpinTime = std::chrono::microseconds(200);
 
+/// How long a spinning worker takes to answer, on a close core and at the most.
+constexpr auto kCloseAnswer = std::chrono::duration<double, std::nano>(140);
+constexpr auto kLatestAnswer = 8 * kCloseAnswer;
+constexpr double kMostDistance = 3;
+constexpr int kJobsBetweenTimings = 32;
+/// Nothing is timed while jobs are declined, so after this many they are tried again.
+constexpr int kMostDeclined = 4096;
+
+/// The workers' recent answers, over `kCloseAnswer`.
+std::atomic<double> distance = 1;
+std::atomic<int> declined = 0;
+
 template <class Condition>
 bool spinUntil(Condition done) {
-  const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+  const auto deadline = Clock::now() + kSpinTime;
   do {
     for (int i = 0; i < 16; ++i) {
       if (done()) return true;
@@ -27,7 +42,7 @@ bool spinUntil(Condition done) {
       __builtin_ia32_pause();
 #endif
     }
-  } while (std::chrono::steady_clock::now() < deadline);
+  } while (Clock::now() < deadline);
   return false;
 }
 
@@ -44,6 +59,8 @@ class ThreadPool {
   }
 
   void run(int64_t count, Task task, void* context) {
+    const bool isTimed = ++jobs_ % kJobsBetweenTimings == 0;
+    const Clock::time_point start = isTimed ? Clock::now() : Clock::time_point();
     task_ = task;
     context_ = context;
     for (int thread = 0; thread < threads(); ++thread) {
@@ -52,6 +69,7 @@ class ThreadPool {
     }
     ++epoch_;
     epoch_.notify_all();
+    if (isTimed) timeAnswer(start);
     work(0);
     ++epoch_;
     while (!spinUntil([&] { return helpers_ == 0; })) std::this_thread::yield();
@@ -64,6 +82,13 @@ class ThreadPool {
   };
 
   int threads() const { return static_cast<int>(shares_.size()); }
+
+  /// An answer that is later than any distance explains came from a worker that slept.
+  void timeAnswer(Clock::time_point start) {
+    auto now = Clock::now();
+    while (helpers_ == 0 && now - start < kLatestAnswer) now = Clock::now();
+    if (now - start < kLatestAnswer) distance = (distance + ((now - start) / kCloseAnswer)) / 2;
+  }
 
   void work(int thread) {
     for (int i = 0; i < threads(); ++i) {
@@ -86,6 +111,7 @@ class ThreadPool {
   }
 
   std::vector<Share> shares_;
+  int64_t jobs_ = 0;
   Task task_ = nullptr;
   void* context_ = nullptr;
   /// Odd while a job is open to helpers.
@@ -99,6 +125,14 @@ std::atomic_flag inUse;
 const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool = nullptr; });
 
 }  // namespace
+
+bool repaysSharing(double multiple) noexcept {
+  // Both the hand-off and each cache line that moves take longer.
+  const double farther = std::min(distance.load(std::memory_order_relaxed), kMostDistance);
+  if (multiple >= farther * farther) return true;
+  if (++declined % kMostDeclined == 0) distance = 1;
+  return false;
+}
 
 void parallelFor(int64_t count, Task task, void* context) noexcept {
   const bool isFree = !inUse.test_and_set();
