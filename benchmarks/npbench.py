@@ -28,7 +28,7 @@ PORTS = {"numba": "numba_n*", "jax": "jax*", "dace": "dace"}
 # Of the norm of the difference, relative to that of NumPy's result. It is NPBench's own. A chaotic
 # kernel may be off by 100 times what NumPy is when its inputs change in the last bit.
 TOLERANCE = 1e-5
-# The earlier half of the calls in this time lets caches fill, and lazy kernels reach their best code.
+# In the earlier half of this time caches fill, and lazy kernels reach their best code.
 SECONDS = 0.6
 
 

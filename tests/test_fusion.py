@@ -144,3 +144,16 @@ def test_a_loop_over_small_blocks_makes_few_plans():
             a[index] += b[index[::-1]]
     assert grown["cache_hits"] > 500
     assert_same(a, numpy.arange(8.0**4).reshape(8, 8, 8, 8) + 1)
+
+
+def test_components_and_their_sums_share_a_pass():
+    def collide(np, f, weights):
+        density = f.sum(-1, keepdims=True)
+        return np.stack([(f + density * weights)[..., i] * i for i in range(9)], -1)
+
+    given = numpy.arange(90_000.0).reshape(100, 100, 9), numpy.arange(9.0)
+    arrays = [np.array(x) for x in given]
+    with counting() as grown:
+        result = collide(np, *arrays)
+    assert grown["kernels_launched"] == 1
+    assert_same(result, collide(numpy, *given))

@@ -270,3 +270,14 @@ def test_lifting_does_not_multiply_temporaries(python):
         print(np.stats()["peak_bytes"] < 4_000_000)
     """
     assert python(script) == "True"
+
+
+@pytest.mark.parametrize("axis", [0, 1])
+def test_an_extent_that_turns_out_to_be_one(axis):
+    def function(a, n):
+        rows, columns = a[:n].sum(axis), np.cumsum(a[:, :n], axis).max(axis)
+        return rows, columns, ("x", "y")[n]
+
+    compiled, a = numfuse.jit(function, strict=True), arrays((20, 30))[0].round(0)
+    for n in (1, 0):
+        assert_like_python(compiled, [a, n])

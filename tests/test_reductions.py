@@ -119,3 +119,14 @@ def test_matrix_products_of_views():
         return a @ a.T, np.dot(a.T, a[:, 5:]), a[::2, ::3] @ a[:30], a @ a[0], a.astype("f4") @ a
 
     assert_like_numpy(program, lambda *pair: assert_close(*pair, ulps=8))
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "c8", "c16", "i1", "?"])
+@pytest.mark.parametrize("components", [5, 9, 16, 19, 27])
+def test_sums_of_components_have_the_bits_of_any_other_rows(dtype, components):
+    values = numpy.random.default_rng(0).normal(size=(5000, components)) * 9
+    values[0], values[1, 2] = -0.0, 1e4
+    many = numfuse.array(values.astype(dtype))
+    totals = numpy.array(many.sum(1))
+    assert_same(numfuse.array(numpy.array(many)[:100]).sum(1), totals[:100])
+    assert_same(numfuse.jit(lambda a: a.sum(1), strict=True)(numpy.array(many)), totals)

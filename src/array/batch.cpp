@@ -96,6 +96,17 @@ void Batch::assign(std::span<const Statement* const> statements) {
   scalars_.clear();
   words_.resize(std::max(words_.size(), statements.size() * kMaxWordsPerStatement));
   next_ = words_.data();
+  shortAxis_ = kShortAxis;
+  for (const Statement* statement : statements) {
+    statement->forEachBuffer([&](const Buffer& buffer) {
+      const Shape& extents = buffer.layout.extents;
+      const int64_t last = extents.size() < 2 ? 0 : extents.back().constant();
+      if (last > shortAxis_ && last <= kMaxComponents &&
+          areComponents(last, product(extents).constant())) {
+        shortAxis_ = static_cast<int>(last);
+      }
+    });
+  }
   for (const Statement* statement : statements) {
     add(static_cast<int32_t>(statement->action.code()));
     for (const Operand& operand : statement->operands()) {

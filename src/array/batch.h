@@ -1,6 +1,7 @@
 // The statements of one flush, split into a fingerprint and arguments.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -40,12 +41,12 @@ class Batch {
   /// In the order of `Buffer::Marks::number`.
   std::span<const BufferUse> buffers() const { return buffers_; }
 
-  Size extent(Extent value) { return related(value.constant(), kShortAxis); }
-  Size start(Extent value) { return related(value.constant(), kMaxShift); }
+  Size extent(Extent value) { return related(value.constant(), shortAxis_); }
+  Size start(Extent value) { return related(value.constant(), std::max(kMaxShift, shortAxis_)); }
   /// These two number their arguments apart from the sizes, as "other numbers".
   Size step(Extent value) { return unrelated(value.constant(), kShortAxis); }
   Size bytes(Extent value, DType dtype) {
-    return unrelated(value.constant(), int64_t{kShortAxis} * bytesOf(dtype));
+    return unrelated(value.constant(), int64_t{shortAxis_} * bytesOf(dtype));
   }
 
   /// The view that a planner must use instead, if any. In a loop over small blocks such as
@@ -62,7 +63,7 @@ class Batch {
   Size related(int64_t value, int64_t largestConstant);
   Size unrelated(int64_t value, int64_t largestConstant);
   void add(int32_t word) { *next_++ = word; }
-  void add(Size size) { add(((size.argument + 1) * 256) + size.constant); }
+  void add(Size size) { add(((size.argument + 1) * 1024) + size.constant); }
   void add(const Layout& layout);
   void add(const View& view);
   void addAsItIs(const View& view);
@@ -75,6 +76,7 @@ class Batch {
   std::vector<int64_t> arguments_;
   std::vector<int32_t> words_;
   int32_t* next_ = nullptr;
+  int shortAxis_ = kShortAxis;  ///< The longest that is a constant.
 };
 
 }  // namespace nf

@@ -211,7 +211,8 @@ void addFunctionTypes(nb::module_& module) {
   // NumPy's scalars call it for every `a[i] * b`.
   module.def("ufunc_override", [](const nb::dict& functions, nb::handle otherwise) {
     static PyMethodDef definition{
-        "__array_ufunc__", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(overrideUfunc)),
+        "__array_ufunc__",
+        reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(overrideUfunc)),
         METH_FASTCALL | METH_KEYWORDS, nullptr};
     const nb::object function =
         checked(PyCFunction_New(&definition, nb::make_tuple(functions, otherwise).ptr()));

@@ -7,8 +7,10 @@ ArrayForm ArrayForm::of(const NumpyLayout& layout) {
   ArrayForm form{layout.dtype,       layout.shape,      layout.strides, elements.order,
                  elements.isDense(), elements.distinct, layout.writable};
   for (int axis = 0; axis < form.extents.size(); ++axis) {
-    if (form.extents[axis].constant() >= leastExtent(form.extents.size()))
-      form.extents[axis] = kAny;
+    const int64_t extent = layout.shape[axis].constant();
+    const bool hasComponents = axis == form.order.back() && extent <= kMaxComponents &&
+                               areComponents(extent, product(layout.shape).constant());
+    if (extent >= leastExtent(form.extents.size()) && !hasComponents) form.extents[axis] = kAny;
     Extent& stride = form.strides[axis];
     if (stride != 0 && (form.dense || stride != bytesOf(form.dtype))) stride = kAny;
   }

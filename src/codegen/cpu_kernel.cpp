@@ -3,7 +3,7 @@
 #include <cstddef>
 
 #include "codegen/control_flow.h"
-#include "codegen/reducer.h"
+#include "codegen/reduction_states.h"
 #include "codegen/vector_walk.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
@@ -16,12 +16,6 @@ using namespace ir;
 /// Each lane of a sum adds this many terms plainly, as NumPy's pairwise sum does, before the
 /// result goes into a compensated sum.
 constexpr int kVectorsInStrip = 16;
-
-Reducer reducerOf(AccumulateOp op) {
-  const std::optional<StringRef> step = op.getStep();
-  return {op.getKind(), dtypeOf(op.getValue().getType()),
-          step ? std::optional(elementwiseNamed(*step)) : std::nullopt};
-}
 
 /// Columns are reduced some rows at a time, with the states in registers: enough rows to give this
 /// many terms, and no fewer than memory can stream at once.
@@ -44,13 +38,10 @@ bool canGoAlong(KernelOp kernel) {
          !segmentsDependOn(kernel, keptLoops(kernel), reducedLoops(kernel));
 }
 
-/// Into how many partial results the terms of a row are dealt, if that matters. It decides their
-/// order of summation, so it must follow from their type alone.
+/// Nothing unless the order of its terms matters.
 std::optional<int> partsOfRow(KernelOp kernel) {
   for (AccumulateOp op : kernel.getOps<AccumulateOp>()) {
-    if (reducerOf(op).dependsOnOrder()) {
-      return bytesOf(dtypeOf(op.getValue().getType())) >= 8 ? 8 : 16;
-    }
+    if (reducerOf(op).dependsOnOrder()) return nf::partsOfRow(dtypeOf(op.getValue().getType()));
   }
   return std::nullopt;
 }
@@ -92,16 +83,13 @@ class EntryWriter {
         lanes_(chooseLanes(kernel, options.vectorBytes)),
         kernel_(kernel),
         walk_(builder, kernel, dispatch_, lanes_, options.compact, canGoAlong(kernel)),
-        local_((workgroup_ + offsetof(abi::Workgroup, local)).loadPointer()),
+        states_(kernel),
         kept_(keptLoops(kernel)),
         reduced_(reducedLoops(kernel)) {
     std::tie(firstKept_, lastKept_) = shareOf(0);
     const Num states = field(dispatch_, offsetof(abi::Dispatch, tile));
-    tileBytes_ = ((states + (abi::kTilePadding - 1)) & -abi::kTilePadding) * abi::kStateBytes;
-    for (AccumulateOp op : kernel.getOps<AccumulateOp>()) {
-      reductions_.push_back({reducerOf(op), op.getBuffer(), op.getAddress(), stateTypes_.size()});
-      stateTypes_.append(reducerOf(op).stateTypes());
-    }
+    local_ = {(workgroup_ + offsetof(abi::Workgroup, local)).loadPointer(),
+              ((states + (abi::kTilePadding - 1)) & -abi::kTilePadding) * abi::kStateBytes};
   }
 
   void writeMap() {
@@ -118,17 +106,18 @@ class EntryWriter {
     forLoop(firstKept_, lastKept_, 1, {}, [&](const Num& row, const Nums&) {
       walk_.stayAt(kept_, row);
       const Nums lanes = reduceRow(start, end);
-      storeStates(row - firstKept_, eachReduction([&](const Reduced& reduction) {
-                    return reduction.reducer.mergeLanes(reduction.in(lanes));
-                  }));
+      states_.store(local_, row - firstKept_, states_.each([&](const Reduced& reduction) {
+        return reduction.reducer.mergeLanes(reduction.in(lanes));
+      }));
       return Nums{};
     });
   }
 
   /// Blocks of rows are added to a tile of states, so every result sees its terms in order.
   void writeColumns() {
-    when(field(workgroup_, offsetof(abi::Workgroup, resumes)) == 0, Expect::Nothing,
-         [&] { eachVectorOfResults([&](const Num& index) { storeStates(index, identities()); }); });
+    when(field(workgroup_, offsetof(abi::Workgroup, resumes)) == 0, Expect::Nothing, [&] {
+      eachVectorOfResults([&](const Num& index) { states_.store(local_, index, identities()); });
+    });
     const auto [first, last] = shareOf(1);
     const Cursor start = walk_.cursorAt(kept_, firstKept_);
     const Num depth = rowsInBlock(last - first);
@@ -140,11 +129,11 @@ class EntryWriter {
       Cursor cursor = start;
       walk_.walk(kept_, cursor, lastKept_, {}, {}, [&](const Nums&, const Points& points) {
         const Num index = points.position - firstKept_;
-        const Nums before = loadStates(local_, index, points.mask);
+        const Nums before = states_.load(local_, index, lanes_, points.mask);
         const Nums after = canGoAlong(kernel_)
                                ? addAlong(top, bottom, 1, points, before)
                                : addTerms(before, walk_.run(points), points, top.position);
-        storeStates(index, after, points.mask);
+        states_.store(local_, index, after, points.mask);
         return Nums{};
       });
       return {bottom};
@@ -156,18 +145,21 @@ class EntryWriter {
     // A vector load would wait for the one scalar that has just been stored.
     if (kept_.count == 0) lanes_ = 1;
     const Num chunks = field(dispatch_, offsetof(abi::Dispatch, chunks));
-    const Num chunkBytes = tileBytes_ * tileOf(stateTypes_.size());
+    const auto statesOf = [&](const Num& chunk, const Num& index) {
+      const Pointer start = local_.start + chunk * local_.bytes * states_.tileCount();
+      return states_.load({start, local_.bytes}, index, lanes_);
+    };
     eachVectorOfResults([&](const Num& index) {
-      Nums totals =
-          forLoop(chunks.constant(1), chunks, 1, startTotals(loadStates(local_, index)),
-                  [&](const Num& chunk, const Nums& sofar) {
-                    return addToTotals(sofar, loadStates(local_ + chunk * chunkBytes, index));
-                  });
-      const Nums states = finishTotals(totals);
+      Nums totals = forLoop(chunks.constant(1), chunks, 1,
+                            ReductionStates::startTotals(statesOf(chunks.constant(0), index)),
+                            [&](const Num& chunk, const Nums& sofar) {
+                              return states_.addToTotals(sofar, statesOf(chunk, index));
+                            });
+      const Nums states = states_.finishTotals(totals);
       const Num first = firstKept_ + index;
       const Num count = minimum(lastKept_ - first, index.constant(lanes_));
       const Num mask = lanes_ > 1 ? laneMask(index.constant(0), count, lanes_) : Num();
-      for (const Reduced& reduction : reductions_) {
+      for (const Reduced& reduction : states_.reductions()) {
         if (reduction.address) continue;
         const Num result = reduction.reducer.result(reduction.in(states));
         (walk_.buffer(reduction.results) + first * bytesOf(result.dtype())).storeRun(result, mask);
@@ -176,17 +168,7 @@ class EntryWriter {
   }
 
  private:
-  struct Reduced {
-    Reducer reducer;
-    Value results;
-    Value address;  ///< Only for a scan.
-    size_t firstState;
-
-    /// Its own part of the states of all the reductions.
-    Nums in(ArrayRef<Num> states) const {
-      return Nums(states.slice(firstState, reducer.stateTypes().size()));
-    }
-  };
+  using Reduced = ReductionStates::Reduced;
 
   static Num field(const Pointer& record, int64_t offset, int64_t axis = 0) {
     return (record + (offset + (8 * axis))).load(DType::Int64);
@@ -202,28 +184,19 @@ class EntryWriter {
     if (!canGoAlong(kernel_)) return rows.constant(1);
     if (kernel_.getAcross()) return rows;
     // Each step waits for the one before, so a vector alone would leave the processor idle.
-    if (reductions_.empty()) return rows.constant(1);
+    if (states_.reductions().empty()) return rows.constant(1);
     const Num width =
         minimum(walk_.pointsIn({kept_.first + kept_.count - 1, 1}), lastKept_ - firstKept_);
     return maximum(kTermsInBlock / maximum(width, width.constant(1)),
                    width.constant(kLeastRowsInBlock));
   }
 
-  Nums eachReduction(function_ref<Nums(const Reduced&)> give) const {
-    Nums all;
-    for (const Reduced& reduction : reductions_) all.append(give(reduction));
-    return all;
-  }
-
-  Nums identities() const {
-    return eachReduction(
-        [&](const Reduced& one) { return one.reducer.identity(builder_, lanes_); });
-  }
+  Nums identities() const { return states_.identities(builder_, lanes_); }
 
   Nums addTerms(const Nums& states, const Nums& terms, const Points& points,
                 const Num& position) const {
     const Num* term = terms.begin();
-    return eachReduction([&](const Reduced& one) {
+    return states_.each([&](const Reduced& one) {
       Nums state = one.reducer.add(one.in(states), *term++, position);
       if (one.address) walk_.store(state.front(), one.results, one.address, points);
       return state;
@@ -236,42 +209,6 @@ class EntryWriter {
                           [&](const Nums& sofar, const Nums& terms, const Num& position) {
                             return addTerms(sofar, terms, points, position);
                           });
-  }
-
-  // Totals are states followed by an error for each, which only rounded sums use.
-
-  static Nums startTotals(const Nums& states) {
-    Nums totals = states;
-    for (const Num& state : states) totals.push_back(state.constant(0));
-    return totals;
-  }
-
-  Nums addToTotals(const Nums& totals, const Nums& states) const {
-    auto errors = Nums(ArrayRef<Num>(totals).slice(states.size(), states.size()));
-    Nums merged = eachReduction([&](const Reduced& one) {
-      if (!one.reducer.isRoundedSum()) return one.reducer.merge(one.in(totals), one.in(states));
-      const size_t i = one.firstState;
-      const CompensatedSum total = CompensatedSum{totals[i], errors[i]}.plus(states[i]);
-      errors[i] = total.error;
-      return Nums{total.sum};
-    });
-    merged.append(errors);
-    return merged;
-  }
-
-  /// Most rows have only one strip, and need not wait for its error.
-  Nums addStrip(const Num& isFirst, const Nums& totals, const Nums& states) const {
-    return branch(
-        isFirst, [&] { return startTotals(states); }, [&] { return addToTotals(totals, states); });
-  }
-
-  Nums finishTotals(const Nums& totals) const {
-    return eachReduction([&](const Reduced& one) {
-      if (!one.reducer.isRoundedSum()) return one.in(totals);
-      return Nums{
-          CompensatedSum{totals[one.firstState], totals[stateTypes_.size() + one.firstState]}
-              .value()};
-    });
   }
 
   /// Gives each lane's states. A term's lane and strip follow from its position alone.
@@ -293,14 +230,14 @@ class EntryWriter {
       return reduceStrip(cursor, end);
     }
     const int64_t strip = int64_t{kVectorsInStrip} * lanes_;
-    Nums carried = startTotals(identities());
+    Nums carried = ReductionStates::startTotals(identities());
     const size_t totalCount = carried.size();
     carried.append(start.indexes);
-    return finishTotals(
+    return states_.finishTotals(
         forLoop(start.position, end, strip, carried, [&](const Num& position, const Nums& sofar) {
           Cursor cursor{position, Nums(ArrayRef(sofar).drop_front(totalCount))};
           const Nums states = reduceStrip(cursor, minimum(position + strip, end));
-          Nums next = addStrip(position == start.position, sofar, states);
+          Nums next = states_.addStrip(position == start.position, sofar, states);
           next.append(cursor.indexes);
           return next;
         }));
@@ -310,32 +247,25 @@ class EntryWriter {
   void writeAcrossRows() {
     const int parts = partsOfRow(kernel_).value_or(1);
     const std::pair<Num, Num> share = shareOf(1);
-    const int64_t room = int64_t{2} * abi::kStateBytes * lanes_;
-    const Pointer saved = Pointer::onStack(builder_, room * parts * std::ssize(stateTypes_));
-    const auto placeOf = [&](const Num& part, size_t state) {
-      return saved + (part + static_cast<int64_t>(state) * parts) * room;
-    };
+    const int64_t room = abi::kStateBytes * lanes_ * parts;
+    const ReductionStates::Tiles saved{Pointer::onStack(builder_, room * states_.tileCount()),
+                                       share.first.constant(room)};
     const auto visit = [&](const Nums&, const Points& points) {
       const Num zero = share.first.constant(0);
       forLoop(zero, zero.constant(parts), 1, {}, [&](const Num& part, const Nums&) {
         const Nums states = reducePart(share.first, share.second, part, parts, points);
-        for (auto [state, value] : llvm::enumerate(states)) placeOf(part, state).storeRun(value);
+        states_.store(saved, part * lanes_, states);
         return Nums{};
       });
       std::vector<Nums> all(parts);
       for (auto [part, states] : llvm::enumerate(all)) {
-        for (auto [state, dtype] : llvm::enumerate(stateTypes_)) {
-          states.push_back(placeOf(zero.constant(part), state).loadRun(dtype, lanes_));
-        }
+        states = states_.load(saved, zero.constant(part * lanes_), lanes_);
       }
       for (int half = parts / 2; half > 0; half /= 2) {
-        for (int part = 0; part < half; ++part) {
-          all[part] = eachReduction([&](const Reduced& one) {
-            return one.reducer.merge(one.in(all[part]), one.in(all[part + half]));
-          });
-        }
+        for (int part = 0; part < half; ++part)
+          all[part] = states_.merge(all[part], all[part + half]);
       }
-      storeStates(points.position - firstKept_, all.front(), points.mask);
+      states_.store(local_, points.position - firstKept_, all.front(), points.mask);
       return Nums{};
     };
     walk_.stayAt(reduced_, share.first);
@@ -346,13 +276,14 @@ class EntryWriter {
   Nums reducePart(const Num& first, const Num& end, const Num& part, int parts,
                   const Points& points) {
     const int64_t strip = int64_t{kVectorsInStrip} * parts;
-    return finishTotals(forLoop(
-        first, end, strip, startTotals(identities()), [&](const Num& position, const Nums& sofar) {
-          const Cursor start = walk_.cursorAt(reduced_, position + part);
-          return addStrip(
-              position == first, sofar,
-              addAlong(start, minimum(position + strip, end), parts, points, identities()));
-        }));
+    return states_.finishTotals(
+        forLoop(first, end, strip, ReductionStates::startTotals(identities()),
+                [&](const Num& position, const Nums& sofar) {
+                  const Cursor start = walk_.cursorAt(reduced_, position + part);
+                  return states_.addStrip(
+                      position == first, sofar,
+                      addAlong(start, minimum(position + strip, end), parts, points, identities()));
+                }));
   }
 
   void eachVectorOfResults(function_ref<void(const Num& index)> body) const {
@@ -363,43 +294,18 @@ class EntryWriter {
             });
   }
 
-  /// A complex state takes two tiles.
-  int64_t tileOf(size_t state) const {
-    return static_cast<int64_t>(state) +
-           llvm::count_if(ArrayRef(stateTypes_).take_front(state), isComplex);
-  }
-
-  Pointer stateAt(const Pointer& tiles, size_t state, const Num& index) const {
-    return tiles + (tileBytes_ * tileOf(state) + index * bytesOf(stateTypes_[state]));
-  }
-
-  Nums loadStates(const Pointer& tiles, const Num& index, const Num& mask = {}) const {
-    Nums states;
-    for (auto [state, dtype] : llvm::enumerate(stateTypes_)) {
-      states.push_back(stateAt(tiles, state, index).loadRun(dtype, lanes_, mask));
-    }
-    return states;
-  }
-
-  void storeStates(const Num& index, const Nums& states, const Num& mask = {}) const {
-    for (auto [state, value] : llvm::enumerate(states))
-      stateAt(local_, state, index).storeRun(value, mask);
-  }
-
   OpBuilder& builder_;
   Pointer dispatch_;
   Pointer workgroup_;
   int lanes_;
   KernelOp kernel_;
   VectorWalk walk_;
-  Pointer local_;
+  ReductionStates states_;
+  ReductionStates::Tiles local_;
   Loops kept_;
   Loops reduced_;
   Num firstKept_;
   Num lastKept_;
-  Num tileBytes_;
-  SmallVector<Reduced> reductions_;
-  SmallVector<DType> stateTypes_;
 };
 
 void addEntry(KernelOp kernel, const Twine& name, const CpuOptions& options,
@@ -413,18 +319,15 @@ void addEntry(KernelOp kernel, const Twine& name, const CpuOptions& options,
 }  // namespace
 
 KernelShape shapeOf(KernelOp kernel) {
-  KernelShape shape{
-      .nest = kernel.getNest(), .ordered = kernel.getOrdered(), .across = kernel.getAcross()};
+  KernelShape shape{.nest = kernel.getNest(),
+                    .stateParts = static_cast<int32_t>(ReductionStates(kernel).tileCount()),
+                    .ordered = kernel.getOrdered(),
+                    .across = kernel.getAcross()};
   kernel.walk([&](Operation* op) {
     if (auto map = dyn_cast<MapOp>(op)) shape.cost += infoOf(map.getOp()).cost;
     if (isa<LoadOp, StoreOp, AccumulateOp>(op)) shape.cost += 2;
     if (isa<LoadAtOp, UpdateAtOp>(op)) shape.cost += kGatherCost;
     if (isa<BisectOp>(op)) shape.cost += kSearchCost;
-    if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
-      for (const DType state : reducerOf(accumulate).stateTypes()) {
-        shape.stateParts += isComplex(state) ? 2 : 1;
-      }
-    }
   });
   return shape;
 }

@@ -158,7 +158,7 @@ Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& or
                                     Nums(ArrayRef(state).drop_front(1 + loops.count)), visit);
     return joined(joined({position + length}, advanced(loops, indexes, length)), results);
   };
-  const Nums before = joined(joined({cursor.position}, cursor.indexes), carried);
+  Nums before = joined(joined({cursor.position}, cursor.indexes), carried);
   const auto hasMore = [&](const Nums& now) { return now.front() < end; };
   const Nums state =
       isOneSegment ? branch(

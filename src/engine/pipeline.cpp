@@ -25,6 +25,7 @@ struct ArrayPass {
 };
 
 constexpr std::array kArrayPasses = {
+    ArrayPass{"unroll-short-sums", transforms::unrollShortSums},
     // Start from as few stores as possible. Each of the next two passes adds some back.
     ArrayPass{"promote-temporaries", transforms::promoteTemporaries},
     // Before overlaps, because a value that is stored anyway no longer cares what is overwritten.

@@ -37,6 +37,10 @@ class PlanWriter {
       places_[constant] = registers_++;
       plan().literals.push_back(constant.value());
     }
+    for (ConstantOp constant : block.getOps<ConstantOp>()) {
+      places_[constant] = std::exchange(registers_, registers_ + 2);
+      llvm::append_range(plan().literals, constant.getWords());
+    }
     for (Operation& op : block) add(op);
     return std::move(result_);
   }
@@ -67,7 +71,7 @@ class PlanWriter {
       addStep(op, {.kernel = Plan::kRoutine});
     } else if (isa<func::ReturnOp>(op)) {
       for (const Value result : op.getOperands()) plan().results.push_back(places_.lookup(result));
-    } else if (!isa<arith::ConstantOp>(op)) {
+    } else if (!isa<arith::ConstantOp, ConstantOp>(op)) {
       throw std::runtime_error("the passes left " + op.getName().getStringRef().str() +
                                " in the host program");
     }

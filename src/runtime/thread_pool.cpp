@@ -23,7 +23,7 @@ constexpr auto kSpinTime = std::chrono::microseconds(200);
 /// How long a spinning worker takes to answer, on a close core and at the most.
 constexpr auto kCloseAnswer = std::chrono::duration<double, std::nano>(140);
 constexpr auto kLatestAnswer = 8 * kCloseAnswer;
-constexpr double kMostDistance = 3;
+constexpr double kMostDistance = 2.4;
 constexpr int kJobsBetweenTimings = 32;
 /// Nothing is timed while jobs are declined, so after this many they are tried again.
 constexpr int kMostDeclined = 4096;

@@ -107,5 +107,17 @@ inline constexpr int kSearchCost = 200;
 
 /// An axis of at most this many elements is compiled for its extent, and may be unrolled.
 inline constexpr int kShortAxis = 4;
+/// So is the last axis in memory up to this length, if the array has at least `kManyPoints` such
+/// rows. It holds the components of a field, as in a lattice Boltzmann method.
+inline constexpr int kMaxComponents = 27;
+inline constexpr int kManyPoints = 4096;
+
+constexpr bool areComponents(int64_t lastExtent, int64_t size) {
+  return lastExtent <= kMaxComponents && size >= kManyPoints * lastExtent;
+}
+
+/// A rounded sum or product along a row deals its terms in turn to this many partial results, in
+/// double precision, and then merges the second half of those into the first until one is left.
+constexpr int partsOfRow(DType dtype) { return bytesOf(dtype) >= 8 ? 8 : 16; }
 
 }  // namespace nf

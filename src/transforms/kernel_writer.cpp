@@ -59,7 +59,10 @@ class KernelWriter {
     auto block = std::make_unique<Block>();
     int reduced = 0;
     for (size_t loop = 0; loop < rank; ++loop) {
-      if (program_.space[loop] == 1) {
+      // A kernel that reduces needs a loop for that, and one along its columns.
+      const bool isNeeded = program_.reducedLoops > 0 &&
+                            (loop + 1 == rank || loop + 1 == firstReduced + program_.reducedLoops);
+      if (program_.space[loop] == 1 && !isNeeded) {
         atoms_[IndexAnalysis::loopAtom(loop)] = nullptr;
         continue;
       }

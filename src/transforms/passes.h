@@ -10,6 +10,9 @@ namespace nf::transforms {
 /// The attribute by which `groupStatements` tells `outlineKernels` its groups.
 inline constexpr llvm::StringLiteral kGroupAttribute = "group";
 
+/// Makes elementwise work of sums over a last axis of a few components, so that they fuse.
+void unrollShortSums(mlir::Block& block);
+
 /// Replaces the writes and reads of new buffers with values, so that only what must be in memory
 /// is written.
 void promoteTemporaries(mlir::Block& block);

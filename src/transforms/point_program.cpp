@@ -13,8 +13,9 @@ using namespace ir;
 using Node = PointProgram::Node;
 using NodeId = PointProgram::NodeId;
 
-constexpr int64_t kMaxComponents = 27;
-constexpr int64_t kMaxUnrolledNodes = 1000;
+constexpr int64_t kMaxUnrolledNodes = 1500;
+/// Rows of a multiple of this many elements fill their vectors.
+constexpr int64_t kUsualLanes = 8;
 
 class Composer {
  public:
@@ -198,7 +199,8 @@ size_t countLoopsToUnroll(const PointProgram& program, const Index& unmerged) {
     components *= count;
     const bool isTooLarge =
         components > kMaxComponents || components * std::ssize(program.nodes) > kMaxUnrolledNodes;
-    if (count < 1 || count > kShortAxis || (loops > 0 && isTooLarge)) break;
+    const bool isShort = count <= kShortAxis || (loops == 0 && count % kUsualLanes != 0);
+    if (count < 1 || !isShort || (isTooLarge && (loops > 0 || count > kShortAxis))) break;
     ++loops;
   }
   return loops;

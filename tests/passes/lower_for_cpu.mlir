@@ -5,7 +5,7 @@
 // CHECK: llvm.load {{.*}} -> vector<8xi32>
 // CHECK: llvm.intr.masked.load {{.*}} -> vector<8xi32>
 // CHECK: llvm.func @total_finish(%{{.*}}: !llvm.ptr, %{{.*}}: !llvm.ptr)
-// CHECK: llvm.intr.masked.store
+// CHECK: llvm.store {{.*}} : i32, !llvm.ptr
 nf.kernel @total rank 1 over 1 {
 ^bb0(%i: index, %input: !nf.buffer, %output: !nf.buffer):
   %stride = arith.constant 4 : index
