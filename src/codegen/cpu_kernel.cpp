@@ -5,6 +5,7 @@
 #include "codegen/control_flow.h"
 #include "codegen/reduction_states.h"
 #include "codegen/vector_walk.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 namespace nf::codegen {
@@ -21,8 +22,7 @@ constexpr int kVectorsInStrip = 16;
 /// many terms, and no fewer than memory can stream at once.
 constexpr int kTermsInBlock = 4096;
 constexpr int kLeastRowsInBlock = 8;
-/// Across rows, a kernel as cheap as this works on several vectors, which share its bookkeeping.
-constexpr int kMaxWidenedCost = 16;
+/// Across rows, a cheap kernel works on several vectors, which share its bookkeeping.
 constexpr int kVectorsAcross = 4;
 
 Loops keptLoops(KernelOp kernel) {
@@ -36,6 +36,14 @@ Loops reducedLoops(KernelOp kernel) {
 bool canGoAlong(KernelOp kernel) {
   return (kernel.getNest() == Nest::Columns || kernel.getAcross()) &&
          !segmentsDependOn(kernel, keptLoops(kernel), reducedLoops(kernel));
+}
+
+int rowsAtOnce(KernelOp kernel, const CpuOptions& options) {
+  const bool hasRows = kernel.getNest() == Nest::Rows && keptLoops(kernel).count > 0 &&
+                       !kernel.getOrdered() && !canGoAlong(kernel);
+  const bool gains = hasRows && !options.compact && shapeOf(kernel).cost <= kCheapKernel &&
+                     kernel.getOps<StoreOp>().empty() && kernel.getOps<arith::CmpIOp>().empty();
+  return gains ? kRowsAtOnce : 1;
 }
 
 /// Nothing unless the order of its terms matters.
@@ -69,7 +77,7 @@ int chooseLanes(KernelOp kernel, int vectorBytes) {
     }
   });
   const bool isWidened =
-      hasRows && canGoAlong(kernel) && widest == 8 && shapeOf(kernel).cost <= kMaxWidenedCost;
+      hasRows && canGoAlong(kernel) && widest == 8 && shapeOf(kernel).cost <= kCheapKernel;
   return vectorBytes / widest * (isWidened ? kVectorsAcross : 1);
 }
 
@@ -81,8 +89,10 @@ class EntryWriter {
         dispatch_(builder, entry.getArgument(0)),
         workgroup_(builder, entry.getArgument(1)),
         lanes_(chooseLanes(kernel, options.vectorBytes)),
+        rowsAtOnce_(rowsAtOnce(kernel, options)),
         kernel_(kernel),
-        walk_(builder, kernel, dispatch_, lanes_, options.compact, canGoAlong(kernel)),
+        walk_(builder, kernel, dispatch_, lanes_, options.compact,
+              canGoAlong(kernel) || rowsAtOnce_ > 1),
         states_(kernel),
         kept_(keptLoops(kernel)),
         reduced_(reducedLoops(kernel)) {
@@ -103,13 +113,21 @@ class EntryWriter {
     const auto [first, last] = shareOf(1);
     const Cursor start = walk_.cursorAt(reduced_, first);
     const Num end = last;
-    forLoop(firstKept_, lastKept_, 1, {}, [&](const Num& row, const Nums&) {
-      walk_.stayAt(kept_, row);
-      const Nums lanes = reduceRow(start, end);
-      states_.store(local_, row - firstKept_, states_.each([&](const Reduced& reduction) {
-        return reduction.reducer.mergeLanes(reduction.in(lanes));
-      }));
-      return Nums{};
+    forLoop(firstKept_, lastKept_, rowsAtOnce_, {}, [&](const Num& top, const Nums&) {
+      SmallVector<Cursor> rows;
+      for (int row = 0; row < rowsAtOnce_; ++row) {  // The last may be done more than once.
+        rows.push_back(walk_.cursorAt(kept_, row == 0 ? top : minimum(top + row, lastKept_ - 1)));
+      }
+      walk_.stayAt(kept_, top);
+      const Nums all = reduceRows(rows, start, end);
+      return eachRow([&](int row) {
+        const Nums lanes = ofRow(all, row);
+        states_.store(local_, rows[row].position - firstKept_,
+                      states_.each([&](const Reduced& one) {
+                        return one.reducer.mergeLanes(one.in(lanes));
+                      }));
+        return Nums{};
+      });
     });
   }
 
@@ -205,45 +223,69 @@ class EntryWriter {
 
   Nums addAlong(const Cursor& start, const Num& end, int64_t step, const Points& points,
                 const Nums& states) {
-    return walk_.runAlong(reduced_, start, end, step, points, states,
-                          [&](const Nums& sofar, const Nums& terms, const Num& position) {
+    // Processors prefetch for each load instruction, so each row of a block needs its own.
+    const bool streams = kernel_.getLeading() && !kernel_.getOrdered() && reduced_.count == 1 &&
+                         shapeOf(kernel_).cost <= kCheapKernel;
+    return walk_.runAlong(reduced_, start, end, step, streams ? kLeastRowsInBlock : 1, points,
+                          states, [&](const Nums& sofar, const Nums& terms, const Num& position) {
                             return addTerms(sofar, terms, points, position);
                           });
   }
 
+  Nums eachRow(function_ref<Nums(int row)> give) const {
+    Nums all;
+    for (int row = 0; row < rowsAtOnce_; ++row) all.append(give(row));
+    return all;
+  }
+  Nums ofRow(ArrayRef<Num> all, int row) const {
+    const size_t count = all.size() / rowsAtOnce_;
+    return Nums(all.slice(row * count, count));
+  }
+
   /// Gives each lane's states. A term's lane and strip follow from its position alone.
-  Nums reduceRow(const Cursor& start, const Num& end) {
+  Nums reduceRows(ArrayRef<Cursor> rows, const Cursor& start, const Num& end) {
+    const auto add = [&](const Nums& states, const Points& points) {
+      const Num positions = points.position + Num::laneNumbers(builder_, lanes_);
+      Nums added = eachRow([&](int row) {
+        const Nums terms =
+            rows.size() > 1 ? walk_.runAt(kept_, rows[row], points) : walk_.run(points);
+        return addTerms(ofRow(states, row), terms, points, positions);
+      });
+      for (auto [after, before] : llvm::zip(added, states)) {
+        if (points.mask) after = select(points.mask, after, before);
+      }
+      return added;
+    };
     const auto reduceStrip = [&](Cursor& cursor, const Num& stripEnd) {
-      const auto add = [&](const Nums& states, const Points& points) {
-        const Nums terms = walk_.run(points);
-        Nums added =
-            addTerms(states, terms, points, points.position + Num::laneNumbers(builder_, lanes_));
-        for (auto [after, before] : llvm::zip(added, states)) {
-          if (points.mask) after = select(points.mask, after, before);
-        }
-        return added;
-      };
-      return walk_.walk(reduced_, cursor, stripEnd, start.position, identities(), add);
+      const Nums empty = eachRow([&](int) { return identities(); });
+      return walk_.walk(reduced_, cursor, stripEnd, start.position, empty, add);
     };
     if (!partsOfRow(kernel_)) {
       Cursor cursor = start;
       return reduceStrip(cursor, end);
     }
     const int64_t strip = int64_t{kVectorsInStrip} * lanes_;
-    Nums carried = ReductionStates::startTotals(identities());
+    Nums carried = eachRow([&](int) { return ReductionStates::startTotals(identities()); });
     const size_t totalCount = carried.size();
+    const auto totalsOf = [&](ArrayRef<Num> all, int row) {
+      return ofRow(all.take_front(totalCount), row);
+    };
     carried.append(start.indexes);
-    return states_.finishTotals(
+    carried =
         forLoop(start.position, end, strip, carried, [&](const Num& position, const Nums& sofar) {
           Cursor cursor{position, Nums(ArrayRef(sofar).drop_front(totalCount))};
           const Nums states = reduceStrip(cursor, minimum(position + strip, end));
-          Nums next = states_.addStrip(position == start.position, sofar, states);
+          Nums next = eachRow([&](int row) {
+            return states_.addStrip(position == start.position, totalsOf(sofar, row),
+                                    ofRow(states, row));
+          });
           next.append(cursor.indexes);
           return next;
-        }));
+        });
+    return eachRow([&](int row) { return states_.finishTotals(totalsOf(carried, row)); });
   }
 
-  /// Each lane has a row of its own, and does in turn what the lanes of `reduceRow` would.
+  /// Each lane has a row of its own, and does in turn what the lanes of `reduceRows` would.
   void writeAcrossRows() {
     const int parts = partsOfRow(kernel_).value_or(1);
     const std::pair<Num, Num> share = shareOf(1);
@@ -298,6 +340,7 @@ class EntryWriter {
   Pointer dispatch_;
   Pointer workgroup_;
   int lanes_;
+  int rowsAtOnce_;
   KernelOp kernel_;
   VectorWalk walk_;
   ReductionStates states_;

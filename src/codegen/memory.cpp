@@ -87,6 +87,10 @@ Num Pointer::address() const {
           LLVM::PtrToIntOp::create(*builder_, value_.getLoc(), builder_->getI64Type(), value_)};
 }
 
+void Pointer::prefetch() const {
+  LLVM::Prefetch::create(*builder_, value_.getLoc(), value_, /*rw=*/0, /*hint=*/3, /*cache=*/1);
+}
+
 Pointer Pointer::loadPointer() const {
   return {*builder_, LLVM::LoadOp::create(*builder_, value_.getLoc(), value_.getType(), value_)};
 }

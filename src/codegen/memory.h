@@ -32,6 +32,8 @@ class Pointer {
   Pointer operator+(const Num& bytes) const;
   Pointer operator+(int64_t bytes) const { return *this + Num::integer(*builder_, bytes); }
   Num address() const;
+  /// Asks for the cache line, which need not exist.
+  void prefetch() const;
 
   Pointer loadPointer() const;
   void store(const Pointer& pointer) const;

@@ -4,33 +4,33 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
 namespace nf::codegen {
-namespace {
 
 using namespace mlir;
 using namespace ir;
 
+namespace {
+
 constexpr int kCacheLine = 64;
 
-/// An address as one that others share and a constant number of bytes.
-std::pair<Value, int64_t> split(Value address) {
+}  // namespace
+
+std::pair<Value, int64_t> splitAddress(Value address) {
   auto sum = address.getDefiningOp<arith::AddIOp>();
   auto bytes = sum ? sum.getRhs().getDefiningOp<arith::ConstantIndexOp>() : nullptr;
   if (!bytes) return {address, 0};
   return {sum.getLhs(), bytes.value()};
 }
 
-}  // namespace
-
 std::vector<SlidingWindow> SlidingWindow::allIn(Block& block, int lanes) {
   llvm::MapVector<std::tuple<Value, Value, Type>, SmallVector<LoadOp>> neighbours;
   for (LoadOp load : block.getOps<LoadOp>()) {
     const DType dtype = dtypeOf(load.getType());
     if (bytesOf(dtype) * lanes == kCacheLine && dtype != DType::Bool && !isComplex(dtype)) {
-      neighbours[{load.getBuffer(), split(load.getAddress()).first, load.getType()}].push_back(
-          load);
+      neighbours[{load.getBuffer(), splitAddress(load.getAddress()).first, load.getType()}]
+          .push_back(load);
     }
   }
-  const auto placeOf = [](LoadOp load) { return split(load.getAddress()).second; };
+  const auto placeOf = [](LoadOp load) { return splitAddress(load.getAddress()).second; };
   const int bytes = kCacheLine / lanes;
   std::vector<SlidingWindow> windows;
   for (auto& [key, loads] : neighbours) {

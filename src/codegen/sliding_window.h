@@ -8,6 +8,9 @@
 
 namespace nf::codegen {
 
+/// A kernel's address as one that others share, and a constant number of bytes.
+std::pair<mlir::Value, int64_t> splitAddress(mlir::Value address);
+
 /// A vector as wide as a cache line straddles two of them unless it is aligned, which costs more
 /// than shuffling it together from this vector's load and the previous one's.
 class SlidingWindow {

@@ -6,6 +6,7 @@
 #include "codegen/control_flow.h"
 #include "codegen/elementwise.h"
 #include "codegen/lookups.h"
+#include "llvm/ADT/MapVector.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "runtime/abi.h"
@@ -19,6 +20,9 @@ namespace {
 
 /// A shorter segment does not repay the extra partial vector that aligning its stores takes.
 constexpr int kVectorsWorthAligning = 16;
+constexpr int64_t kPointsBeyondCache = int64_t{1} << 22;
+constexpr int64_t kPrefetchBytes = 1024;
+constexpr size_t kMaxPrefetched = 8;
 
 template <class Combine>
 Step combineSteps(const Step& a, const Step& b, Combine combine) {
@@ -72,6 +76,7 @@ VectorWalk::VectorWalk(OpBuilder& builder, KernelOp kernel, const Pointer& dispa
       values_[argument] = constant;
     }
   }
+  isBeyondCache_ = pointsIn({0, extents_.size()}) >= kPointsBeyondCache;
 }
 
 Num VectorWalk::pointsIn(Loops loops) const {
@@ -168,8 +173,15 @@ Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& or
   return Nums(ArrayRef(state).drop_front(1 + loops.count));
 }
 
+Nums VectorWalk::runAt(Loops loops, const Cursor& point, const Points& points) {
+  setIndexes(loops, point.indexes);
+  prepareIndexes(point.position);
+  prepareValues();
+  return run(points);
+}
+
 Nums VectorWalk::runAlong(Loops loops, const Cursor& start, const Num& end, int64_t step,
-                          const Points& points, const Nums& carried, Add add) {
+                          int unrolled, const Points& points, const Nums& carried, Add add) {
   SmallVector<PassOnOp> passes(body_.getOps<PassOnOp>());
   Nums initial = carried;
   if (!passes.empty()) {
@@ -197,7 +209,20 @@ Nums VectorWalk::runAlong(Loops loops, const Cursor& start, const Num& end, int6
       for (PassOnOp pass : passes) next.push_back(values_[pass.getValue()].broadcast(lanes_));
       return next;
     };
-    return Nums(ArrayRef<Num>(forLoop(length.constant(0), length, step, state, point)).drop_back());
+    const int64_t copies = points.mask || compact_ ? 1 : unrolled;
+    std::function<Nums(const Num&, const Nums&, int64_t)> several;
+    several = [&](const Num& distance, const Nums& sofar, int64_t left) {
+      Nums next = point(distance, sofar);
+      if (left == 1) return next;
+      return branch(
+          distance + step < length, [&] { return several(distance + step, next, left - 1); },
+          [&] { return next; });
+    };
+    Nums results =
+        forLoop(length.constant(0), length, step * copies, state,
+                [&](const Num& first, const Nums& sofar) { return several(first, sofar, copies); });
+    results.pop_back();
+    return results;
   };
   if (loops.count == 1) {
     const Nums results = alongInnermost(start, end - start.position, initial);
@@ -343,10 +368,31 @@ Nums VectorWalk::runWholeVectors(const Num& position, const Num& first, const Nu
   if (slides) when(first < last, Expect::Nothing, [&] { startWindows(body_, first); });
   const Nums results =
       forLoop(first, last, lanes_, carried, [&](const Num& offset, const Nums& state) {
+        prefetch(offset);
         return visit(state, {position + offset, offset, {}});
       });
   windows_.clear();
   return results;
+}
+
+/// The processor's own prefetching leaves a few streams well short of the memory's speed.
+void VectorWalk::prefetch(const Num& offset) const {
+  llvm::MapVector<std::pair<Value, Value>, LoadOp> streams;
+  body_.walk([&](LoadOp op) {
+    if (indexes_.lookup(op.getAddress()).step.known == bytesOf(dtypeOf(op.getType()))) {
+      streams[{op.getBuffer(), splitAddress(op.getAddress()).first}] = op;
+    }
+  });
+  const bool reduces =
+      !body_.getOps<AccumulateOp>().empty();  // Its loop is too tight for a branch.
+  if (reduces || goesAlong_ || lanes_ == 1 || streams.empty() || streams.size() > kMaxPrefetched)
+    return;
+  when(isBeyondCache_, Expect::Nothing, [&] {
+    for (auto [stream, op] : streams) {
+      const Num address = indexes_.lookup(op.getAddress()).at(offset);
+      (buffer(op.getBuffer()) + (address + kPrefetchBytes)).prefetch();
+    }
+  });
 }
 
 void VectorWalk::startWindows(Block& block, const Num& offset) {

@@ -56,12 +56,15 @@ class VectorWalk {
 
   /// Runs the body, and gives its terms for the reductions.
   Nums run(const Points& points) { return emitBlock(body_, points.offset, points.mask); }
+  /// The same at another point of other loops, on which the segments must not depend.
+  Nums runAt(Loops loops, const Cursor& point, const Points& points);
   /// Stores a vector at an address of the body's.
   void store(const Num& value, mlir::Value buffer, mlir::Value address, const Points& points) const;
   using Add = llvm::function_ref<Nums(const Nums& carried, const Nums& terms, const Num& position)>;
   /// Runs the body for these points at every `step`th position of other loops, on which the
-  /// segments must not depend. With a step there is only one such loop.
-  Nums runAlong(Loops loops, const Cursor& start, const Num& end, int64_t step,
+  /// segments must not depend. With a step there is only one such loop. The body is written
+  /// `unrolled` times.
+  Nums runAlong(Loops loops, const Cursor& start, const Num& end, int64_t step, int unrolled,
                 const Points& points, const Nums& carried, Add add);
 
  private:
@@ -86,6 +89,7 @@ class VectorWalk {
   Num lanesBeforeAlignment(const Num& length) const;
   Nums runWholeVectors(const Num& position, const Num& first, const Num& last, const Nums& carried,
                        Visit visit);
+  void prefetch(const Num& offset) const;
   void startWindows(mlir::Block& block, const Num& offset);
   void advanceWindows(mlir::Block& block, const Num& offset);
   Num load(ir::LoadOp op, const Num& offset, const Num& mask) const;
@@ -100,10 +104,12 @@ class VectorWalk {
   int lanes_;
   bool compact_;
   Nums extents_;
+  Num isBeyondCache_;
   llvm::DenseMap<mlir::Value, Pointer> buffers_;
   llvm::DenseMap<mlir::Value, Linear> indexes_;
   llvm::DenseMap<mlir::Value, Num> values_;
-  /// Whether visits call `runAlong`, so that nothing but indexes holds for a whole segment.
+  /// Whether visits call `runAt` or `runAlong`, so that nothing but indexes holds for a whole
+  /// segment.
   bool goesAlong_;
   /// The operations whose results are known before the body runs.
   llvm::DenseSet<mlir::Operation*> prepared_;

@@ -38,7 +38,8 @@ int64_t countChunks(const KernelShape& shape, int64_t reduced) {
 /// Tiles hold whole vectors, if vectors run along them.
 int64_t tileMultiple(const KernelShape& shape) {
   if (shape.across) return shape.nest == Nest::Rows ? 32 : 16;
-  return shape.nest == Nest::Rows ? 1 : abi::kTilePadding;
+  if (shape.nest == Nest::Rows) return shape.cost <= kCheapKernel ? kRowsAtOnce : 1;
+  return abi::kTilePadding;
 }
 
 }  // namespace

@@ -105,6 +105,11 @@ enum class Nest : uint8_t {
 inline constexpr int kGatherCost = 20;
 inline constexpr int kSearchCost = 200;
 
+/// A kernel that costs no more for each point waits for memory. It reduces this many rows at once,
+/// since the processor fetches several streams faster than one.
+inline constexpr int kCheapKernel = 16;
+inline constexpr int kRowsAtOnce = 4;
+
 /// An axis of at most this many elements is compiled for its extent, and may be unrolled.
 inline constexpr int kShortAxis = 4;
 /// So is the last axis in memory up to this length, if the array has at least `kManyPoints` such
