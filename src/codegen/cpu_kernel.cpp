@@ -20,7 +20,7 @@ constexpr int kVectorsInStrip = 16;
 
 /// Columns are reduced some rows at a time, with the states in registers: enough rows to give this
 /// many terms, and no fewer than memory can stream at once.
-constexpr int kTermsInBlock = 4096;
+constexpr int kTermsInBlock = 2048;
 constexpr int kLeastRowsInBlock = 8;
 /// Across rows, a cheap kernel works on several vectors, which share its bookkeeping.
 constexpr int kVectorsAcross = 4;

@@ -209,7 +209,12 @@ Nums VectorWalk::runAlong(Loops loops, const Cursor& start, const Num& end, int6
       for (PassOnOp pass : passes) next.push_back(values_[pass.getValue()].broadcast(lanes_));
       return next;
     };
-    const int64_t copies = points.mask || compact_ ? 1 : unrolled;
+    const auto rolled = [&] {
+      Nums results = forLoop(length.constant(0), length, step, state, point);
+      results.pop_back();
+      return results;
+    };
+    if (unrolled == 1 || points.mask || compact_) return rolled();
     std::function<Nums(const Num&, const Nums&, int64_t)> several;
     several = [&](const Num& distance, const Nums& sofar, int64_t left) {
       Nums next = point(distance, sofar);
@@ -218,11 +223,9 @@ Nums VectorWalk::runAlong(Loops loops, const Cursor& start, const Num& end, int6
           distance + step < length, [&] { return several(distance + step, next, left - 1); },
           [&] { return next; });
     };
-    Nums results =
-        forLoop(length.constant(0), length, step * copies, state,
-                [&](const Num& first, const Nums& sofar) { return several(first, sofar, copies); });
-    results.pop_back();
-    return results;
+    return branch(
+        length <= step * unrolled, [&] { return several(length.constant(0), state, unrolled); },
+        rolled);
   };
   if (loops.count == 1) {
     const Nums results = alongInnermost(start, end - start.position, initial);

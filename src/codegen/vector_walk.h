@@ -62,8 +62,8 @@ class VectorWalk {
   void store(const Num& value, mlir::Value buffer, mlir::Value address, const Points& points) const;
   using Add = llvm::function_ref<Nums(const Nums& carried, const Nums& terms, const Num& position)>;
   /// Runs the body for these points at every `step`th position of other loops, on which the
-  /// segments must not depend. With a step there is only one such loop. The body is written
-  /// `unrolled` times.
+  /// segments must not depend. With a step there is only one such loop. Up to `unrolled`
+  /// positions each get a copy of the body; with more than 1, there must be a position.
   Nums runAlong(Loops loops, const Cursor& start, const Num& end, int64_t step, int unrolled,
                 const Points& points, const Nums& carried, Add add);
 
