@@ -157,3 +157,10 @@ def test_components_and_their_sums_share_a_pass():
         result = collide(np, *arrays)
     assert grown["kernels_launched"] == 1
     assert_same(result, collide(numpy, *given))
+
+
+def test_narrow_components_are_not_unrolled(python, tmp_path):
+    script = "print((np.ones((5000, 23), 'u1') + np.arange(23, dtype='u1'))[7, 22])"
+    assert python(script, DUMP=tmp_path / "dump") == "23"
+    kernels = "".join(path.read_text() for path in (tmp_path / "dump").glob("*outline*"))
+    assert 0 < kernels.count("nf.store") < 5

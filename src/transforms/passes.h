@@ -11,6 +11,7 @@ namespace nf::transforms {
 inline constexpr llvm::StringLiteral kGroupAttribute = "group";
 
 /// Makes elementwise work of sums over a last axis of a few components, so that they fuse.
+/// Not for narrow types, whose many lanes would be loaded one by one.
 void unrollShortSums(mlir::Block& block);
 
 /// Replaces the writes and reads of new buffers with values, so that only what must be in memory

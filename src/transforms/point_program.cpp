@@ -192,13 +192,22 @@ PointProgram compose(IndexAnalysis& analysis, ArrayRef<Operation*> writes, size_
 /// Vectors along short axes would be nearly empty, so they run along the next one.
 size_t countLoopsToUnroll(const PointProgram& program, const Index& unmerged) {
   if (program.reducedLoops > 0 || unmerged.size() < 2 || program.space.end()[-2] == 1) return 0;
+  // Many lanes of narrow elements, each loaded by itself, would take seconds to compile.
+  const auto isNarrow = [](const Node& node) { return bytesOf(dtypeOf(node.type)) < 4; };
+  const bool isWide =
+      llvm::none_of(
+          program.nodes,
+          [&](const Node& node) { return node.kind == Node::Kind::Load && isNarrow(node); }) &&
+      llvm::none_of(program.outputs,
+                    [&](const auto& one) { return isNarrow(program.nodes[one.node]); });
+  const int64_t most = isWide ? kMaxComponents : kShortAxis;
   size_t loops = 0;
   int64_t components = 1;
   for (const Polynomial& extent : llvm::reverse(unmerged)) {
     const int64_t count = extent.asConstant().value_or(0);
     components *= count;
     const bool isTooLarge =
-        components > kMaxComponents || components * std::ssize(program.nodes) > kMaxUnrolledNodes;
+        components > most || components * std::ssize(program.nodes) > kMaxUnrolledNodes;
     const bool isShort = count <= kShortAxis || (loops == 0 && count % kUsualLanes != 0);
     if (count < 1 || !isShort || (isTooLarge && (loops > 0 || count > kShortAxis))) break;
     ++loops;

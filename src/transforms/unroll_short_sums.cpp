@@ -52,7 +52,7 @@ void unroll(IndexAnalysis& analysis, ReduceOp reduce, int64_t count) {
 void unrollShortSums(Block& block) {
   for (ReduceOp reduce : llvm::to_vector(block.getOps<ReduceOp>())) {
     if (reduce.getKind() != Reduction::Sum || reduce.getLeading() || reduce.getLoops() != 1 ||
-        reduce.getType().getRank() == 0) {
+        reduce.getType().getRank() == 0 || bytesOf(dtypeOf(reduce.getType())) < 4) {
       continue;
     }
     IndexAnalysis analysis;
