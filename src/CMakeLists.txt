@@ -24,8 +24,9 @@ function(nf_tablegen output generator)
   add_custom_command(
     OUTPUT ${path}
     COMMAND ${NUMFUSE_MLIR_PREFIX}/bin/mlir-tblgen ${generator} -I ${NUMFUSE_MLIR_PREFIX}/include
-            ${CMAKE_CURRENT_SOURCE_DIR}/dialect/ops.td -o ${path}
-    DEPENDS dialect/ops.td)
+            -I ${CMAKE_CURRENT_SOURCE_DIR}/dialect ${CMAKE_CURRENT_SOURCE_DIR}/dialect/ops.td
+            -o ${path}
+    DEPENDS dialect/ops.td dialect/derivative_ops.td)
   target_sources(nf_dialect PRIVATE ${path})
 endfunction()
 nf_tablegen(dialect.h.inc -gen-dialect-decls)
@@ -36,14 +37,16 @@ nf_tablegen(ops.h.inc -gen-op-decls)
 nf_tablegen(ops.cpp.inc -gen-op-defs)
 
 nf_folder(staging nf_array nf_dialect)
+nf_folder(autodiff nf_dialect nf_runtime)
 nf_folder(transforms nf_dialect nf_runtime)
 nf_folder(codegen nf_dialect nf_runtime MLIRLLVMDialect)
-nf_folder(engine nf_staging nf_transforms nf_codegen MLIRParser MLIRPass MLIRTargetLLVMIRExport
+nf_folder(engine nf_staging nf_autodiff nf_transforms nf_codegen MLIRParser MLIRPass
+          MLIRTargetLLVMIRExport
           MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation ${NUMFUSE_LLVM_ARCHIVES})
 
 target_precompile_headers(nf_dialect PRIVATE
   <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h> <mlir/IR/BuiltinOps.h>)
-foreach(target nf_staging nf_transforms nf_codegen nf_engine)
+foreach(target nf_staging nf_autodiff nf_transforms nf_codegen nf_engine)
   target_precompile_headers(${target} REUSE_FROM nf_dialect)
 endforeach()
 

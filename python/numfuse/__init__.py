@@ -13,8 +13,15 @@ from ._core import stats as stats
 from ._core import sync as sync
 from ._decorators import explain as explain
 from ._decorators import jit as jit
+from ._derivatives import custom_vjp as custom_vjp
+from ._derivatives import grad as grad
+from ._derivatives import jvp as jvp
+from ._derivatives import stop_gradient as stop_gradient
+from ._derivatives import value_and_grad as value_and_grad
+from ._derivatives import vjp as vjp
 from ._errors import CompileError as CompileError
 from ._errors import CompileWarning as CompileWarning
+from ._errors import DerivativeError as DerivativeError
 from ._redirect import install as install
 
 if TYPE_CHECKING:  # NumPy's own stubs describe everything that is mirrored.

@@ -4,3 +4,7 @@ class CompileError(TypeError):
 
 class CompileWarning(UserWarning):
     """A function under `jit` runs in Python instead."""
+
+
+class DerivativeError(TypeError):
+    """A function cannot be differentiated. The message names the line."""

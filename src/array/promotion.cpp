@@ -19,8 +19,6 @@ DType withWeak(DType strong, DType weak) {
   return isComplex(weak) ? promote(strong, DType::Complex64) : strong;
 }
 
-char letterOf(DType dtype) { return "biifc"[static_cast<int>(kindOf(dtype))]; }
-
 }  // namespace
 
 DType promote(DType a, DType b) {
@@ -88,10 +86,6 @@ Signature signatureFor(Elementwise op, std::span<const Input> inputs) {
       break;
   }
   return {computed, resultType(info.typing, computed)};
-}
-
-bool hasCode(Elementwise op, DType computed) {
-  return infoOf(op).kinds.find(letterOf(computed)) != std::string_view::npos;
 }
 
 Signature resolve(Elementwise op, std::span<const Input> inputs) {

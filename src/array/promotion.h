@@ -28,8 +28,6 @@ struct Signature {
 };
 /// The loop that NumPy's ufunc would choose, if it has one.
 Signature signatureFor(Elementwise op, std::span<const Input> inputs);
-/// Whether the table of operations has code for it.
-bool hasCode(Elementwise op, DType computed);
 /// As `signatureFor`, but throws unless it `hasCode`.
 Signature resolve(Elementwise op, std::span<const Input> inputs);
 

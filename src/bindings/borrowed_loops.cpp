@@ -1,6 +1,7 @@
 #include "bindings/borrowed_loops.h"
 
 #define NO_IMPORT_UFUNC
+#include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 #include <numpy/ufuncobject.h>
 
@@ -22,16 +23,9 @@ namespace {
 constexpr int kElementCost = 100;
 constexpr int kRowCost = 60;
 
-/// It lives for good, since routines do.
-const PyUFuncObject& ufuncIn(nb::handle object) {
-  if (!object.type().is(nb::module_::import_("numpy").attr("add").type())) {
-    throw nb::type_error("expected a ufunc");
-  }
-  return *reinterpret_cast<PyUFuncObject*>(object.inc_ref().ptr());
-}
-
 int32_t borrowLoop(nb::handle object, std::span<const DType> dtypes) {
-  const PyUFuncObject& ufunc = ufuncIn(object);
+  // It lives for good, since routines do.
+  const PyUFuncObject& ufunc = *reinterpret_cast<PyUFuncObject*>(object.inc_ref().ptr());
   Routine routine{.name = ufunc.name, .kind = Routine::Kind::Rows, .cost = kElementCost};
   for (int i = 0; i < ufunc.nargs; ++i) {
     std::vector<int>& core = routine.operands.emplace_back(Routine::Operand{dtypes[i]}).core;
@@ -52,16 +46,6 @@ int32_t borrowLoop(nb::handle object, std::span<const DType> dtypes) {
     }
   }
   unsupported("this operation on this type");
-}
-
-int32_t loopOfNumpy(std::string_view name, std::span<const DType> dtypes) {
-  static auto& known = *new std::map<std::string, int32_t>;
-  std::string key(name);
-  for (const DType dtype : dtypes) key += static_cast<char>(dtype);
-  if (const auto found = known.find(key); found != known.end()) return found->second;
-  const nb::object ufunc = nb::module_::import_("numpy").attr(std::string(name).c_str());
-  if (!nb::hasattr(ufunc, "nin")) unsupported("this operation on this type");
-  return known[key] = borrowLoop(ufunc, dtypes);
 }
 
 struct Sorter {
@@ -99,8 +83,7 @@ void argsortRows(char** operands, const intptr_t* extents, const intptr_t* strid
   }
 }
 
-int32_t borrowSort(nb::handle type, bool givesOrder, bool isStable) {
-  const DType dtype = dtypeArgument(type).value_or(DType::Float64);
+int32_t borrowSort(DType dtype, bool givesOrder, bool isStable) {
   const Sorter sorter{PyDataType_GetArrFuncs(descriptorOf(dtype)),
                       isStable ? NPY_STABLESORT : NPY_QUICKSORT, bytesOf(dtype)};
   if (sorter.functions->sort[sorter.kind] == nullptr ||
@@ -116,15 +99,39 @@ int32_t borrowSort(nb::handle type, bool givesOrder, bool isStable) {
 }
 
 /// One routine for two that take rows of even and of odd length.
-int32_t byParity(int32_t even, int32_t odd) {
+int32_t byParity(const std::string& name, int32_t even, int32_t odd) {
   using Both = std::array<const Routine*, 2>;
   Routine routine = routineAt(even);
+  routine.name = name;
   routine.data = new Both{&routineAt(even), &routineAt(odd)};
   routine.loop = [](char** operands, const intptr_t* extents, const intptr_t* strides, void* data) {
     const Routine& chosen = *(*static_cast<Both*>(data))[extents[1] % 2];
     chosen.loop(operands, extents, strides, chosen.data);
   };
   return addRoutine(std::move(routine));
+}
+
+int32_t newLoopOfNumpy(const std::string& name, std::span<const DType> dtypes) {
+  if (name == "argsort") return borrowSort(dtypes.front(), true, false);
+  if (name == "rfft") {
+    const int32_t even = newLoopOfNumpy(name + "_n_even", dtypes);
+    return byParity(name, even, newLoopOfNumpy(name + "_n_odd", dtypes));
+  }
+  for (const char* module : {"numpy", "numpy.linalg._umath_linalg", "numpy.fft._pocketfft_umath"}) {
+    const nb::dict members = nb::module_::import_(module).attr("__dict__");
+    const nb::object ufunc = members.get(name.c_str(), nb::none());
+    if (ufunc.type().is(nb::module_::import_("numpy").attr("add").type()))
+      return borrowLoop(ufunc, dtypes);
+  }
+  unsupported("this operation on this type");
+}
+
+int32_t loopOfNumpy(std::string_view name, std::span<const DType> dtypes) {
+  static auto& known = *new std::map<std::string, int32_t>;
+  std::string key(name);
+  for (const DType dtype : dtypes) key += static_cast<char>(dtype);
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  return known[key] = newLoopOfNumpy(std::string(name), dtypes);
 }
 
 nb::object callInto(int32_t routine, nb::handle result, const nb::args& inputs) {
@@ -145,13 +152,14 @@ nb::object callInto(int32_t routine, nb::handle result, const nb::args& inputs) 
 
 void addBorrowedLoops(nb::module_& module) {
   findRoutine = loopOfNumpy;
-  module.def("borrow_loop", [](nb::handle ufunc, const nb::args& types) {
+  module.def("borrow_loop", [](const std::string& name, const nb::args& types) {
     std::vector<DType> dtypes;
     for (const nb::handle type : types) dtypes.push_back(dtypeArgument(type).value_or(DType::Bool));
-    return borrowLoop(ufunc, dtypes);
+    return loopOfNumpy(name, dtypes);
   });
-  module.def("borrow_sort", borrowSort);
-  module.def("by_parity", byParity);
+  module.def("borrow_sort", [](nb::handle type, bool givesOrder, bool isStable) {
+    return borrowSort(dtypeArgument(type).value_or(DType::Float64), givesOrder, isStable);
+  });
   module.def("call_routine", callInto);
 }
 

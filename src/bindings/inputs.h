@@ -60,6 +60,9 @@ struct Read {
   ArrayForm form;
   bool mayOverlap = false;  ///< With the other arrays that may.
 
+  /// An array's buffer starts at its lowest byte, or at that of all the arrays that it overlaps.
+  /// If its first element may be elsewhere, the word after the handle says where.
+  bool hasOffset() const { return mayOverlap || !form.dense; }
   /// Null if there is nothing there.
   nb::object fetch(nb::handle from) const;
 };

@@ -52,30 +52,57 @@ class Run final : HostRun {
       if (read.objectWord >= 0) words[read.objectWord].handle = &holdObject(objects_.back());
     }
     if (spans_.empty()) givesNumfuse_ = program_.makesNumfuseArrays;
+    joinOverlapping();
     return overlapsAsExpected() &&
            std::ranges::all_of(program_.guards, [&](const auto& guard) { return holds(guard); });
   }
 
+  /// The first call runs the program, and any others what it has left for later.
   nb::object execute() {
     const profile::Span span("kernel", "jit call", profile::here());
     ++stats.kernelsLaunched;
     try {
-      run(program_.code.entry);
+      hasResumed_ = canResume();
+      if (hasResumed_) seen_.clear();
+      hasResumed_ ? resume() : run(program_.code.entry);
     } catch (...) {
       runDeferred();
       throw;
     }
     runDeferred();
     if (status.error != 0) fail(program_.failures[status.error - 1]);
-    return result_.is_valid() ? result_ : nb::none();
+    return result_.is_valid() ? std::move(result_) : nb::none();
   }
 
  private:
   struct Span {
-    const char* first;
-    const char* end;
+    char* first;
+    char* end;
     bool mayOverlap;
+    abi::Word* words;  ///< The handle, and then any offset.
   };
+
+  /// Moves the start of an array's buffer back.
+  static void widen(const Span& span, char* first, const char* end) {
+    Held& held = *static_cast<Held*>(span.words[0].handle);
+    span.words[1].scalar[0] += held.data - first;
+    held.data = first;
+    static_cast<Attached*>(held.attachment.get())->elements.offset = span.words[1].scalar[0];
+    held.bytes = end - first;
+  }
+
+  void joinOverlapping() {
+    if (std::ranges::none_of(spans_, &Span::mayOverlap)) return;
+    std::ranges::sort(spans_, {}, &Span::first);
+    for (auto first = spans_.begin(), next = first; first != spans_.end(); first = next) {
+      const char* end = first->end;
+      for (++next; next != spans_.end() && next->first < end; ++next)
+        end = std::max<const char*>(end, next->end);
+      for (const Span& span : std::span(first, next)) {
+        if (span.mayOverlap) widen(span, first->first, end);
+      }
+    }
+  }
 
   nb::handle parentOf(const Read& read) const {
     return read.parent < 0 ? nb::handle() : nb::handle(objects_[read.parent]);
@@ -110,7 +137,7 @@ class Run final : HostRun {
     nb::object view = own != nullptr ? toNumpy(own->array) : nb::borrow(object);
     const std::optional<NumpyLayout> layout = layoutOf(view);
     if (!layout) return layout;
-    Held& held = hold(layout->first);
+    Held& held = hold(layout->first, layout->end - layout->first);
     held.attachment =
         std::make_shared<Attached>(Attached{std::move(view),
                                             nb::borrow(object),
@@ -131,6 +158,11 @@ class Run final : HostRun {
     abi::Word* word = words + read.word;
     const std::optional<NumpyLayout> layout = holdArray(object, *word++);
     if (!layout || ArrayForm::of(*layout) != read.form) return false;
+    spans_.push_back({layout->lowest, layout->end, read.mayOverlap, words + read.word});
+    if (read.hasOffset()) {
+      word++->scalar = {0};
+      widen(spans_.back(), layout->lowest, layout->end);
+    }
     for (int axis = 0; axis < layout->shape.size(); ++axis) {
       if (read.form.extents[axis] == ArrayForm::kAny)
         word++->scalar = {layout->shape[axis].constant()};
@@ -139,7 +171,6 @@ class Run final : HostRun {
       }
     }
     givesNumfuse_ |= asArrayObject(object) != nullptr;
-    spans_.push_back({layout->lowest, layout->end, read.mayOverlap});
     return true;
   }
 
@@ -262,7 +293,7 @@ class Run final : HostRun {
 
   void callSite(int64_t number, abi::Word* word) override {
     const Site& site = program_.sites[number];
-    if (seen_.empty() && !site.ends) seen_ = objects_;
+    if (seen_.empty() && !site.ends && !hasResumed_) seen_ = objects_;
     runDeferred();
     std::optional<profile::Span> span;
     if (!site.ends) span.emplace("callback", "callback");
@@ -317,6 +348,7 @@ class Run final : HostRun {
   std::vector<PyObject*> unique_;
   std::vector<Span> spans_;
   bool givesNumfuse_ = false;
+  bool hasResumed_ = false;
   nb::object result_;
   Clock::time_point lastTurn_;
 };
@@ -325,8 +357,17 @@ class Run final : HostRun {
 
 nb::object Program::call(nb::handle function, nb::handle positional, nb::handle keywords) const {
   if (!floatErrorsAreHarmless()) return nb::tuple();
+  const std::array arguments = {function, positional, keywords};
+  if (hasContinuation && code.entry != nullptr) {
+    const auto run = std::make_shared<Run>(*this);
+    if (!run->bind(arguments)) return nb::none();
+    const nb::object result = run->execute();
+    // The members go in reverse order, and the run refers to the program.
+    const std::pair owners(nb::find(this), run);
+    return nb::make_tuple(result, Continuation{[owners] { return owners.second->execute(); }});
+  }
   Run run(*this);
-  if (!run.bind(std::array{function, positional, keywords})) return nb::none();
+  if (!run.bind(arguments)) return nb::none();
   return code.entry == nullptr ? nb::tuple() : nb::make_tuple(run.execute());
 }
 

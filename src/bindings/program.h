@@ -1,6 +1,7 @@
 // One compiled variant of a function under `jit`.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "bindings/inputs.h"
@@ -38,6 +39,11 @@ struct Site {
   int line = 0;
 };
 
+/// What a program has left for later. Each call gives a result.
+struct Continuation {
+  std::function<nb::object()> resume;
+};
+
 struct Program {
   std::vector<Read> reads;
   std::vector<staging::Guard> guards;
@@ -47,12 +53,14 @@ struct Program {
   std::vector<std::pair<int32_t, int32_t>> written;
   int32_t wordCount = 0;
   bool makesNumfuseArrays = false;
+  bool hasContinuation = false;
   /// Raises, given an exception's name, a message, two values for it, a file and a line.
   nb::object fail;
   engine::CompiledProgram code;
 
   /// Gives `None` if the call does not fit this variant, and otherwise a tuple: of the
   /// function's result, or empty if there is no code and the function must run in Python.
+  /// A `Continuation` follows the result if there is one.
   nb::object call(nb::handle function, nb::handle positional, nb::handle keywords) const;
 };
 

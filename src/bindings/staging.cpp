@@ -29,6 +29,7 @@ struct Handle {
 };
 
 PyObject* notCompiled = nullptr;
+PyObject* noDerivative = nullptr;
 
 template <class Enum>
 Enum choose(std::string_view name, std::initializer_list<std::string_view> names) {
@@ -98,6 +99,7 @@ class Staging {
     read.word = builder().wordCount();
     const ValueId buffer = builder().inputBuffer(mayOverlap ? -1 : index);
     Strided elements{form.dtype, 0, form.extents, form.strides, form.order, form.distinct};
+    if (read.hasOffset()) elements.offset = builder().inputInteger(std::nullopt, 0);
     const int rank = form.extents.size();
     for (int axis = 0; axis < rank; ++axis) {
       if (form.extents[axis] == ArrayForm::kAny) {
@@ -198,13 +200,18 @@ class Staging {
                              goOn.is_none() ? std::nullopt : std::optional(scalarArgument(goOn))));
   }
 
+  void makeLater(int32_t body) {
+    builder().makeLater(body);
+    program_.hasContinuation = true;
+  }
+
   // Calls
 
   /// A result is `None` for an object, a dtype and whether it is weak for a scalar, or a dtype, a
   /// rank and whether it is writable for an array. `fresh` arrays are new and in C order.
   Objects callback(nb::object function, const Objects& inputs, const Objects& results, bool fresh,
                    const std::vector<std::pair<int32_t, nb::object>>& reloads, bool ends,
-                   bool takesNumpy) {
+                   bool takesNumpy, std::string_view effect) {
     auto [site, ids] = siteFor(std::move(function), inputs);
     site.ends = ends;
     for (Form& input : site.inputs) input.isNumpys = takesNumpy;
@@ -224,8 +231,9 @@ class Staging {
             {form.kind == Form::Kind::Object ? ValueKind::Object : ValueKind::Scalar, form.dtype});
       }
     }
-    const ValueIds outputs =
-        builder().callback(addSite(std::move(site)), ids, types, fresh ? freshTypes : 0);
+    const ValueIds outputs = builder().callback(
+        addSite(std::move(site)), ids, types, fresh ? freshTypes : 0,
+        choose<CallEffect>(effect, {"anything", "arguments", "repeatable", "shows", "none"}));
     Objects values;
     auto next = outputs.begin();
     for (const Form& form : forms) {
@@ -288,6 +296,7 @@ class Staging {
 
   std::vector<engine::Remark> explain() {
     trace().waitUntilIdle();
+    builder().noteExamples();
     return engine::explainProgram(builder().finish());
   }
 
@@ -392,6 +401,28 @@ nb::object onExtents(nb::handle a, nb::handle b) {
   return toPython(Scalar::count(apply<Op>(extentArgument(a), extentArgument(b)), true));
 }
 
+/// A buffer is given by the `id` of its handle.
+void addDerivativeMethods(nb::class_<Staging>& type) {
+  type.def("make_derivative",
+           [](Staging& self, int32_t body, int32_t number, bool isForward, nb::handle budget) {
+             self.builder().makeDerivative(body, number, isForward, extentArgument(budget));
+           })
+      .def("make_rule",
+           [](Staging& self, int32_t body, int32_t number, const ValueIds& inputs,
+              const ValueIds& outputs) { self.builder().makeRule(body, number, inputs, outputs); })
+      .def("make_later", &Staging::makeLater)
+      .def("pull", [](Staging& self, int32_t number) { self.builder().pull(number); })
+      .def("shadow",
+           [](Staging& self, ValueId buffer) {
+             return Handle{self.builder().shadow(buffer), ValueKind::Buffer};
+           })
+      .def("freeze", [](Staging& self, ValueId buffer) { self.builder().freeze(buffer); })
+      .def("detached_copy",
+           [](Staging& self, nb::handle array, const std::vector<int32_t>& numbers) {
+             return wrap(self.builder().detachedCopy(arrayArgument(array), numbers));
+           });
+}
+
 void addScalarMethods(nb::class_<Staging>& type) {
   type.def("ufunc", &Staging::ufunc)
       .def("cast", &Staging::cast)
@@ -414,6 +445,11 @@ void addScalarMethods(nb::class_<Staging>& type) {
              const std::optional<Extent> left = integerOf(a);
              const std::optional<Extent> right = integerOf(b);
              return left && right && self.builder().isAtLeast(*left, *right, mayGuard);
+           })
+      .def("checked_index",
+           [](Staging&, nb::handle index, nb::handle extent) {
+             return toPython(
+                 Scalar::count(checkedIndex(extentArgument(index), extentArgument(extent)), true));
            })
       .def("offset",
            [](Staging&, nb::handle start, nb::handle count, nb::handle step) {
@@ -456,11 +492,15 @@ void raiseNotCompiled(const Error& error) {
 void addStagingTypes(nb::module_& module) {
   notCompiled = PyErr_NewException("numfuse._core.NotCompiled", PyExc_Exception, nullptr);
   module.attr("NotCompiled") = nb::handle(notCompiled);
+  noDerivative = PyErr_NewException("numfuse._core.NoDerivative", PyExc_Exception, nullptr);
+  module.attr("NoDerivative") = nb::handle(noDerivative);
   nb::register_exception_translator([](const std::exception_ptr& thrown, void*) {
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
       raiseNotCompiled(error);
+    } catch (const engine::NoDerivative& error) {
+      PyErr_SetObject(noDerivative, nb::cast(error.reason).ptr());
     }
   });
   nb::set_leak_warnings(false);  // Programs live in the modules whose globals they hold.
@@ -499,6 +539,9 @@ void addStagingTypes(nb::module_& module) {
       .def_prop_ro("is_buffer", [](const Handle& self) { return self.kind == ValueKind::Buffer; })
       .def_ro("id", &Handle::id);
   nb::class_<Program>(module, "Program").def("call", &Program::call);
+  nb::class_<Continuation>(module, "Continuation").def("__call__", [](const Continuation& self) {
+    return self.resume();
+  });
 
   const auto orNone = nb::arg().none();
   nb::class_<Staging> type(module, "Staging");
@@ -525,6 +568,7 @@ void addStagingTypes(nb::module_& module) {
       .def("finish", &Staging::finish)
       .def("explain", &Staging::explain);
   addScalarMethods(type);
+  addDerivativeMethods(type);
 }
 
 }  // namespace nf::bindings

@@ -126,6 +126,8 @@ Num logaddexp(const Num& a, const Num& b, bool binary) {
                 select(a > b, a, b) + (binary ? excess * std::numbers::log2e : excess));
 }
 
+Num scale(const Num& a, const Num& b) { return select(a == 0 | b == 0, a.constant(0), a * b); }
+
 Num signbit(const Num& a) { return (isFloat(a.dtype()) ? a.bits() : a) < 0; }
 
 Num isValidShift(const Num& count) {
@@ -141,8 +143,8 @@ Num rightShift(const Num& a, const Num& b) {
 
 Num emitRow(Elementwise op, const Num& a, const Num& b, const Num& c) {
   switch (op) {
-#define NF_OP(id, name, arity, typing, kinds, cost, ...) \
-  case Elementwise::id: return __VA_ARGS__;
+#define NF_OP(id, name, arity, typing, kinds, cost, code, ...) \
+  case Elementwise::id: return code;
 #include "support/elementwise.def"  // NOLINT(bugprone-branch-clone)
   }
   llvm_unreachable("every operation has a row");

@@ -118,8 +118,9 @@ class HostWriter {
       op.walk([&](DispatchOp dispatch) { mayHavePutOff_ |= !dispatch.getReach().empty(); });
     }
     llvm::TypeSwitch<Operation*>(&op)
-        .Case<scf::IfOp, scf::ForOp, scf::WhileOp, ShareOp, AllocOp, FailIfOp, CallbackOp, DeferOp,
-              CallCOp, StoreOp, DispatchOp, CallRoutineOp>([&](auto known) { lower(known); })
+        .Case<scf::IfOp, scf::ForOp, scf::WhileOp, ShareOp, LaterOp, AllocOp, FailIfOp, CallbackOp,
+              DeferOp, PutOp, ScheduleOp, CallCOp, StoreOp, DispatchOp, CallRoutineOp>(
+            [&](auto known) { lower(known); })
         .Default([&](Operation*) { define(op.getResult(0), evaluate(op)); });
     blocksMustFinish_ = outer;
   }
@@ -138,6 +139,11 @@ class HostWriter {
     if (auto part = dyn_cast<PartOp>(op)) return part.getImaginary() ? in[0].im() : in[0].re();
     if (auto load = dyn_cast<LoadOp>(op)) return (data_[load.getBuffer()] + in[1]).load(dtype);
     if (auto input = dyn_cast<InputOp>(op)) return host_.word(input.getWord()).load(dtype);
+    if (isa<SizeOp>(op)) return host_.sizeOf(in[0]);
+    if (isa<SameOp>(op))
+      return data_[op.getOperand(0)].address() == data_[op.getOperand(1)].address();
+    if (isa<ListOp>(op)) return host_.allocate(host_.integer(0));
+    if (auto item = dyn_cast<ItemOp>(op)) return host_.item(in[0], item.getLayer(), in[1]);
     if (auto constant = dyn_cast<ConstantOp>(op)) return fromWords(constant.getWords(), dtype);
     if (auto test = dyn_cast<OverflowsOp>(op)) {
       return overflows(elementwiseNamed(test.getFunction()), in[0], in[1]);
@@ -246,37 +252,55 @@ class HostWriter {
     define(op.getResults(), ArrayRef(state).drop_front());
   }
 
-  /// The body becomes a function of its own. It needs no handles, only their memory.
-  void lower(ShareOp op) {
-    llvm::SetVector<Value> outside;
-    op.getBody()->walk([&](Operation* user) {
-      for (Value operand : user->getOperands()) {
-        if (!op.getBodyRegion().isAncestor(operand.getParentRegion())) outside.insert(operand);
-      }
-    });
+  /// Makes an `abi::LoopBody` of the block, and gives its name and what it must be given. Without
+  /// `countsHandles` it gets only their memory.
+  std::pair<std::string, Nums> outline(Block& block, bool countsHandles) {
+    const llvm::SetVector<Value> outside = capturedBy(block.getParentOp());
+    const auto isMemory = [&](Value value) { return isHandle(value) && !countsHandles; };
     const Nums captured = llvm::map_to_vector<4>(outside, [&](Value value) {
-      return isHandle(value) ? data_[value].address() : numbers_[value];
+      return isMemory(value) ? data_[value].address() : numbers_[value];
     });
     auto own = cast<LLVM::LLVMFuncOp>(builder_.getBlock()->getParentOp());
-    const std::string name = (own.getSymName() + "_loop" + Twine(sharedLoops_++)).str();
+    std::string name = (own.getSymName() + "_part" + Twine(outlined_++)).str();
     OpBuilder builder(own);
     Block& entry = addFunction(builder, name, 3);
     HostWriter body(builder, entry);
     const Nums given = HostServices::unpacked({builder, entry.getArgument(1)}, captured);
     for (auto [value, number] : llvm::zip(outside, given)) {
       Operation* source = value.getDefiningOp();
-      if (isHandle(value)) {
+      if (isMemory(value)) {
         body.data_[value] = Pointer::at(number);
       } else {
         const bool isConstant = isa_and_present<arith::ConstantOp, ConstantOp>(source);
-        body.numbers_[value] = isConstant ? body.evaluate(*source) : number;
+        body.define(value, isConstant ? body.evaluate(*source) : number);
       }
     }
-    const Num count = numbers_[op.getCount()];
-    body.writeBlock(*op.getBody(),
-                    HostServices::unpacked({builder, entry.getArgument(2)}, {count, count}));
+    const Nums range(block.getNumArguments(), host_.integer(0));
+    body.writeBlock(block, HostServices::unpacked({builder, entry.getArgument(2)}, range));
     LLVM::ReturnOp::create(builder, builder.getUnknownLoc(), ValueRange());
-    host_.share(name, captured, count);
+    return {std::move(name), captured};
+  }
+
+  void lower(ShareOp op) {
+    const auto [name, captured] = outline(*op.getBody(), false);
+    host_.share(name, captured, numbers_[op.getCount()]);
+  }
+
+  /// What it uses lasts as long as the run.
+  void lower(LaterOp op) {
+    retained(capturedBy(op).getArrayRef());
+    const auto [name, captured] = outline(*op.getBody(), true);
+    host_.keep(name, captured);
+  }
+
+  void lower(PutOp op) {
+    host_.put(numbers_[op.getList()], op.getLayer(), numbers_[op.getIndex()],
+              numbers_[op.getValue()]);
+  }
+
+  void lower(ScheduleOp op) {
+    define(op.getAnswer(),
+           host_.schedule(numbers_[op.getList()], numbersOf(op.getRequest()), op.getFailure()));
   }
 
   void lower(CallbackOp op) {
@@ -344,7 +368,7 @@ class HostWriter {
 
   OpBuilder& builder_;
   HostServices host_;
-  int sharedLoops_ = 0;
+  int outlined_ = 0;
   bool mayHavePutOff_ = false;
   bool blocksMustFinish_ = false;
   llvm::DenseMap<Value, Num> numbers_;

@@ -6,6 +6,7 @@
 #include "codegen/cpu_kernel.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "runtime/host_abi.h"
+#include "runtime/schedule.h"
 
 namespace nf::codegen {
 
@@ -60,6 +61,29 @@ Num HostServices::allocate(const Num& bytes) {
 
 Pointer HostServices::dataOf(const Num& handle) const {
   return (Pointer::at(handle) + offsetof(abi::Handle, data)).loadPointer();
+}
+
+Num HostServices::sizeOf(const Num& handle) const {
+  return (Pointer::at(handle) + offsetof(abi::Handle, bytes)).load(DType::Int64);
+}
+
+void HostServices::put(const Num& list, int64_t layer, const Num& index, const Num& item) const {
+  returnIf(callHost(offsetof(abi::Host, put),
+                    {list.value(), integer(layer).value(), index.value(), item.value()}) == 0);
+}
+
+Num HostServices::item(const Num& list, int64_t layer, const Num& index) const {
+  return callHost(offsetof(abi::Host, item), {list.value(), integer(layer).value(), index.value()});
+}
+
+Nums HostServices::schedule(const Num& list, const Nums& request, int64_t failure) const {
+  const Pointer answer = stackBytes(sizeof(Schedule::Answer));
+  const SmallVector<Value> arguments = {list.value(), packed(request).value(), answer.value()};
+  returnIf(callHost(offsetof(abi::Host, schedule), arguments) == 0);
+  const Nums words = unpacked(answer, Nums(sizeof(Schedule::Answer) / 8, list));
+  const Num& needed = words[offsetof(Schedule::Answer, needed) / 8];
+  failIf(needed != 0, failure, {needed, words[offsetof(Schedule::Answer, budget) / 8]});
+  return words;
 }
 
 void HostServices::retain(const Num& handle) const {
@@ -175,12 +199,8 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, const Nu
     return Nums{};
   };
   const auto throughHost = [&] {
-    const Type pointer = builder_.getType<LLVM::LLVMPointerType>();
     SmallVector<Value> arguments;
-    for (const std::string& entry : entriesOf(kernel)) {
-      arguments.push_back(
-          LLVM::AddressOfOp::create(builder_, builder_.getUnknownLoc(), pointer, entry));
-    }
+    for (const std::string& entry : entriesOf(kernel)) arguments.push_back(addressOf(entry));
     arguments.resize(2, Pointer::at(integer(0)).value());
     int64_t words = 0;
     for (const Num& constant : constants) words += std::max(bytesOf(constant.dtype()) / 8, 1);
@@ -203,11 +223,20 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, const Nu
   branch(isSmall, here, throughHost);
 }
 
+Value HostServices::addressOf(StringRef function) const {
+  return LLVM::AddressOfOp::create(builder_, builder_.getUnknownLoc(),
+                                   builder_.getType<LLVM::LLVMPointerType>(), function);
+}
+
 void HostServices::share(StringRef body, const Nums& captured, const Num& count) const {
-  const Value function = LLVM::AddressOfOp::create(builder_, builder_.getUnknownLoc(),
-                                                   builder_.getType<LLVM::LLVMPointerType>(), body);
-  const SmallVector<Value> arguments = {function, packed(captured).value(), count.value()};
+  const SmallVector<Value> arguments = {addressOf(body), packed(captured).value(), count.value()};
   returnIf(callHost(offsetof(abi::Host, share), arguments) == 0);
+}
+
+void HostServices::keep(StringRef body, const Nums& captured) const {
+  const SmallVector<Value> arguments = {addressOf(body), packed(captured).value(),
+                                        integer(16 * std::ssize(captured)).value()};
+  returnIf(callHost(offsetof(abi::Host, keep), arguments) == 0);
 }
 
 Nums HostServices::unpacked(const Pointer& start, const Nums& models) {

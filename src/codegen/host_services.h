@@ -19,9 +19,14 @@ class HostServices {
   Num nothing() const;
   Num allocate(const Num& bytes);
   Pointer dataOf(const Num& handle) const;
+  Num sizeOf(const Num& handle) const;
   void retain(const Num& handle) const;
   void release(const Num& handle) const;
 
+  void put(const Num& list, int64_t layer, const Num& index, const Num& item) const;
+  Num item(const Num& list, int64_t layer, const Num& index) const;
+  /// Gives the words of the answer, and fails if the budget is too small.
+  Nums schedule(const Num& list, const Nums& request, int64_t failure) const;
   void failIf(const Num& condition, int64_t failure, const Nums& values) const;
   /// Counts work, and lets the host interrupt the program every so often.
   void spend(const Num& work) const;
@@ -33,12 +38,14 @@ class HostServices {
   void finishLaunches() const;
   /// `body` names an `abi::LoopBody`, which gets `captured` back from `unpacked`.
   void share(llvm::StringRef body, const Nums& captured, const Num& count) const;
+  void keep(llvm::StringRef body, const Nums& captured) const;
   static Nums unpacked(const Pointer& start, const Nums& models);
   void routine(const Nums& constants, llvm::ArrayRef<Pointer> buffers) const;
 
  private:
   Num callHost(size_t offset, mlir::ValueRange arguments, bool hasResult = true) const;
   Num hasPutOff() const;
+  mlir::Value addressOf(llvm::StringRef function) const;
   void returnIf(const Num& condition, llvm::function_ref<void()> before = nullptr) const;
   Pointer packed(const Nums& numbers) const;
   Pointer bound(llvm::ArrayRef<Pointer> buffers) const;

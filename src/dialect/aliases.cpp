@@ -19,8 +19,12 @@ bool isLater(Value a, Value b) {
   return first == nullptr || (second != nullptr && !second->isBeforeInBlock(first));
 }
 
-/// Where a loop or a branch gets `value` from: one place for each way that control can come, in
-/// the same order for all the values that are defined along with it.
+bool areDefinedTogether(Value a, Value b) {
+  return a.getParentBlock() == b.getParentBlock() && a.getDefiningOp() == b.getDefiningOp();
+}
+
+}  // namespace
+
 SmallVector<Value, 2> originsOf(Value value) {
   const auto yielded = [](Region& region, unsigned i) {
     return region.front().back().getOperand(i);
@@ -37,23 +41,17 @@ SmallVector<Value, 2> originsOf(Value value) {
   const auto argument = cast<BlockArgument>(value);
   Operation* op = argument.getOwner()->getParentOp();
   const unsigned i = argument.getArgNumber();
-  if (auto loop = dyn_cast<scf::ForOp>(op)) return originsOf(loop.getResult(i - 1));
+  if (auto loop = dyn_cast<scf::ForOp>(op); loop && i > 0) return originsOf(loop.getResult(i - 1));
   auto loop = dyn_cast<scf::WhileOp>(op);
   if (!loop) return {};
   if (argument.getOwner() == loop.getAfterBody()) return originsOf(loop.getResult(i));
   return {loop.getInits()[i], yielded(loop.getAfter(), i)};
 }
 
-bool areDefinedTogether(Value a, Value b) {
-  return a.getParentBlock() == b.getParentBlock() && a.getDefiningOp() == b.getDefiningOp();
-}
-
-}  // namespace
-
 bool Aliases::mayAlias(Value a, Value b) {
   if (a == b) return true;
   if (!isLater(a, b)) std::swap(a, b);
-  if (isa_and_present<AllocOp, TakeOp>(a.getDefiningOp())) return false;
+  if (isa_and_present<AllocOp, TakeOp, CopyOp>(a.getDefiningOp())) return false;
   const auto [known, isNew] = answers_.try_emplace({a, b}, false);
   if (!isNew) return known->second;
 

@@ -5,6 +5,10 @@
 
 namespace nf::ir {
 
+/// Where a loop or a branch gets `value` from: one place for each way that control can come, in
+/// the same order for all the values that are defined along with it.
+llvm::SmallVector<mlir::Value, 2> originsOf(mlir::Value value);
+
 /// Follows buffers through loops and branches in pairs, so that two arrays that are swapped in
 /// every iteration are known to stay apart although each can be either.
 class Aliases {

@@ -20,7 +20,7 @@ Value IndexWriter::write(OpBuilder& builder, const Polynomial& index) {
     const bool isBare = term.coefficient == 1 && !term.atoms.empty();
     Value product = isBare ? Value() : indexConstant(builder, term.coefficient);
     for (const Atom atom : term.atoms) {
-      const Value factor = analysis_.hostValueOf(atom);
+      const Value factor = lookup_(analysis_.hostValueOf(atom));
       product = product ? arith::MulIOp::create(builder, location, product, factor) : factor;
     }
     total = total ? arith::AddIOp::create(builder, location, total, product) : product;
@@ -28,14 +28,19 @@ Value IndexWriter::write(OpBuilder& builder, const Polynomial& index) {
   return written_[index] = total ? total : indexConstant(builder, 0);
 }
 
-Value rearranged(OpBuilder& builder, Value source, ValueRange extents, ArrayRef<int32_t> axes) {
+Value reindexed(OpBuilder& builder, Value source, ValueRange extents, ValueRange starts,
+                ValueRange steps, ArrayRef<int32_t> axes) {
   const Type element = elementTypeOf(source.getType());
   const Type type = isa<ViewType>(source.getType())
                         ? Type(builder.getType<ViewType>(std::ssize(extents), element))
                         : valueType(std::ssize(extents), element);
+  return ReindexOp::create(builder, source.getLoc(), type, source, extents, starts, steps, axes);
+}
+
+Value rearranged(OpBuilder& builder, Value source, ValueRange extents, ArrayRef<int32_t> axes) {
   const SmallVector<Value> starts(axes.size(), indexConstant(builder, 0));
   const SmallVector<Value> steps(axes.size(), indexConstant(builder, 1));
-  return ReindexOp::create(builder, source.getLoc(), type, source, extents, starts, steps, axes);
+  return reindexed(builder, source, extents, starts, steps, axes);
 }
 
 DenseLayout denseLayout(OpBuilder& builder, ValueRange extents, DType dtype) {
@@ -55,6 +60,13 @@ ViewOp allocateArray(OpBuilder& builder, ValueRange extents, Type element) {
       AllocOp::create(builder, location, builder.getType<BufferType>(), layout.bytes);
   return ViewOp::create(builder, location, builder.getType<ViewType>(std::ssize(extents), element),
                         buffer, indexConstant(builder, 0), extents, layout.strides, true);
+}
+
+ViewOp viewOfBytes(OpBuilder& builder, Value buffer, Value count) {
+  const Type type = builder.getType<ViewType>(1, typeOf(builder.getContext(), DType::UInt8));
+  const Value offset = indexConstant(builder, 0);
+  return ViewOp::create(builder, builder.getUnknownLoc(), type, buffer, offset, count,
+                        indexConstant(builder, 1));
 }
 
 void storeInTemporary(IndexAnalysis& analysis, Value value) {
@@ -133,6 +145,17 @@ bool canMoveBefore(Value value, Operation* loop, llvm::SetVector<Operation*>* mo
   return true;
 }
 
+llvm::SetVector<Value> capturedBy(Operation* op) {
+  llvm::SetVector<Value> captured;
+  op->walk([&](Operation* user) {
+    if (user == op) return;
+    for (Value operand : user->getOperands()) {
+      if (!op->isAncestor(operand.getParentBlock()->getParentOp())) captured.insert(operand);
+    }
+  });
+  return captured;
+}
+
 bool hasOnlyScalars(Block& block) {
   const auto look = [](Operation* op) {
     const bool isLarge = isa<LoopLikeOpInterface, DispatchOp, CallRoutineOp, CallbackOp>(op);
@@ -143,8 +166,8 @@ bool hasOnlyScalars(Block& block) {
 
 bool touchesElements(Operation* op) {
   const auto look = [](Operation* inner) {
-    return isa<LoadOp, StoreOp, CallCOp, ShareOp>(inner) ? WalkResult::interrupt()
-                                                         : WalkResult::advance();
+    return isa<LoadOp, StoreOp, CallCOp, ShareOp, LaterOp>(inner) ? WalkResult::interrupt()
+                                                                  : WalkResult::advance();
   };
   return op->walk(look).wasInterrupted();
 }

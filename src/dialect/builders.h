@@ -1,6 +1,7 @@
 // Pieces of IR that several passes make or look for.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "dialect/index_analysis.h"
@@ -12,14 +13,22 @@ mlir::Value indexConstant(mlir::OpBuilder& builder, int64_t value);
 /// Computes polynomials in the host program, each once, at places that follow one another.
 class IndexWriter {
  public:
-  explicit IndexWriter(const IndexAnalysis& analysis) : analysis_(analysis) {}
+  using Lookup = std::function<mlir::Value(mlir::Value)>;
+  /// `lookup` gives what stands for an atom's value where the code is written.
+  explicit IndexWriter(const IndexAnalysis& analysis, Lookup lookup = std::identity())
+      : analysis_(analysis), lookup_(std::move(lookup)) {}
   mlir::Value write(mlir::OpBuilder& builder, const Polynomial& index);
 
  private:
   const IndexAnalysis& analysis_;
+  Lookup lookup_;
   std::unordered_map<Polynomial, mlir::Value, Polynomial::Hash> written_;
 };
 
+/// An `nf.reindex` of a view or a value.
+mlir::Value reindexed(mlir::OpBuilder& builder, mlir::Value source, mlir::ValueRange extents,
+                      mlir::ValueRange starts, mlir::ValueRange steps,
+                      llvm::ArrayRef<int32_t> axes);
 /// A view or value transposed or broadcast: its axis `d` becomes `axes[d]` of `extents`.
 mlir::Value rearranged(mlir::OpBuilder& builder, mlir::Value source, mlir::ValueRange extents,
                        llvm::ArrayRef<int32_t> axes);
@@ -34,6 +43,8 @@ DenseLayout denseLayout(mlir::OpBuilder& builder, mlir::ValueRange extents, DTyp
 /// The whole view of a new buffer.
 ViewOp allocateArray(mlir::OpBuilder& builder, mlir::ValueRange extents, mlir::Type element);
 
+/// The first `count` bytes of a buffer.
+ViewOp viewOfBytes(mlir::OpBuilder& builder, mlir::Value buffer, mlir::Value count);
 /// Computes `value` into a new buffer where it is defined, and makes its users read that.
 void storeInTemporary(IndexAnalysis& analysis, mlir::Value value);
 
@@ -60,6 +71,8 @@ mlir::Value contentsAfter(mlir::OpBuilder& builder, WriteOp write, mlir::Value b
 /// Whether `value` could be defined before `loop`. `moves` gets what would have to move, in order.
 bool canMoveBefore(mlir::Value value, mlir::Operation* loop,
                    llvm::SetVector<mlir::Operation*>* moves = nullptr);
+/// The values from outside `op` that its regions use.
+llvm::SetVector<mlir::Value> capturedBy(mlir::Operation* op);
 /// Whether there are no loops, kernels or callbacks in it.
 bool hasOnlyScalars(mlir::Block& block);
 

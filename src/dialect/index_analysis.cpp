@@ -102,7 +102,7 @@ SmallVector<Value> IndexAnalysis::extentValuesOf(Value array) {
     }
     Operation* op = array.getDefiningOp();
     auto reduce = dyn_cast<ReduceOp>(op);
-    if (isa<MapOp, RollOp, ShearOp, ReadOp, GatherOp, InsertOp, SearchOp>(op) ||
+    if (isa<MapOp, RollOp, ShearOp, ReadOp, GatherOp, InsertOp, SearchOp, DetachOp>(op) ||
         (reduce && reduce.getKind() == Reduction::Scan)) {
       array = op->getOperand(isa<InsertOp, SearchOp>(op) ? 1 : 0);
       continue;

@@ -89,6 +89,8 @@ Elementwise MapOp::getOp() { return elementwiseNamed(getFunction()); }
 Reduction ReduceOp::getKind() { return lookUp<Reduction>(kReductions, getFunction()); }
 Reduction AccumulateOp::getKind() { return lookUp<Reduction>(kReductions, getFunction()); }
 
+void EndOp::build(OpBuilder&, OperationState&) {}
+
 Nest KernelOp::getNest() {
   if (getLoops() == 0) return Nest::Map;
   return getLeading() ? Nest::Columns : Nest::Rows;

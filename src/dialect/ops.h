@@ -18,6 +18,9 @@ namespace nf::ir {
 /// On an `index` argument of a function, or an operation that gives an index: its least value.
 inline constexpr llvm::StringLiteral kLeastAttribute = "nf.least";
 
+/// On an integer input, in a program that is only explained: its value in the call.
+inline constexpr llvm::StringLiteral kExampleAttribute = "nf.example";
+
 mlir::Type typeOf(mlir::MLIRContext* context, DType dtype);
 /// These three take a view's type, a value's or an element's.
 DType dtypeOf(mlir::Type type);

@@ -32,6 +32,9 @@ def ViewType : TypeDef<NfDialect, "View"> {
   let assemblyFormat = "`<` $rank `,` $elementType `>`";
 }
 
+def StackType : TypeDef<NfDialect, "Stack"> { let mnemonic = "stack"; }
+def CellType : TypeDef<NfDialect, "Cell"> { let mnemonic = "cell"; }
+
 class NfOp<string mnemonic, list<Trait> traits = []> : Op<NfDialect, mnemonic, traits>;
 defvar ViewOrValue = AnyTypeOf<[ViewType, AnyRankedTensor]>;
 defvar Indexes = Variadic<Index>;
@@ -52,6 +55,27 @@ def TakeOp : NfOp<"take"> {
   let assemblyFormat = "$buffer `,` $bytes attr-dict";
 }
 
+def CopyOp : NfOp<"copy"> {
+  let summary = "a new buffer that starts with the first `kept` bytes of another";
+  let arguments = (ins Arg<BufferType, "", [MemRead]>:$buffer, Index:$kept, Index:$bytes);
+  let results = (outs Res<BufferType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "$kept `of` $buffer `into` $bytes attr-dict";
+}
+
+def SizeOp : NfOp<"size", [Pure]> {
+  let summary = "the bytes of a buffer";
+  let arguments = (ins BufferType:$buffer);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$buffer attr-dict";
+}
+
+def SameOp : NfOp<"same", [Pure]> {
+  let summary = "whether two buffers overlap, which they do wholly or not at all";
+  let arguments = (ins BufferType:$first, BufferType:$second);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$first `,` $second attr-dict";
+}
+
 def SwapOp : NfOp<"swap", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "exchanges the contents of two owned buffers of one size, without copying";
   let arguments = (ins BufferType:$first, BufferType:$second);
@@ -62,10 +86,10 @@ def ViewOp : NfOp<"view", [Pure, SameVariadicOperandSize]> {
   let summary = "a strided grid of elements, with the offset and strides in bytes";
   let description = [{
     `whole` says that it is a C array that fills the buffer. Only a view whose indexes all name
-    different memory may be written.
+    different memory may be written, and `repeats` says that they may not.
   }];
   let arguments = (ins BufferType:$buffer, Index:$offset, Indexes:$extents, Indexes:$strides,
-                       UnitAttr:$whole);
+                       UnitAttr:$whole, UnitAttr:$repeats);
   let results = (outs ViewType:$result);
   let assemblyFormat = [{
     (`whole` $whole^)? $buffer `[` $offset `]` `extents` `(` $extents `)` `strides` `(` $strides `)`
@@ -296,8 +320,14 @@ def CheckIndexOp : NfOp<"check_index"> {
 
 def CallbackOp : NfOp<"callback"> {
   let summary = "calls the embedding program, which may fail or write to any buffer it has seen";
-  let description = [{ The first `fresh` results are new: nothing else overlaps them. }];
-  let arguments = (ins I32Attr:$site, Variadic<AnyType>:$inputs, I32Attr:$fresh);
+  let description = [{
+    The first `fresh` results are new: nothing else overlaps them. `effect` is a `CallEffect`.
+  }];
+  let arguments = (ins I32Attr:$site, Variadic<AnyType>:$inputs, I32Attr:$fresh,
+                       DefaultValuedAttr<I32Attr, "0">:$effect);
+  let extraClassDeclaration = [{
+    ::nf::CallEffect getKind() { return static_cast<::nf::CallEffect>(getEffect()); }
+  }];
   let results = (outs Variadic<AnyType>:$results);
   let assemblyFormat = [{
     $site `(` $inputs `)` `fresh` $fresh attr-dict `:` functional-type($inputs, $results)
@@ -334,10 +364,54 @@ def ShareOp : NfOp<"share", [RecursiveMemoryEffects, SingleBlock]> {
   let assemblyFormat = "$count attr-dict-with-keyword $bodyRegion";
 }
 
-def EndOp : NfOp<"end", [Pure, Terminator, HasParent<"ShareOp">]> {
-  let summary = "ends the body of an `nf.share`";
+def LaterOp : NfOp<"later", [SingleBlock]> {
+  let summary = "code that the embedding program may run after this one has ended, many times";
+  let regions = (region SizedRegion<1>:$bodyRegion);
+  let assemblyFormat = "attr-dict-with-keyword $bodyRegion";
+}
+
+def EndOp : NfOp<"end", [Pure, Terminator]> {
+  let summary = "ends a region of this dialect";
+  let arguments = (ins Variadic<AnyType>:$values);
+  let builders = [OpBuilder<(ins), [{}]>];
+  let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
+}
+
+def ListOp : NfOp<"list"> {
+  let summary = "a new list of buffers, objects and lists, which is passed on as a buffer is";
+  let results = (outs Res<BufferType, "", [MemAlloc]>:$result);
   let assemblyFormat = "attr-dict";
 }
+
+def PutOp : NfOp<"put"> {
+  let summary = "sets an item of a list, which grows as needed";
+  let description = [{
+    An `nf.item` gives only what was put with the same `channel`. Each `layer` of a list has items
+    of its own: the tangents of another's.
+  }];
+  let arguments = (ins BufferType:$list, Index:$index, AnyType:$value,
+                       OptionalAttr<I64Attr>:$channel,
+                       DefaultValuedAttr<I32Attr, "0">:$layer);
+  let assemblyFormat = "$value `in` $list `[` $index `]` attr-dict `:` type($value)";
+}
+
+def ItemOp : NfOp<"item"> {
+  let summary = "an item of a list";
+  let arguments = (ins BufferType:$list, Index:$index, OptionalAttr<I64Attr>:$channel,
+                       DefaultValuedAttr<I32Attr, "0">:$layer);
+  let results = (outs Res<AnyType, "", [MemAlloc]>:$result);
+  let assemblyFormat = "$list `[` $index `]` attr-dict `:` type($result)";
+}
+
+def ScheduleOp : NfOp<"schedule"> {
+  let summary = "asks the schedule that a list holds: the words of `Request` give those of `Answer`";
+  let description = [{ runtime/schedule.h has both. }];
+  let arguments = (ins BufferType:$list, Indexes:$request, I32Attr:$failure);
+  let results = (outs Indexes:$answer);
+  let assemblyFormat = "$list `(` $request `)` `with` $failure attr-dict `:` type($answer)";
+}
+
+include "derivative_ops.td"
 
 // Kernels
 

@@ -87,13 +87,17 @@ const std::shared_ptr<Engine>& currentEngine() {
 const Plan& planFor(Batch& batch) { return currentEngine()->planFor(batch); }
 
 CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath) {
+  // Before the cache, because its routines have numbers that hold only in this process.
+  differentiate(module);
   const std::shared_ptr<Engine>& engine = currentEngine();
   return {engine->compiler().compile(module, fastMath), engine};
 }
 
 std::vector<Remark> explainProgram(mlir::ModuleOp module) {
+  std::vector<Remark> remarks = differentiate(module);
   Dump dump("explanation");
-  return runPipeline(module, arrayPipeline(), dump);
+  llvm::append_range(remarks, runPipeline(module, arrayPipeline(), dump));
+  return remarks;
 }
 
 }  // namespace nf::engine

@@ -32,5 +32,9 @@ CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath);
 /// A file, a line in it, and a decision about that line.
 using Remark = std::tuple<std::string, int, std::string>;
 std::vector<Remark> explainProgram(mlir::ModuleOp module);
+/// What both throw if a line keeps a derivative from being taken.
+struct NoDerivative {
+  Remark reason;
+};
 
 }  // namespace nf::engine

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "autodiff/passes.h"
 #include "codegen/elementwise.h"
 #include "codegen/host_program.h"
 #include "engine/dump.h"
@@ -19,12 +20,41 @@ namespace {
 
 using namespace mlir;
 
+/// Marks an error that is the user's to mend.
+constexpr StringLiteral kRefusalNote = "there is no derivative";
+
 struct ArrayPass {
   StringLiteral name;
   void (*run)(Block&);
 };
 
+struct DerivativePass {
+  StringLiteral name;
+  void (*run)(ir::DerivativeOp);
+};
+
+/// They follow "promote-temporaries", so that they see formulas, and work on one derivative.
+constexpr std::array kDerivativePasses = {
+    // First, so that nothing from outside is ever active.
+    DerivativePass{"protect-caller", autodiff::protectCaller},
+    DerivativePass{"expand-recurrences", autodiff::expandRecurrences},
+    // Before any push, since a value is pushed where it is defined.
+    DerivativePass{"hoist-invariants", autodiff::hoistInvariants},
+    DerivativePass{"add-tangents", autodiff::addTangents},
+    DerivativePass{"add-reverse-pass", autodiff::addReversePass},
+    // What nothing uses then shows, and so need not be saved.
+    DerivativePass{"carry-gradients", autodiff::carryGradients},
+    // A read that can be repeated is free for the cut.
+    DerivativePass{"save-once", autodiff::saveOnce},
+    DerivativePass{"cut-tape", autodiff::cutTape},
+    // When it is known what a loop tapes. This removes the tapes of the loops that it takes.
+    DerivativePass{"checkpoint-loops", autodiff::checkpointLoops},
+    DerivativePass{"remove-tapes", autodiff::removeTapes},
+    DerivativePass{"inline-derivative", autodiff::inlineDerivative},
+};
+
 constexpr std::array kArrayPasses = {
+    ArrayPass{"lower-copies", transforms::lowerCopies},
     ArrayPass{"unroll-short-sums", transforms::unrollShortSums},
     // Start from as few stores as possible. Each of the next two passes adds some back.
     ArrayPass{"promote-temporaries", transforms::promoteTemporaries},
@@ -47,11 +77,23 @@ constexpr std::array kArrayPasses = {
     ArrayPass{"hoist-index-tests", transforms::hoistIndexTests},
 };
 
-/// Runs on the module, because outlining adds to it.
-class OnEachFunction : public Pass {
- public:
-  OnEachFunction(TypeID id, const ArrayPass& pass) : Pass(id, "builtin.module"), pass_(pass) {}
+void runOn(ModuleOp module, const ArrayPass& pass) {
+  for (const func::FuncOp function : llvm::to_vector(module.getOps<func::FuncOp>())) {
+    SmallVector<Block*> blocks;
+    function->walk([&](Block* block) { blocks.push_back(block); });
+    for (Block* block : blocks) pass.run(*block);
+  }
+}
 
+void runOn(ModuleOp module, const DerivativePass& pass) {
+  if (const ir::DerivativeOp derivative = autodiff::nextDerivative(module)) pass.run(derivative);
+}
+
+/// Runs on the module, because outlining adds to it.
+template <class Row>
+class PassOfTable : public Pass {
+ public:
+  PassOfTable(TypeID id, const Row& pass) : Pass(id, "builtin.module"), pass_(pass) {}
   StringRef getName() const override { return pass_.name; }
   StringRef getArgument() const override { return pass_.name; }
   void getDependentDialects(DialectRegistry& registry) const override {
@@ -62,21 +104,33 @@ class OnEachFunction : public Pass {
   bool canScheduleOn(RegisteredOperationName name) const override {
     return name.getStringRef() == getOpName();
   }
-  std::unique_ptr<Pass> clonePass() const override {
-    return std::make_unique<OnEachFunction>(*this);
-  }
+  std::unique_ptr<Pass> clonePass() const override { return std::make_unique<PassOfTable>(*this); }
   void runOnOperation() override {
-    for (const func::FuncOp function :
-         llvm::to_vector(cast<ModuleOp>(getOperation()).getOps<func::FuncOp>())) {
-      SmallVector<Block*> blocks;
-      function->walk([&](Block* block) { blocks.push_back(block); });
-      for (Block* block : blocks) pass_.run(*block);
+    try {
+      runOn(cast<ModuleOp>(getOperation()), pass_);
+    } catch (const autodiff::Refusal& refusal) {
+      emitError(refusal.location, refusal.reason).attachNote() << kRefusalNote;
+      signalPassFailure();
     }
   }
 
  private:
-  ArrayPass pass_;
+  Row pass_;
 };
+
+template <class Row, size_t Count>
+void registerAll(const std::array<Row, Count>& passes) {
+  static TypeIDAllocator ids;
+  for (const Row& pass : passes) {
+    registerPass(
+        [&pass, id = ids.allocate()] { return std::make_unique<PassOfTable<Row>>(id, pass); });
+  }
+}
+
+template <class Table>
+std::string namesOf(const Table& passes) {
+  return llvm::join(llvm::map_range(passes, [](const auto& pass) { return pass.name; }), ",");
+}
 
 class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
  public:
@@ -121,18 +175,24 @@ class DumpAfterEachPass : public PassInstrumentation {
 }  // namespace
 
 void registerPasses() {
-  static TypeIDAllocator ids;
-  for (const ArrayPass& pass : kArrayPasses) {
-    registerPass(
-        [&pass, id = ids.allocate()] { return std::make_unique<OnEachFunction>(id, pass); });
-  }
+  registerAll(kDerivativePasses);
+  registerAll(kArrayPasses);
   PassRegistration<LowerForCpu>();
 }
 
 std::string arrayPipeline() {
-  if (!settings.passes.empty()) return settings.passes;
-  return llvm::join(llvm::map_range(kArrayPasses, [](const ArrayPass& pass) { return pass.name; }),
-                    ",");
+  return settings.passes.empty() ? namesOf(kArrayPasses) : settings.passes;
+}
+
+std::vector<Remark> differentiate(ModuleOp module) {
+  std::vector<Remark> remarks;
+  while (autodiff::nextDerivative(module)) {
+    Dump dump("derivative");
+    dump.stage("stage", "mlir", [&](raw_ostream& out) { module->print(out); });
+    llvm::append_range(
+        remarks, runPipeline(module, "promote-temporaries," + namesOf(kDerivativePasses), dump));
+  }
+  return remarks;
 }
 
 std::string kernelPipeline(const codegen::CpuOptions& options, bool fastMath) {
@@ -144,10 +204,15 @@ std::vector<Remark> runPipeline(ModuleOp module, const std::string& pipeline, Du
   std::string errors;
   llvm::raw_string_ostream stream(errors);
   std::vector<Remark> remarks;
+  std::optional<Remark> refusal;
   const ScopedDiagnosticHandler handler(module.getContext(), [&](Diagnostic& diagnostic) {
     const auto line = dyn_cast<FileLineColLoc>(diagnostic.getLocation());
     if (line && diagnostic.getSeverity() == DiagnosticSeverity::Remark) {
       remarks.emplace_back(line.getFilename().str(), line.getLine(), diagnostic.str());
+    } else if (llvm::any_of(diagnostic.getNotes(),
+                            [](Diagnostic& note) { return note.str() == kRefusalNote; })) {
+      refusal.emplace(Remark{line ? line.getFilename().str() : "", line ? line.getLine() : 0,
+                             diagnostic.str()});
     } else {
       stream << diagnostic << "\n";
     }
@@ -156,6 +221,7 @@ std::vector<Remark> runPipeline(ModuleOp module, const std::string& pipeline, Du
   manager.enableVerifier(settings.verify);
   manager.addInstrumentation(std::make_unique<DumpAfterEachPass>(dump));
   if (failed(parsePassPipeline(pipeline, manager, stream)) || failed(manager.run(module))) {
+    if (refusal) throw NoDerivative{*refusal};
     throw std::runtime_error("the passes \"" + pipeline + "\" failed: " + errors);
   }
   return remarks;

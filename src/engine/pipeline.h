@@ -17,6 +17,9 @@ std::string arrayPipeline();
 /// From kernels, and a host function if there is one, to the LLVM dialect.
 std::string kernelPipeline(const codegen::CpuOptions& options, bool fastMath = false);
 
+/// Turns every derivative into ordinary code, and gives what the passes said.
+std::vector<Remark> differentiate(mlir::ModuleOp module);
+
 class Dump;
 /// Gives what the passes said of their decisions. Throws if `pipeline` is not valid or one fails.
 std::vector<Remark> runPipeline(mlir::ModuleOp module, const std::string& pipeline, Dump& dump);

@@ -6,10 +6,11 @@
 
 namespace nf::abi {
 
-/// A buffer or an object. The program counts its own references.
+/// A buffer, a list or an object. The program counts its own references.
 struct Handle {
   char* data;
   int64_t references;
+  int64_t bytes;  ///< From `data` on. For a list, those of its items.
 };
 
 /// Room for one scalar, or for the address of a handle.
@@ -42,6 +43,13 @@ struct Host {
   int64_t (*share)(Host*, LoopBody, const void* captured, int64_t count);
   /// The results replace the inputs in `words`, and their handles come with one reference.
   int64_t (*call)(Host*, int64_t site, Word* words);
+  /// Any buffer can serve as a list. `item` gives a reference.
+  int64_t (*put)(Host*, Handle* list, int64_t layer, int64_t index, Handle* item);
+  Handle* (*item)(Host*, Handle* list, int64_t layer, int64_t index);
+  /// As `Schedule::answer`.
+  int64_t (*schedule)(Host*, Handle* list, const void* request, void* answer);
+  /// As `nf.later`. It copies `captured`, and its body gets no range.
+  int64_t (*keep)(Host*, LoopBody, const void* captured, int64_t bytes);
   /// Called every few milliseconds at most, so that the program can be interrupted.
   int64_t (*poll)(Host*);
 

@@ -1,6 +1,7 @@
 #include "runtime/host_run.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 #include <ranges>
 #include <utility>
@@ -49,7 +50,7 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
     abi::Handle* handle = nullptr;
     attempt(host, [&](HostRun& run) {
       Storage storage = run.storageFor(bytes);
-      Held& held = run.hold(storage.data());
+      Held& held = run.hold(storage.data(), bytes);
       held.storage = std::move(storage);
       handle = &held;
     });
@@ -58,6 +59,10 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
   free = [](abi::Host* host, abi::Handle* handle) {
     auto* held = static_cast<Held*>(handle);
     auto& run = *static_cast<HostRun*>(host);
+    held->schedule.reset();
+    for (const auto& items : std::exchange(held->layers, {})) {
+      for (abi::Handle* item : items) run.release(item);
+    }
     const size_t room = held->storage.bytes() < kLargeBytes ? kMaxRetired : kMaxRetiredLarge;
     if (run.hasPutOff != 0 && held->storage && run.retired_.size() < room) {
       run.retired_.push_back(std::move(held->storage));
@@ -107,6 +112,47 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
     });
   };
   poll = [](abi::Host* host) { return attempt(host, [](HostRun& run) { run.checkInterrupts(); }); };
+  keep = [](abi::Host* host, abi::LoopBody body, const void* captured, int64_t bytes) {
+    return attempt(host, [&](HostRun& run) {
+      run.captured_.resize((bytes / sizeof(abi::Word)) + 1);
+      std::memcpy(run.captured_.data(), captured, bytes);
+      run.later_ = body;
+    });
+  };
+  offerLists();
+}
+
+void HostRun::offerLists() {
+  put = [](abi::Host* host, abi::Handle* list, int64_t layer, int64_t index, abi::Handle* value) {
+    return attempt(host, [&](HostRun& run) {
+      std::vector<abi::Handle*>& items = static_cast<Held*>(list)->itemsIn(layer);
+      if (index >= std::ssize(items)) items.resize(index + 1);
+      ++value->references;
+      list->bytes += value->bytes + int64_t{sizeof(Held)};
+      run.release(std::exchange(items[index], value));
+    });
+  };
+  item = [](abi::Host*, abi::Handle* list, int64_t layer, int64_t index) {
+    abi::Handle* found = static_cast<Held*>(list)->layers[layer][index];
+    ++found->references;
+    return found;
+  };
+  schedule = [](abi::Host* host, abi::Handle* list, const void* request, void* answer) {
+    return attempt(host, [&](HostRun& run) {
+      Held& held = *static_cast<Held*>(list);
+      if (!held.schedule) {
+        held.schedule = std::make_unique<Schedule>(
+            held.itemsIn(0), [&run](abi::Handle* record) { run.release(record); });
+      }
+      *static_cast<Schedule::Answer*>(answer) =
+          held.schedule->answer(*static_cast<const Schedule::Request*>(request));
+      held.bytes = held.schedule->heldBytes();
+    });
+  };
+}
+
+void HostRun::release(abi::Handle* handle) {
+  if (handle != nullptr && --handle->references == 0) free(this, handle);
 }
 
 /// How long an iteration takes may depend on anything, so the first ones are timed. The results do
@@ -169,7 +215,7 @@ void HostRun::afterWork(double work) {
   checkInterrupts();
 }
 
-HostRun::Held& HostRun::hold(char* data) {
+HostRun::Held& HostRun::hold(char* data, int64_t bytes) {
   if (free_.empty()) {
     if (free_.capacity() <= handles_.size()) free_.reserve(2 * handles_.size() + 8);
     free_.push_back(&handles_.emplace_back());
@@ -178,13 +224,22 @@ HostRun::Held& HostRun::hold(char* data) {
   free_.pop_back();
   held.data = data;
   held.references = 1;
+  held.bytes = bytes;
   return held;
 }
 
 void HostRun::run(abi::Program program) {
   program(this);
   finishLaunches();
-  if (error_) std::rethrow_exception(error_);
+  if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
+}
+
+void HostRun::resume() {
+  status = {};
+  run([](abi::Host* host) {
+    auto& self = *static_cast<HostRun*>(host);
+    self.later_(host, self.captured_.data(), nullptr);
+  });
 }
 
 }  // namespace nf

@@ -7,6 +7,7 @@
 
 #include "runtime/chain.h"
 #include "runtime/host_abi.h"
+#include "runtime/schedule.h"
 #include "runtime/shared_loop.h"
 #include "runtime/storage.h"
 
@@ -20,8 +21,15 @@ class HostRun : protected abi::Host {
  protected:
   struct Held : abi::Handle {
     Storage storage;
+    std::vector<std::vector<abi::Handle*>> layers;
+    std::unique_ptr<Schedule> schedule;
     /// Whatever else the embedding program keeps alive with it.
     std::shared_ptr<void> attachment;
+
+    std::vector<abi::Handle*>& itemsIn(size_t layer) {
+      layers.resize(std::max(layers.size(), layer + 1));
+      return layers[layer];
+    }
   };
 
   explicit HostRun(int32_t wordCount);
@@ -29,8 +37,11 @@ class HostRun : protected abi::Host {
 
   /// Throws what any of the functions that the program called threw.
   void run(abi::Program program);
+  /// The same for what the program has left for later.
+  void resume();
+  bool canResume() const { return later_ != nullptr; }
   /// With one reference.
-  Held& hold(char* data);
+  Held& hold(char* data, int64_t bytes = 0);
 
   virtual void callSite(int64_t site, abi::Word* words) = 0;
   /// Throws to stop the program.
@@ -39,6 +50,8 @@ class HostRun : protected abi::Host {
  private:
   template <class Body>
   static int64_t attempt(abi::Host* host, Body body) noexcept;
+  void offerLists();
+  void release(abi::Handle* handle);
   void afterWork(double work);
   void runLoop(const SharedLoop& loop);
   bool hasFailed() const { return status.error != 0 || error_; }
@@ -60,6 +73,8 @@ class HostRun : protected abi::Host {
     int runs;
   };
   std::array<ShortLoop, 7> shortLoops_{};
+  abi::LoopBody later_ = nullptr;
+  std::vector<abi::Word> captured_;
   std::exception_ptr error_;
 };
 

@@ -3,7 +3,9 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/abi.h"
@@ -40,6 +42,9 @@ struct Routine {
 /// Gives its number, which means nothing in another process. Callers take turns.
 int32_t addRoutine(Routine routine);
 const Routine& routineAt(int32_t number);
+/// The inner loop of NumPy's ufunc `name` for these operands, the last of which is the result.
+/// The embedding program supplies it, and throws an `Error` if there is none.
+inline int32_t (*findRoutine)(std::string_view name, std::span<const DType> dtypes) = nullptr;
 
 /// One call of a routine, over any leading axes that its operands share.
 class RoutineCall {

@@ -109,12 +109,14 @@ ValueIds ProgramBuilder::makeLoop(BlockId body, const ValueIds& initial, const V
 }
 
 ValueIds ProgramBuilder::callback(int32_t site, const ValueIds& inputs,
-                                  const std::vector<ValueType>& results, int32_t fresh) {
+                                  const std::vector<ValueType>& results, int32_t fresh,
+                                  CallEffect effect) {
   forgetFacts();
   SmallVector<Type> types;
   for (const ValueType type : results) types.push_back(typeOf(type));
-  return addAll(
-      CallbackOp::create(builder_, location_, types, site, operandsOf(inputs), fresh).getResults());
+  return addAll(CallbackOp::create(builder_, location_, types, site, operandsOf(inputs), fresh,
+                                   static_cast<uint32_t>(effect))
+                    .getResults());
 }
 
 int32_t ProgramBuilder::defer(int32_t site, const ValueIds& inputs, int32_t pendingWord) {

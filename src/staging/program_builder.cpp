@@ -1,4 +1,4 @@
-// Values, inputs and arrays. scalars.cpp and control_flow.cpp have the rest of the class.
+// Values, inputs and arrays. scalars.cpp, control_flow.cpp and derivatives.cpp have the rest.
 
 #include "staging/program_builder.h"
 
@@ -69,8 +69,17 @@ void ProgramBuilder::replaceRedundantInputs() {
 ModuleOp ProgramBuilder::finish() {
   func::ReturnOp::create(builder_, location_);
   replaceRedundantInputs();
+  giveResultsOfDerivatives();
   module_->walk([](Block* block) { mergeEqualViews(*block); });
   return *module_;
+}
+
+void ProgramBuilder::noteExamples() {
+  for (const auto& [atom, value] : atomValues_) {
+    const std::optional<int64_t> example = integers_.exampleOf(Polynomial::of(atom));
+    if (example)
+      value.getDefiningOp()->setAttr(kExampleAttribute, builder_.getI64IntegerAttr(*example));
+  }
 }
 
 std::vector<Guard> ProgramBuilder::guards() const {
@@ -178,9 +187,11 @@ InputOp ProgramBuilder::input(Type type, IntegerAttr memory) {
   return InputOp::create(entry, location_, type, takeWords(1), memory);
 }
 
-Extent ProgramBuilder::inputInteger(int64_t example, std::optional<int64_t> least) {
+Extent ProgramBuilder::inputInteger(std::optional<int64_t> example, std::optional<int64_t> least) {
   InputOp op = input(builder_.getIndexType());
-  AtomInfo info{.kind = AtomInfo::Kind::Input, .least = least, .example = example};
+  AtomInfo info{.kind = example ? AtomInfo::Kind::Input : AtomInfo::Kind::Unknown,
+                .least = least,
+                .example = example.value_or(0)};
   if (least) {
     info.most = kLongestAxis;
     op->setAttr(kLeastAttribute, builder_.getI64IntegerAttr(*least));

@@ -27,6 +27,8 @@ class ProgramBuilder final : public Stager, StatementWriter {
   const Failure& here() const { return here_; }
   /// Ends the function. The module has one, without arguments or results.
   mlir::ModuleOp finish();
+  /// Lets the passes give sizes in numbers. The program is then not for the cache.
+  void noteExamples();
   const std::vector<Failure>& failures() const { return failures_; }
   std::vector<Guard> guards() const;
   int32_t wordCount() const { return words_; }
@@ -46,8 +48,8 @@ class ProgramBuilder final : public Stager, StatementWriter {
 
   // Inputs. Each takes the next word.
   int32_t takeWords(int32_t count) { return std::exchange(words_, words_ + count); }
-  /// An extent has `least`.
-  Extent inputInteger(int64_t example, std::optional<int64_t> least);
+  /// An extent has `least`. Without an example no guard depends on it.
+  Extent inputInteger(std::optional<int64_t> example, std::optional<int64_t> least);
   ValueId inputScalar(DType dtype);
   ValueId inputBuffer(int32_t memory);
   ValueId inputObject();
@@ -94,10 +96,22 @@ class ProgramBuilder final : public Stager, StatementWriter {
                     const std::optional<Scalar>& goOn);
 
   ValueIds callback(int32_t site, const ValueIds& inputs, const std::vector<ValueType>& results,
-                    int32_t fresh);
+                    int32_t fresh, CallEffect effect);
   /// Gives the first of the words that it takes for the inputs.
   int32_t defer(int32_t site, const ValueIds& inputs, int32_t pendingWord);
   std::optional<ValueId> callC(Extent address, const ValueIds& inputs, std::optional<DType> result);
+
+  // Derivatives: dialect/derivative_ops.td describes them. The values of a derivative's block can
+  // be used after it. A rule's inputs and outputs are buffers.
+
+  void makeDerivative(BlockId body, int32_t number, bool isForward, Extent budget);
+  void makeRule(BlockId body, int32_t number, ValueIds inputs, const ValueIds& outputs);
+  void makeLater(BlockId body);
+  void pull(int32_t number);
+  ValueId shadow(ValueId buffer);
+  void freeze(ValueId buffer);
+  /// The derivatives with these numbers take it for a constant.
+  Array detachedCopy(const Array& array, std::span<const int32_t> numbers);
 
  private:
   struct Entry {
@@ -137,6 +151,8 @@ class ProgramBuilder final : public Stager, StatementWriter {
   /// Of the buffers that a write to this one may change, or of all.
   void forgetFacts(std::optional<ValueId> written = std::nullopt);
   void replaceRedundantInputs();
+  void giveResultsOfDerivatives();
+  void giveBlock(BlockId block, mlir::Region& region);
   void close(BlockId block, const ValueIds& results);
 
   mlir::OwningOpRef<mlir::ModuleOp> module_;

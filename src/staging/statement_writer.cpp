@@ -43,7 +43,8 @@ Value StatementWriter::writeLayout(const Buffer& buffer, const Layout& layout) {
   const bool whole = layout.dense && own.dense && layout.offset == 0 && layout.dtype == own.dtype &&
                      extents == extentsOf(own);
   if (layout.dense) strides = denseLayout(builder_, extents, layout.dtype).strides;
-  return view = ViewOp::create(builder_, location_, type, memory, offset, extents, strides, whole);
+  return view = ViewOp::create(builder_, location_, type, memory, offset, extents, strides, whole,
+                               !layout.distinct);
 }
 
 /// `view` broadcast to the loops. Its axes line up with the last ones of `loops`.

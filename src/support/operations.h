@@ -51,6 +51,13 @@ constexpr const ElementwiseInfo& infoOf(Elementwise op) {
   return kElementwise[static_cast<size_t>(op)];
 }
 
+/// Whether the table has code for it. If not, a routine computes it.
+constexpr bool hasCode(Elementwise op, DType computed) {
+  constexpr std::string_view kLetters = "biifc";  // By `Kind`.
+  return infoOf(op).kinds.find(kLetters[static_cast<size_t>(kindOf(computed))]) !=
+         std::string_view::npos;
+}
+
 /// What NumPy starts a `reduce` with, for the operations that have it and are not a `Reduction`.
 constexpr std::optional<double> identityOf(Elementwise op) {
   using enum Elementwise;
@@ -93,6 +100,15 @@ constexpr std::optional<Enum> findByName(const Table& table, std::string_view na
   }
   return std::nullopt;
 }
+
+/// What a call back into the embedding program may do, besides giving its results.
+enum class CallEffect : uint8_t {
+  Anything,
+  OnArguments,  ///< It runs none of the user's code.
+  Repeatable,   ///< As that, and all such calls may be made again, in order.
+  Shows,        ///< It prints or makes text, from which no number comes back.
+  None,
+};
 
 /// Which loops of a kernel's nest are reduced.
 enum class Nest : uint8_t {

@@ -12,7 +12,10 @@ constexpr int64_t kMaxStackBytes = 256;
 
 /// Nothing can refer to it once its block has ended.
 bool endsWithItsBlock(AllocOp alloc) {
-  return llvm::all_of(alloc->getUsers(), llvm::IsaPred<DispatchOp, CallRoutineOp, LoadOp, StoreOp>);
+  return llvm::all_of(alloc->getUsers(), [&](Operation* user) {
+    return isa<DispatchOp, CallRoutineOp, LoadOp, StoreOp>(user) &&
+           user->getParentOfType<LaterOp>() == alloc->getParentOfType<LaterOp>();
+  });
 }
 
 }  // namespace

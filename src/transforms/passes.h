@@ -10,6 +10,9 @@ namespace nf::transforms {
 /// The attribute by which `groupStatements` tells `outlineKernels` its groups.
 inline constexpr llvm::StringLiteral kGroupAttribute = "group";
 
+/// Replaces each `nf.copy` with an allocation and a statement.
+void lowerCopies(mlir::Block& block);
+
 /// Makes elementwise work of sums over a last axis of a few components, so that they fuse.
 /// Not for narrow types, whose many lanes would be loaded one by one.
 void unrollShortSums(mlir::Block& block);

@@ -16,12 +16,11 @@ from .parts import as_array, borrow_loop, empty_in_order, into, iota, np
 def _routine(name: str, dtype: numpy.dtype[Any], is_scaled: bool) -> tuple[int, Any, Any, Any]:
     """With the dtypes of its scale and its result, and the dtype that NumPy returns."""
     loops = importlib.import_module("numpy.fft._pocketfft_umath")
-    ufuncs = (loops.rfft_n_even, loops.rfft_n_odd) if name == "rfft" else (getattr(loops, name),)
+    ufunc = getattr(loops, "rfft_n_even" if name == "rfft" else name)
     real = numpy.result_type(numpy.empty(0, dtype).real.dtype, 1.0)
     returned = real if name == "irfft" else numpy.result_type(dtype, 1j)
-    dtypes = ufuncs[0].resolve_dtypes((dtype, real if is_scaled else int, returned))
-    routines = [borrow_loop(ufunc, *dtypes) for ufunc in ufuncs]
-    return _core.by_parity(*routines) if name == "rfft" else routines[0], real, dtypes[2], returned
+    dtypes = ufunc.resolve_dtypes((dtype, real if is_scaled else int, returned))
+    return borrow_loop(name, *dtypes), real, dtypes[2], returned
 
 
 def _transform(

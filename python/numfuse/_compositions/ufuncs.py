@@ -21,7 +21,7 @@ def _borrowed(ufunc: Any, inputs: Any, dtypes: Any) -> Any:
     if type(model) is not ndarray:
         return NotImplemented
     result = np.empty_like(model, dtypes[-1])
-    _core.call_routine(parts.borrow_loop(ufunc, *dtypes), result, *inputs)
+    _core.call_routine(parts.borrow_loop(ufunc.__name__, *dtypes), result, *inputs)
     return result
 
 

@@ -100,6 +100,7 @@ def _of_instance(state: State, record: Record, name: str) -> Value:
                 classmethod,
                 types.MemberDescriptorType,
             ) or not hasattr(type(found), "__get__")
+            is_own |= name in getattr(record.place.example, "__dict__", ())
         value = value_at(state, record, name) if is_own else UNBOUND
         if value is not UNBOUND:
             return bound_or_fail(

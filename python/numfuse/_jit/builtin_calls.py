@@ -97,6 +97,7 @@ def in_python(state: State, function: Any, args: list[Value], kwargs: dict[str, 
         result=RESULT_TYPES.get(function),
         only_reads=is_text or function in (len, bool, isinstance, sum),
         runs_user_code=False if is_text else None,
+        effect="shows" if is_text else None,
     )
     if is_text and function is not print:
         result.cls = str
@@ -356,7 +357,7 @@ def container_method(
         )
         return containers.new_container(state, record.cls, dict(items))
     if record.cls is list and name == "append" and len(args) == 1:
-        containers.may_grow(state, record)
+        containers.may_grow(state, record, args[0])
         return containers.store(state, record, len(record.cells), args[0])
     if record.cls is dict and name == "get" and len(args) in (1, 2) and is_constant(args[0]):
         is_there = args[0] in containers.keys_of(state, record)

@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 from .._compositions.parts import inverse
 from .._core import Handle, Scalar
 from .reach import leave_to_python
+from .sparse import CHANGES_MATRIX
 from .state import State
 from .values import (
     UNBOUND,
@@ -16,6 +17,7 @@ from .values import (
     Cell,
     Choice,
     Function,
+    Growing,
     Iterable,
     Missing,
     NewArray,
@@ -23,6 +25,7 @@ from .values import (
     Opaque,
     Record,
     Refused,
+    Special,
     Super,
     Value,
     is_array,
@@ -53,6 +56,7 @@ class Site:
         self.user_code: list[Any] = []  # Objects through which the call may run the user's code.
         self.has_unknown_code = False
         self.has_output = False
+        self.has_mutable_objects = False
         self.takes_numpy = False  # Its arrays are NumPy's, whichever the caller uses.
 
     def constant(self, value: Any) -> str:
@@ -75,6 +79,7 @@ class Site:
         if cls is Opaque:
             self.has_unknown_code |= not value.is_library
             self.has_output |= value.is_output
+            self.has_mutable_objects |= not value.matrix
             return self._input(value.handle)
         if cls is Missing or is_constant(value):
             if isinstance(value, type) and not self._state.outside.is_library(value):
@@ -92,6 +97,11 @@ class Site:
             return f"({self.listed(value.options)})[{self.text(value.tag)}]"
         if cls is Record:
             return self._record(value)
+        if cls is Growing:
+            self._state.hints.opaque.add(value.key)
+            self._state.restage()
+        if cls is Special and value.place is None:
+            raise Refused("it passes a pullback to Python")
         if cls is Iterable:
             return f"{self.constant(value.maker)}({self.listed(value.arguments)})"
         if cls is Super:
@@ -108,7 +118,7 @@ class Site:
             return self.call(types.MethodType, (value.function, value.receiver), {})
         return self._function(value)
 
-    def _function(self, function: Function) -> str:
+    def _function(self, function: Any) -> str:
         if function.place is None:
             self._state.hints.in_python[function.key] = "the function is passed to Python"
             self._state.restage()
@@ -175,10 +185,12 @@ def emit(
     results: list[Any],
     is_fresh: bool = False,
     runs_user_code: bool | None = None,
+    effect: str | None = None,
 ) -> list[Value]:
     """Make the callback, and read again what it may have changed.
 
     `Staging.callback` describes `results`. By default it runs the user's code if it is given any.
+    `effect` is "shows" or "none" for a call that a derivative need not fear.
     """
     if runs_user_code is None:
         runs_user_code = bool(site.user_code or site.has_unknown_code)
@@ -192,9 +204,16 @@ def emit(
         if state.outside.is_reloaded(cell, runs_user_code)
     ]
     reloads = [(cell.place.index, number_type(cell.value)) for cell in cells if cell.place]
+    if runs_user_code and state.derivatives and not state.is_in_custom_rule:
+        state.where_python_ran = state.where
+    if effect is None or runs_user_code:
+        usual = "anything" if runs_user_code else "arguments"
+        effect = "repeatable" if state.is_in_custom_rule else usual
+    function = site.compile(expression)
     values = state.program.callback(
-        site.compile(expression), site.inputs, results, is_fresh, reloads, False, site.takes_numpy
+        function, site.inputs, results, is_fresh, reloads, False, site.takes_numpy, effect
     )
+    state.where_of.update({value.id: state.where for value in values if type(value) is Handle})
     state.has_called_back = True
     for cell, value in zip(cells, values[len(results) :], strict=True):
         old = cell.value
@@ -220,6 +239,7 @@ def call_back(
     only_reads: bool = False,
     runs_user_code: bool | None = None,
     takes_numpy: bool = False,
+    effect: str | None = None,
 ) -> Value:
     """Call `function` in Python when the program gets here.
 
@@ -231,8 +251,12 @@ def call_back(
     expression = site.call(function, args, kwargs or {})
     if reason and not site.has_output:
         state.note(f"calls back into Python for {describe(function)}: {reason}", is_fallback=True)
+    if only_reads and result and not site.has_mutable_objects:
+        effect = effect or "none"
+    if state.derivatives and _may_change_matrix(function, args):
+        state.where_matrix_changed = state.where
     if type(result) not in (NewArray, NewTuple):
-        return emit(state, site, expression, [result], False, runs_user_code)[0]
+        return emit(state, site, expression, [result], False, runs_user_code, effect)[0]
     kinds = result.items if type(result) is NewTuple else (result,)
     arrange = _each_in_memory_order if type(result) is NewTuple else _in_memory_order
     expression = f"{site.constant(arrange)}({expression}, {site.constant(result)})"
@@ -240,16 +264,29 @@ def call_back(
     values = [
         value.transpose(inverse(kind.order)) if type(kind) is NewArray else value
         for kind, value in zip(
-            kinds, emit(state, site, expression, forms, True, runs_user_code), strict=True
+            kinds, emit(state, site, expression, forms, True, runs_user_code, effect), strict=True
         )
     ]
     return tuple_like(result.cls, values) if type(result) is NewTuple else values[0]
+
+
+def _may_change_matrix(function: Value, args: Sequence[Value]) -> bool:
+    if type(function) is Bound:
+        subject, name = function.receiver, function.function
+    else:
+        subject = args[0] if args else None
+        name = args[1] if function is getattr else getattr(function, "__name__", "")
+    return type(subject) is Opaque and bool(subject.matrix) and name in CHANGES_MATRIX
 
 
 def call_library_for(
     state: State, function: Value, args: Sequence[Value], kwargs: dict[str, Value], result: Any
 ) -> Value:
     """For work that a library is meant to do, which gives a result of a known type."""
+    if state.levels:
+        with_rule = state.call_with_rule(function, args, kwargs, result)
+        if with_rule is not NotImplemented:
+            return with_rule
     state.note(f"calls a library for {describe(function)}, through Python")
     return call_back(
         state,
@@ -261,6 +298,7 @@ def call_library_for(
         only_reads=True,
         runs_user_code=False,
         takes_numpy=True,
+        effect="none",
     )
 
 
@@ -288,7 +326,14 @@ def raise_in_python(
 ) -> NoReturn:
     """For a call that is sure to raise, so that it raises Python's own exception."""
     call_back(
-        state, function, *args, kwargs=kwargs, reason=None, only_reads=True, runs_user_code=False
+        state,
+        function,
+        *args,
+        kwargs=kwargs,
+        reason=None,
+        only_reads=True,
+        runs_user_code=False,
+        effect="shows",
     )
     state.fail("RuntimeError", f"{describe(function)} was expected to raise an exception")
 
@@ -310,18 +355,25 @@ def handle_of(state: State, value: Value) -> Handle:
     site = Site(state, False)
     expression = site.text(value)
     # It changes nothing, so nothing is read again.
+    effect = "arguments" if any(map(is_array, site.inputs)) else "none"
     handle: Handle = state.program.callback(
-        site.compile(expression), site.inputs, [None], False, [], False, False
+        site.compile(expression), site.inputs, [None], False, [], False, False, effect
     )[0]
     return handle
 
 
 def write_outside(state: State, cell: Cell, value: Value) -> None:
-    """Assign to something of the caller's, by the time that Python next runs."""
+    """Assign to something of the caller's, by the time that Python next runs.
+
+    Under a derivative only the function sees it.
+    """
     place = cell.place
     assert place and place.parent
     if value is UNBOUND:
         raise Refused("it deletes something of the caller's")
+    if state.derivatives:
+        state.withheld.add(cell)
+        return state.write(cell, value)
     site = Site(state, False)
     _, access, key = place.path
     setter = site.constant(setattr if access == "attribute" else operator.setitem)
@@ -334,4 +386,6 @@ def write_outside(state: State, cell: Cell, value: Value) -> None:
 def finish(state: State, value: Value) -> None:
     site = Site(state, True)
     expression = site.text(value)
-    state.program.callback(site.compile(expression), site.inputs, [], False, [], True, False)
+    state.program.callback(
+        site.compile(expression), site.inputs, [], False, [], True, False, "anything"
+    )

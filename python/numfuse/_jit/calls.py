@@ -7,6 +7,7 @@ from types import CodeType
 from . import (
     attributes,
     containers,
+    library_rules,
     numpy_calls,
 )
 from .callbacks import call_back, describe, raise_in_python
@@ -18,11 +19,13 @@ from .source import definition_of
 from .state import State
 from .statements import Statements
 from .values import (
+    STAGED_MARK,
     UNBOUND,
     Bound,
     Function,
     Opaque,
     Refused,
+    Special,
     Value,
     is_constant,
     number_type,
@@ -78,7 +81,8 @@ def _bind(
 def inline(state: State, function: Function, args: list[Value], kwargs: dict[str, Value]) -> Value:
     source = function.source
     node = definition_of(source) if isinstance(source, CodeType) else source
-    if node in state.open_functions or len(state.open_functions) > _DEEPEST_CALL:
+    is_open = node in state.open_functions and STAGED_MARK not in function.globals
+    if is_open or len(state.open_functions) > _DEEPEST_CALL:
         raise Refused("it is recursive")
     outer = state.where, state.function_name, state.site
     with state.within((state.site, node)):
@@ -110,6 +114,8 @@ def call(state: State, callee: Value, args: list[Value], kwargs: dict[str, Value
     def of(function: Value) -> Value:
         if type(function) is Function:
             return _call_function(state, function, args, kwargs)
+        if type(function) is Special:
+            return function.call(*args, **kwargs)
         if type(function) is Bound and type(function.function) is Function:
             return _call_function(state, function.function, [function.receiver, *args], kwargs)
         if type(function) is Bound:
@@ -145,7 +151,9 @@ def call(state: State, callee: Value, args: list[Value], kwargs: dict[str, Value
                 else "the object is used by Python",
             )
         if isinstance(function, type) and issubclass(function, BaseException):
-            return call_back(state, function, *args, kwargs=kwargs, reason=None, only_reads=True)
+            return call_back(
+                state, function, *args, kwargs=kwargs, reason=None, only_reads=True, effect="shows"
+            )
         return call_library(state, function, args, kwargs)
 
     return dispatch(state, of, callee)
@@ -154,3 +162,4 @@ def call(state: State, callee: Value, args: list[Value], kwargs: dict[str, Value
 def connect(state: State) -> None:
     state.call = functools.partial(call, state)
     state.as_array = functools.partial(numpy_calls.as_array, state)
+    state.call_with_rule = functools.partial(library_rules.call_with_rule, state)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from . import growing
 from .callbacks import call_back, write_outside
 from .merging import dispatch
 from .state import State
@@ -11,6 +12,7 @@ from .values import (
     Choice,
     Opaque,
     Record,
+    Unstageable,
     Value,
     is_tuple,
 )
@@ -54,6 +56,8 @@ def new_container(state: State, cls: type, items: dict[Any, Value], site: Any = 
     """A list, whose keys count from 0, or a dict. It is opaque if staging cannot follow it."""
     key = (state.path, site or state.site, cls)
     if key not in state.hints.opaque:
+        if key in state.hints.growing:
+            return growing.create(state, key, list(items.values()))
         return state.new_record(cls, key, items)
     contents = tuple(items.values() if cls is list else items.items())
     made = call_back(state, cls, contents, reason=None, runs_user_code=False)
@@ -64,10 +68,17 @@ def sequence_like(state: State, model: Value, items: list[Value]) -> Value:
     return tuple(items) if is_tuple(model) else new_container(state, list, dict(enumerate(items)))
 
 
-def may_grow(state: State, record: Record) -> None:
+def may_grow(state: State, record: Record, item: Value) -> None:
     """A container changes its keys only where it was made, not inside a later loop or branch."""
-    if record.place is not None or record.merged_with or record.birth < state.regions[-1].birth:
-        state.make_opaque(record)
+    if record.place is None and not record.merged_with and record.birth >= state.regions[-1].birth:
+        return
+    if state.derivatives and not record.merged_with:
+        if record.cls is list and (kind := growing.column_of(item)):
+            state.hints.growing[record.key] = kind
+            state.restage()
+        if record.place is not None:
+            raise Unstageable("it adds this to a container of the caller's", state.where)
+    state.make_opaque(record)
 
 
 def store(state: State, record: Record, key: Any, value: Value) -> None:
@@ -75,7 +86,7 @@ def store(state: State, record: Record, key: Any, value: Value) -> None:
     if record.merged_with:
         state.make_opaque(record)
     if cell is None or (record.cls is dict and cell.value is UNBOUND):
-        may_grow(state, record)
+        may_grow(state, record, value)
         record.cells[key] = state.new_cell((record.key, key), value, record.birth)
     elif cell.place is None:
         state.write(cell, value)

@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from .._errors import CompileError
+from .._core import NoDerivative
+from .._errors import CompileError, DerivativeError
+from .._variants import Variants
 from . import callbacks, calls
 from .contexts import call_in_contexts
 from .outside import Outside
 from .state import Hints, State
 from .values import Halt, Restage, Unstageable
 
-Arguments = tuple[Any, tuple[Any, ...], dict[str, Any]]  # The function, its args and its kwargs.
 # Every pass adds a hint, and real functions need a few for each loop.
 _MOST_PASSES = 2000
 
@@ -27,9 +28,9 @@ def _fail(exception: str, message: str, first: int, second: int, file: str, line
     raise error.with_traceback(types.TracebackType(None, frame, -1, line))
 
 
-def _stage_once(state: State, arguments: Arguments) -> None:
+def _stage_once(state: State, origin: Any) -> None:
     outside = state.outside
-    code = arguments[0].__code__
+    code = origin.__code__
     state.move_to(code.co_filename, code.co_firstlineno)
     function, positional, keywords = (outside.step(None, "argument", i) for i in range(3))
     args = [outside.read(positional, "item", i) for i in range(outside.measure(positional, len))]
@@ -50,18 +51,20 @@ def _stage_once(state: State, arguments: Arguments) -> None:
 
 @contextmanager
 def staged(
-    arguments: Arguments, history: dict[Any, set[Any]]
+    variants: Variants, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Iterator[tuple[State, Unstageable | None]]:
     """Gives the last pass, and why the function cannot be compiled if it cannot."""
     hints = Hints()
     for passes_left in reversed(range(_MOST_PASSES)):
-        state = State(hints)
+        state = State(hints, variants.types)
         try:
-            state.outside = Outside(state, arguments, history)
+            state.outside = Outside(
+                state, (variants.function, args, kwargs), variants.history, variants.origin
+            )
             calls.connect(state)
             refusal = None
             try:
-                _stage_once(state, arguments)
+                _stage_once(state, variants.origin)
             except Restage:
                 if passes_left:
                     continue
@@ -74,17 +77,21 @@ def staged(
                 refusal.where = refusal.where or state.where
             yield state, refusal
             return
+        except NoDerivative as error:
+            file, line, reason = error.args
+            subject = f"{variants.origin.__qualname__} ({file}, line {line})"
+            raise DerivativeError(f"{subject} cannot be differentiated, because {reason}") from None
         finally:
             state.program.close()
 
 
 def compile_variant(
-    arguments: Arguments, history: dict[Any, set[Any]], is_strict: bool, has_fast_math: bool
+    variants: Variants, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> tuple[Callable[..., Any], Unstageable | None]:
     """The variant is called as `Program.call` is."""
-    with staged(arguments, history) as (state, refusal):
+    with staged(variants, args, kwargs) as (state, refusal):
         fallbacks = [note for note in state.notes if note.is_fallback]
-        if is_strict and (refusal or fallbacks):
+        if variants.is_strict and (refusal or fallbacks):
             file, line = (
                 refusal.where
                 if refusal and refusal.where
@@ -93,23 +100,25 @@ def compile_variant(
             why = f"it cannot be compiled: {refusal}" if refusal else f"it {fallbacks[0].text}"
             advice = "Change that line, or leave out strict=True."
             raise CompileError(
-                f"{arguments[0].__qualname__} ({file}, line {line}): {why}. {advice}"
+                f"{variants.origin.__qualname__} ({file}, line {line}): {why}. {advice}"
             )
-        program = state.program.finish(refusal is None, has_fast_math, state.uses_numfuse, _fail)
+        program = state.program.finish(
+            refusal is None, variants.has_fast_math, state.uses_numfuse, _fail
+        )
     return functools.partial(
         call_in_contexts, program.call
     ) if state.enters_contexts else program.call, refusal
 
 
-def explanation(arguments: Arguments) -> str:
-    with staged(arguments, {}) as (state, refusal):
+def explanation(variants: Variants, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:
+    with staged(variants, args, kwargs) as (state, refusal):
         if refusal and refusal.where:
             notes = [(*refusal.where, f"the whole function runs in Python, because {refusal}")]
         else:
             notes = [
                 (note.file, note.line, note.text) for note in state.notes
             ] + state.program.explain()
-    lines = [f"{arguments[0].__qualname__}:"]
+    lines = [f"{variants.origin.__qualname__}:"]
     previous = None
     for file, line, text in sorted(dict.fromkeys(notes), key=lambda note: note[:2]):
         if previous is None or previous[0] != file:

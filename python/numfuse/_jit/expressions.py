@@ -365,7 +365,9 @@ class Expressions:
         state = self.at(node)
         if is_constant(tuple(parts)):
             return fold(state, _join, *parts)
-        text = call_back(state, _join, *parts, reason=None, only_reads=True, runs_user_code=False)
+        text = call_back(
+            state, _join, *parts, reason=None, only_reads=True, runs_user_code=False, effect="shows"
+        )
         return Opaque(text.handle, str, is_library=True)
 
     def _Call(self, node: ast.Call) -> Value:

@@ -9,7 +9,7 @@ from .callbacks import call_back, write_outside
 from .containers import bound_or_fail
 from .source import FunctionNode, scope_of
 from .state import State
-from .values import DEAD, UNBOUND, Cell, Function, Opaque, Unstageable, Value
+from .values import DEAD, STAGED_MARK, UNBOUND, Cell, Function, Opaque, Unstageable, Value
 
 
 def _set_contents(holder: types.CellType, value: object) -> None:
@@ -118,4 +118,5 @@ class Frame:
             )
 
     def move_to(self, node: ast.stmt | ast.expr) -> None:
-        self.state.move_to(self.file, node.lineno)
+        if STAGED_MARK not in self.function.globals:
+            self.state.move_to(self.file, node.lineno)

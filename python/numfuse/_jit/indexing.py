@@ -8,7 +8,7 @@ import numpy
 
 from .._core import NotCompiled, Scalar
 from .._namespace import Indexable, indexing_of
-from . import numbers, predictions
+from . import growing, numbers, predictions
 from .attributes import user_method
 from .callbacks import call_back, fold, raise_in_python
 from .containers import is_sequence, items_of, keys_of, sequence_like, store, value_at
@@ -18,6 +18,7 @@ from .state import State
 from .values import (
     INT,
     UNBOUND,
+    Growing,
     Record,
     Value,
     is_array,
@@ -135,6 +136,8 @@ def get_item(state: State, container: Value, key: Value) -> Value:
                 return call_form(state, form, "mgrid", [key], {})
         if method := user_method(state, container, "__getitem__"):
             return state.call(method, [key], {})
+        if type(container) is Growing:
+            return growing.get_item(state, container, _array_index(state, key))
         if is_sequence(container):
             value = _of_sequence(state, container, key)
         elif type(container) is Record and container.cls is dict and is_constant(key):

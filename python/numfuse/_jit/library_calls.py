@@ -2,7 +2,7 @@
 
 import ctypes
 import math
-from types import BuiltinFunctionType
+from types import BuiltinFunctionType, FunctionType
 from typing import Any
 
 import numpy
@@ -13,6 +13,8 @@ from . import (
     builtin_calls,
     c_calls,
     containers,
+    derivatives,
+    growing,
     loops,
     numbers,
     numpy_calls,
@@ -26,6 +28,7 @@ from .values import (
     Address,
     Bound,
     Choice,
+    Growing,
     Iterable,
     Opaque,
     Record,
@@ -78,6 +81,8 @@ def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str
         and receiver.cls.__mro__[1:] == (object,)
     ):
         result = None
+    elif type(receiver) is Growing and name == "append" and len(args) == 1 and not kwargs:
+        return growing.append(state, receiver, args[0])
     elif is_tuple(receiver) or (type(receiver) is Record and receiver.cls in (list, dict)):
         result = builtin_calls.container_method(state, receiver, name, args, kwargs)
     elif type(receiver) in (str, int, float) and is_constant((*args, *kwargs.values())):
@@ -94,7 +99,7 @@ def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str
         kwargs=kwargs,
         result=predictions.of_call(state, method, args, kwargs),
         only_reads=is_text,
-        **({"reason": None} if is_text else {}),
+        **({"reason": None, "effect": "shows"} if is_text else {}),
         runs_user_code=False
         if type(receiver) is Opaque and receiver.cls is list and name == "append"
         else None,
@@ -148,6 +153,8 @@ def _are_harmless(modes: dict[str, Value], args: list[Value]) -> bool:
 
 
 def call_library(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    if isinstance(function, FunctionType) and function in derivatives.HANDLERS:
+        return derivatives.HANDLERS[function](state, *args)
     original = numpy_calls.original_of(function)
     state.uses_numfuse |= original is not function
     are_constant = is_constant((*args, *kwargs.values()))

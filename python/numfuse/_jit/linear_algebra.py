@@ -1,6 +1,5 @@
 """The commonest of `numpy.linalg`, as direct calls of NumPy's LAPACK loops."""
 
-import importlib
 from typing import Any
 
 import numpy
@@ -38,7 +37,7 @@ def call(state: State, function: Any, arrays: list[Value]) -> Value:
         raise NotCompiled("its matrices may not be square or of one size", False)
     returned = numpy.result_type(*(array.dtype for array in arrays))
     computed = numpy.promote_types(returned, float)
-    loop = getattr(importlib.import_module("numpy.linalg._umath_linalg"), name + "1" * (core == 1))
+    loop = name + "1" * (core == 1)
     stack = matrices.shape[:-2] or last.shape[:-core]
     result = np.empty(stack if name == "det" else (*stack, *last.shape[-core:]), computed)
     _core.call_routine(borrow_loop(loop, *[computed] * (count + 1)), result, *arrays)
@@ -47,7 +46,15 @@ def call(state: State, function: Any, arrays: list[Value]) -> Value:
 
     # A loop that fails fills its result with NaN, and only NumPy can tell that from NaN going in.
     def ask_numpy() -> None:
-        call_back(state, function, *arrays, reason=None, only_reads=True, runs_user_code=False)
+        call_back(
+            state,
+            function,
+            *arrays,
+            reason=None,
+            only_reads=True,
+            runs_user_code=False,
+            effect="shows",
+        )
 
     corners = result[(..., *[slice(1)] * core)]
     branch(state, np.isnan(corners).any(), ask_numpy, lambda: None)

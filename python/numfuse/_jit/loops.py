@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._core import Scalar
-from . import containers, numbers
+from . import containers, growing, numbers
 from .callbacks import call_back
 from .merging import KEEP, branch, flatten, rebuild, stage_region, widen
 from .state import MOST_UNROLLED, State
@@ -18,6 +18,7 @@ from .values import (
     STRICT_ZIP,
     Bound,
     Cell,
+    Growing,
     Iterable,
     Opaque,
     Record,
@@ -135,6 +136,8 @@ def sequence_of(state: State, value: Value) -> Sequence | None:
         return _contents(state, value, dict.values if value.cls is list else dict.keys)
     if containers.is_sequence(value) or (type(value) is str and len(value) <= MOST_UNROLLED):
         return _listed(list(value))
+    if type(value) is Growing:
+        return Sequence(growing.length(state, value), functools.partial(growing.item, state, value))
     if type(value) is Opaque and value.items is not None:
         items = sequence_of(state, value.items)
         return items and _with_progress(state, value, items)
@@ -144,6 +147,8 @@ def sequence_of(state: State, value: Value) -> Sequence | None:
         return _contents(state, value.arguments[0], value.maker)
     if value.maker is range:
         return _range(state, *value.arguments)
+    if value.maker is list:
+        return sequence_of(state, value.arguments[0])
     is_zip = value.maker in (zip, STRICT_ZIP)
     sources = value.arguments if is_zip else value.arguments[:1]
     if value.maker is not enumerate and any(type(source) is Opaque for source in sources):

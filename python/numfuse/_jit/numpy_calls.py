@@ -10,12 +10,13 @@ from .. import _core
 from .._core import NotCompiled, Scalar
 from .._functions import wrap
 from .._namespace import DUCK_TYPED
-from . import attributes, containers, linear_algebra, numbers
+from . import attributes, containers, growing, linear_algebra, numbers
 from .merging import dispatch
 from .state import State
 from .values import (
     PYTHON_TYPES,
     Choice,
+    Growing,
     Value,
     class_of,
     is_array,
@@ -205,6 +206,15 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
     ):
         function = numpy.empty
     name = function.__name__
+    if (
+        args
+        and type(args[0]) is Growing
+        and function in growing.JOINERS
+        and set(kwargs) <= {"axis"}
+    ):
+        return growing.join(state, function, *args[:2], **kwargs)
+    if name not in _TAKE_SEQUENCES:
+        args = [growing.as_array(state, a) if type(a) is Growing else a for a in args]
     if (
         function in _ARRAY_MAKERS
         and args

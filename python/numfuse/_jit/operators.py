@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from .._core import NotCompiled, Scalar
-from . import attributes, containers, numbers, predictions
+from . import attributes, containers, growing, numbers, predictions
 from .callbacks import call_back, call_library_for, fold, raise_in_python
 from .merging import branch, dispatch
 from .state import State
@@ -13,6 +13,7 @@ from .values import (
     INT,
     Choice,
     Function,
+    Growing,
     Opaque,
     Record,
     Value,
@@ -61,6 +62,8 @@ def truth(state: State, value: Value) -> Value:
             return numbers.truth(state, value)
         if is_constant(value):
             return fold(state, bool, value)
+        if type(value) is Growing:
+            return of(growing.length(state, value))
         if is_tuple(value) or (type(value) is Record and value.cls in (list, dict)):
             return len(containers.keys_of(state, value)) > 0
         if type(value) is Function or (
@@ -194,6 +197,7 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
             b,
             only_reads=not in_place or is_array(a),
             reason=None if is_text else "it has no compiled form",
+            effect="shows" if is_text else None,
         )
         if is_text or (function is operator.add and class_of(a) is class_of(b) is str):
             result.cls = str

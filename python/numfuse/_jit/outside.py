@@ -8,6 +8,7 @@ import argparse
 import builtins
 import ctypes
 import enum
+import functools
 import random
 import sys
 import types
@@ -17,19 +18,24 @@ from typing import Any
 import numpy
 
 from .. import _core
-from .._decorators import is_compiled
 from .._redirect import is_library_file
-from . import sparse
+from .._variants import is_compiled
+from . import growing, sparse
 from .state import MOST_UNROLLED, State
 from .values import (
+    STAGED_MARK,
     UNBOUND,
     Bound,
     Cell,
     Function,
+    Growing,
     Iterable,
     Opaque,
     Record,
+    Refused,
+    Special,
     Value,
+    is_tuple,
     number_type,
     tuple_like,
 )
@@ -81,12 +87,12 @@ class Place:
 
 class Outside:
     def __init__(
-        self, state: State, arguments: tuple[Any, ...], history: dict[Any, set[Any]]
+        self, state: State, arguments: tuple[Any, ...], history: dict[Any, set[Any]], origin: Any
     ) -> None:
         self._state = state
         self._arguments = arguments
         self._history = history
-        self._package = arguments[0].__module__ and arguments[0].__module__.partition(".")[0]
+        self._package = origin.__module__ and origin.__module__.partition(".")[0]
         self._places: dict[Any, Place] = {}
         self._seen: dict[int, Place] = {}
         self._first_values: dict[Any, Value] = {}
@@ -150,6 +156,8 @@ class Outside:
         if not isinstance(thing, dict):
             module = sys.modules.get(getattr(thing, "__module__", ""))
             return isinstance(thing, type) and module is not None and self.is_library(module)
+        if STAGED_MARK in thing:
+            return False
         package = str(thing.get("__name__")).partition(".")[0]
         if package == "numfuse" or package in sys.builtin_module_names:
             return True
@@ -225,6 +233,8 @@ class Outside:
         if type(cell.value) is Opaque:
             return runs_user_code
         kind = number_type(cell.value)
+        if self._state.derivatives:  # A loop could not run again if it took numbers from Python.
+            return False
         return kind is not None and (runs_user_code or kind[0].kind not in "iu")
 
     def find_overlaps(self) -> set[Any]:
@@ -291,6 +301,10 @@ class Outside:
             return self._expect(place, "equal", example)
         if cls in (numpy.ndarray, _core.ndarray):
             return self._remember(place, self._array(place))
+        if cls is list and place.path in hints.growing:
+            return self._remember(place, self._growing(place))
+        if cls is functools.partial:
+            return self._partial(place)
         if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_make")) or cls is list:
             if len(example) > MOST_UNROLLED or self._varies(place, len(example)):
                 return self._remember(place, self._opaque(place))
@@ -317,6 +331,29 @@ class Outside:
             self._expect(place, "unique", cls)
             return self._remember(place, Record(cls, place.path, 0, place=place))
         return self._opaque(place)
+
+    def _growing(self, place: Place) -> Growing:
+        self._expect(place, "unique", list)
+        count = self.measure(place, len) if place.path in self._state.hints.read_lists else 0
+        first = [self.read(place, "item", i) for i in range(count)]
+        items = growing.create(self._state, place.path, first, 0)
+        items.place = place
+        return items
+
+    def _partial(self, place: Place) -> Special:
+        self._expect(place, "type", functools.partial)
+
+        def call(*args: Value, **kwargs: Value) -> Value:
+            function, first = (self.read(place, "attribute", name) for name in ("func", "args"))
+            keywords = self.step(place, "attribute", "keywords")
+            named = {
+                name: self.read(keywords, "item", name) for name in self.measure(keywords, tuple)
+            }
+            if not is_tuple(first):
+                raise Refused("a partial function has too many arguments")
+            return self._state.call(function, [*first, *args], named | kwargs)
+
+        return Special(call, place)
 
     def _remember(self, place: Place, value: Value) -> Value:
         self._seen[id(place.example)] = place

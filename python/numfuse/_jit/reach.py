@@ -6,7 +6,7 @@ import types
 from collections import deque
 from typing import Any
 
-from .._decorators import is_compiled
+from .._variants import is_compiled
 from .source import all_code
 from .state import State
 from .values import Unstageable

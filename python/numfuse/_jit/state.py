@@ -26,6 +26,8 @@ class Hints:
     opaque: set[Any] = field(default_factory=set)  # Records, and places of the caller's.
     places: dict[Any, None] = field(default_factory=dict)  # Each one that has been read, in order.
     captured: set[Any] = field(default_factory=set)  # Variables, by functions that run in Python.
+    growing: dict[Any, Any] = field(default_factory=dict)  # Lists, with the kind of their items.
+    read_lists: set[Any] = field(default_factory=set)  # Those of them whose first items matter.
     overlapping: set[Any] = field(default_factory=set)
     # The names that code which runs in Python assigns to, and all those that it mentions.
     stored_names: set[str] = field(default_factory=set)
@@ -48,14 +50,26 @@ class Note:
     is_fallback: bool
 
 
+@dataclass(frozen=True)
+class Level:
+    """One derivative."""
+
+    number: int
+    is_forward: bool
+    around: tuple["Level", ...]
+
+
 class State:
     outside: "Outside"
     # Properties and operators call functions, and functions use both, so these come from above.
     call: Callable[[Value, list[Value], dict[str, Value]], Value]
-    as_array: Callable[[Value], Value]
+    as_array: Callable[..., Value]
+    # As `call_library_for`, under a derivative. NotImplemented if the call has no rule.
+    call_with_rule: Callable[[Value, Any, dict[str, Value], Any], Value]
 
-    def __init__(self, hints: Hints) -> None:
+    def __init__(self, hints: Hints, types: dict[Any, Any]) -> None:
         self.hints = hints
+        self.types = types  # Of the results of custom rules, as earlier runs have shown them.
         self.program = Staging()
         self.cells: dict[Any, Cell] = {}
         self.regions = [Region(0)]
@@ -72,6 +86,16 @@ class State:
         self.uses_numfuse = False
         self.enters_contexts = False
         self._clock = itertools.count(1)
+
+        self.derivatives: tuple[Level, ...] = ()  # Those around this point, from the outermost.
+        self.levels: tuple[Level, ...] = ()  # Those of them that need rules for what is here.
+        self.is_in_custom_rule = False
+        self.trees = itertools.count()
+        self.withheld: set[Cell] = set()  # The caller's, which a derivative has assigned to.
+        self.where_of: dict[int, tuple[str, int]] = {}  # The callback that gave each object.
+        self.where_python_ran: tuple[str, int] | None = None
+        self.where_matrix_changed: tuple[str, int] | None = None
+        self.has_sparse_rules = False
 
     def now(self) -> int:
         return next(self._clock)

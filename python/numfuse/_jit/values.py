@@ -7,6 +7,7 @@ only when the program runs, tuples and slices of values, and any immutable objec
 import ast
 import enum
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType
 from typing import TYPE_CHECKING, Any
@@ -29,6 +30,10 @@ FLOAT: NumberType = (numpy.dtype(float), True)
 COMPLEX: NumberType = (numpy.dtype(complex), True)
 PYTHON_TYPES: dict[type, NumberType] = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
 _NUMPY_TYPES = {numpy.dtype(code).type: (numpy.dtype(code), False) for code in "?bBhHiIlLefdFD"}
+
+
+# A module of numfuse that has this name is staged as the user's code is.
+STAGED_MARK = "__numfuse_staged__"
 
 
 class Missing(enum.Enum):
@@ -102,6 +107,25 @@ class Record:
 
 
 @dataclass(eq=False)
+class Growing:
+    """A list that a loop appends to under a derivative. `growing` has its operations."""
+
+    key: Any
+    kind: Any  # Of its items: a column, or a list of them for tuples.
+    count: Cell
+    columns: list[tuple[Cell, ...]]  # A flat array, and the shape of one item.
+    place: "Place | None" = None
+
+
+@dataclass(eq=False)
+class Special:
+    """A callable that staging itself carries out, such as a `functools.partial`."""
+
+    call: Callable[..., Value]
+    place: "Place | None" = None
+
+
+@dataclass(eq=False)
 class Opaque:
     """An object that only callbacks look into."""
 
@@ -147,7 +171,7 @@ class Bound:
 
 @dataclass(eq=False)
 class Iterable:
-    """What `range`, `zip`, `enumerate` or `reversed` gives."""
+    """What `range`, `zip`, `enumerate` or `reversed` gives, or a `list` of one of those."""
 
     maker: Any
     arguments: tuple[Value, ...]
@@ -174,6 +198,8 @@ _STAGED = (
     Scalar,
     ndarray,
     Record,
+    Growing,
+    Special,
     Opaque,
     Choice,
     Function,
@@ -223,8 +249,10 @@ def class_of(value: Value) -> Any:
         return next(own, value.dtype.type)
     if isinstance(value, Record | Opaque):
         return value.cls
+    if type(value) is Growing:
+        return list
     if type(value) is Iterable:
-        return range if value.maker is range else None
+        return value.maker if value.maker in (range, list) else None
     if is_array(value):
         return numpy.ndarray
     return type(value) if is_tuple(value) or type(value) not in _STAGED else None

@@ -1,0 +1,140 @@
+"""Containers of arrays and numbers, as derivatives take and give them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from .._derivatives import Derivative, custom_vjp
+from . import containers, growing, numbers
+from .merging import dispatch
+from .state import State
+from .values import (
+    Choice,
+    Growing,
+    Record,
+    Unstageable,
+    Value,
+    is_array,
+    is_tuple,
+    number_type,
+    tuple_like,
+)
+
+
+def _attribute_names(instance: Any) -> tuple[str, ...]:
+    slots = (name for cls in type(instance).__mro__ for name in vars(cls).get("__slots__", ()))
+    own = (name for name in slots if not name.startswith("__") and hasattr(instance, name))
+    return (*getattr(instance, "__dict__", ()), *own)
+
+
+def is_instance(tree: Value) -> bool:
+    return type(tree) is Record and tree.cls not in (list, dict)
+
+
+def members(state: State, tree: Value) -> dict[Any, Value] | None:
+    """None for a leaf."""
+    if is_tuple(tree):
+        return dict(enumerate(tree))
+    if type(tree) is not Record or issubclass(tree.cls, Derivative | custom_vjp):
+        return None
+    if is_instance(tree) and tree.place is not None:
+        keys = state.outside.measure(tree.place, _attribute_names)
+    else:
+        keys = containers.keys_of(state, tree)
+    return {key: containers.value_at(state, tree, key) for key in keys}
+
+
+def rebuilt(state: State, tree: Value, items: dict[Any, Value]) -> Value:
+    """A new container of the same kind."""
+    if is_tuple(tree):
+        return tuple_like(type(tree), items.values())
+    key = ("tree", next(state.trees))
+    if not is_instance(tree):
+        return containers.new_container(state, tree.cls, items, key)
+    if key in state.hints.opaque:
+        raise Unstageable("an object with arrays to differentiate goes to Python", state.where)
+    return state.new_record(tree.cls, key, items)
+
+
+def like(state: State, parts: dict[Any, Value], other: Value) -> dict[Any, Value]:
+    """The members of another tree, which must have the same ones, or be None."""
+    own = dict.fromkeys(parts) if other is None else members(state, other)
+    if own is None or own.keys() != parts.keys():
+        state.fail("TypeError", "a tangent or cotangent must be a container like its value")
+    return own
+
+
+def transform(
+    state: State,
+    action: Callable[..., Value],
+    tree: Value,
+    *others: Value,
+    keeps_others: bool = True,
+) -> Value:
+    """A new tree of `action(leaf, *other leaves)`.
+
+    The attributes of an object that hold no floats are left as they are, or else become None.
+    """
+
+    def visit(tree: Value, others: Any, is_attribute: bool) -> Value:
+        parts = members(state, tree)
+        if parts is None:
+            leaf = settled(state, tree)
+            if leaf is None or (is_attribute and not is_inexact(leaf)):
+                return leaf if keeps_others else None
+            return action(leaf, *others)
+        columns = [like(state, parts, other) for other in others]
+        is_attribute |= is_instance(tree)
+        items = {
+            key: visit(part, [one[key] for one in columns], is_attribute)
+            for key, part in parts.items()
+        }
+        return rebuilt(state, tree, items)
+
+    return visit(tree, others, False)
+
+
+def is_inexact(leaf: Value) -> bool:
+    kind = (leaf.dtype,) if is_array(leaf) else number_type(leaf)
+    return kind is not None and kind[0].kind in "fc"
+
+
+def settled(state: State, leaf: Value) -> Value:
+    """With one type. A total that starts as the number 0 has two until its loop has run."""
+    if type(leaf) is Growing:
+        return growing.as_array(state, leaf)
+    if type(leaf) is not Choice:
+        return leaf
+    if all(map(number_type, leaf.options)):
+        dtype = numpy.result_type(*(kind[0] for kind in map(number_type, leaf.options) if kind))
+        strong = [kind[0] for kind in map(number_type, leaf.options) if kind and not kind[1]]
+        if strong and numpy.result_type(*strong).kind == dtype.kind:
+            dtype = numpy.result_type(*strong)
+        return dispatch(state, lambda one: numbers.cast(state, one, (dtype, False)), leaf)
+    arrays = [option for option in leaf.options if is_array(option)]
+    if not arrays:
+        return leaf
+    rank, dtype = max(a.ndim for a in arrays), numpy.result_type(*(a.dtype for a in arrays))
+
+    def converted(option: Value) -> Value:
+        if not (is_array(option) and option.ndim == rank):
+            state.fail("TypeError", "an array was expected here, as on other paths of the function")
+        return option.astype(dtype)
+
+    return dispatch(state, converted, leaf)
+
+
+def to_array(state: State, leaf: Value, dtype: Any = None) -> Value:
+    """A new array, without axes for a number."""
+    if is_array(leaf):
+        return leaf.astype(dtype or leaf.dtype)
+    return state.as_array(leaf, dtype)
+
+
+def like_leaf(state: State, array: Value, leaf: Value, may_be_weak: bool = True) -> Value:
+    """The inverse."""
+    kind = number_type(leaf)
+    if kind is None:
+        return array
+    return numbers.cast(state, array[()], (array.dtype, may_be_weak and kind[1]))
