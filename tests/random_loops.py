@@ -100,7 +100,7 @@ class LoopWriter:
         return f"def function(np, m, a, b, c, x, y):\n    n, count = len(a) - 4, 0\n{body}"
 
 
-def _function_of(text):
+def function_of(text):
     path, names = f"<random loops {hash(text)}>", {}
     linecache.cache[path] = (len(text), None, text.splitlines(True), path)
     exec(compile(text, path, "exec"), names)
@@ -110,11 +110,11 @@ def _function_of(text):
 def check_loops(seed, numfuse):
     writer = LoopWriter(seed)
     text = writer.write()
-    oracle = _function_of(text)
+    oracle = function_of(text)
     compiled = numfuse.jit(oracle, strict=True)
     if ".sum" in text or ".mean" in text:
         counting = re.sub(r"( +)for .*\n", r"\g<0>\1    count += 1\n", text)
-        oracle = numfuse.jit(_function_of(counting + "    return count\n"), strict=True)
+        oracle = numfuse.jit(function_of(counting + "    return count\n"), strict=True)
     dtype, order = writer.pick("d", "d", "f"), writer.pick("C", "C", "F")
     for n in (writer.pick(5, 9, 16), writer.pick(21, 37, 140)):
         rng = numpy.random.default_rng(seed)

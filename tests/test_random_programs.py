@@ -2,6 +2,7 @@ import pytest
 
 import numfuse
 from random_functions import check_function
+from random_gradients import check_gradients
 from random_loops import check_loops
 from random_programs import check_program
 
@@ -22,3 +23,9 @@ def test_random_functions_match_python(first):
 def test_random_loops_do_not_change_by_being_lifted(first):
     for seed in range(first, first + 30):
         check_loops(seed, numfuse)
+
+
+@pytest.mark.parametrize("first", range(0, 60, 15))
+def test_random_gradients(first):
+    for seed in range(first, first + 15):
+        check_gradients(seed, numfuse)

@@ -88,6 +88,7 @@ def configure(
     dump_directory: bytes,
     passes: str,
     opt_level: int | None,
+    tiles: bool,
     verify: bool,
 ) -> None: ...
 def sync() -> None: ...

@@ -14,10 +14,16 @@ from typing import Any
 import numpy
 
 from . import _core
+from ._errors import DerivativeError
 from ._variants import Variants
 
 _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 _MOST_FUNCTIONS = 256
+
+
+# Among the types of custom rules' results. Code that was staged with a wrong guess may not compile.
+HAS_GUESSED = "has guessed"
+MUST_OBSERVE = "must observe"
 
 
 class Misjudged(TypeError):
@@ -116,6 +122,10 @@ def run(derivative: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         except Misjudged:
             if not variants.forget_misjudged():
                 raise
+        except DerivativeError:
+            if not variants.types.pop(HAS_GUESSED, False):
+                raise
+            variants.types[MUST_OBSERVE] = True
     if derivative.kind != "vjp":
         return outcome[0]
     (value, inbox, *aux), resume = outcome

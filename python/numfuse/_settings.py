@@ -55,6 +55,7 @@ def apply() -> None:
         dump_directory=_absolute(_text("DUMP")),
         passes=_text("PASSES"),
         opt_level=_number("OPT_LEVEL", 0, 3),
+        tiles=_flag("TILING", True),
         verify=_flag("VERIFY", False),
     )
     # Neither a child nor the end of the process may come upon another thread in mid-flush.

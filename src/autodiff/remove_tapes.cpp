@@ -1,6 +1,7 @@
 #include "autodiff/remove_tapes.h"
 
 #include "autodiff/passes.h"
+#include "llvm/ADT/MapVector.h"
 #include "support/per_axis.h"
 
 namespace nf::autodiff {
@@ -24,7 +25,7 @@ class Remover {
           allIn<PushOp>(*outermost_->getParent()),
           [&](PushOp push) { return !isa<DerivativeOp>(push->getParentOp()); });
       if (pushes.empty()) break;
-      for (const PushOp push : pushes) remove(push);
+      for (const PushOp push : withoutRepeats(pushes)) remove(push);
     }
     tape_.forgetRecalled();
     size_.loop = outermost_->getParentOp();
@@ -32,6 +33,18 @@ class Remover {
   }
 
  private:
+  static SmallVector<PushOp> withoutRepeats(SmallVector<PushOp> pushes) {
+    llvm::MapVector<Value, PushOp> kept;
+    for (PushOp push : pushes) {
+      PushOp& first = kept.try_emplace(push.getValue(), push).first->second;
+      if (first == push) continue;
+      if (popOf(push)->isBeforeInBlock(popOf(first))) std::swap(first, push);
+      popOf(push).replaceAllUsesWith(popOf(first).getResult());
+      erasePair(push);
+    }
+    return llvm::to_vector(kept.values());
+  }
+
   void remove(PushOp push) {
     const Value value = push.getValue();
     Value result;

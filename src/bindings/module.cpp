@@ -59,9 +59,9 @@ nb::dict currentStats() {
 
 void configure(int threads, bool eager, const nb::bytes& cacheDirectory,
                const nb::bytes& dumpDirectory, const std::string& passes,
-               std::optional<int> optLevel, bool verify) {
+               std::optional<int> optLevel, bool tiles, bool verify) {
   settings = {threads,  eager, cacheDirectory.c_str(), dumpDirectory.c_str(), passes,
-              optLevel, verify};
+              optLevel, tiles, verify};
 }
 
 void setMember(const nb::type_object& owner, const nb::str& name, nb::handle member) {
@@ -117,7 +117,7 @@ void defineModule(nb::module_& module) {
 
   module.def("configure", configure, nb::arg("threads"), nb::arg("eager"),
              nb::arg("cache_directory"), nb::arg("dump_directory"), nb::arg("passes"),
-             nb::arg("opt_level").none(), nb::arg("verify"));
+             nb::arg("opt_level").none(), nb::arg("tiles"), nb::arg("verify"));
   module.def(
       "sync", [] { trace().sync(); },
       "Finish all recorded work whose results are still reachable. Only timing needs this.");

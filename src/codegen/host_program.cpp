@@ -186,7 +186,9 @@ class HostWriter {
   /// The product that gives a size, in floating point, which cannot wrap.
   Num roughly(Value size) {
     auto product = size.getDefiningOp<arith::MulIOp>();
-    if (!product) return numbers_[size].to(DType::Float64);
+    // An outlined block has only the values that it uses itself.
+    const auto isKnown = [&](Value factor) { return numbers_.contains(factor); };
+    if (!product || !llvm::all_of(product->getOperands(), isKnown)) return numbers_[size].to(DType::Float64);
     const Num left = roughly(product.getLhs());
     return left * roughly(product.getRhs());
   }

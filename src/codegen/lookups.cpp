@@ -33,22 +33,30 @@ void updateAt(const Places& places, DType dtype, Elementwise op, const Num& valu
                                              resultType(infoOf(op).typing, operand.dtype()));
     (own.base + own.offsets).store(result.to(dtype).broadcast(own.lanes), own.step, own.mask);
   };
-  // Along an axis that is not indexed, no two lanes meet.
-  if (places.lanes == 1 || (places.offsets.lanes() == 1 && places.step.known != 0)) {
-    return update(places, value);
-  }
-  const Num distances = distancesOf(places);
-  const Num values = value.broadcast(places.lanes);
-  for (int32_t lane = 0; lane < places.lanes; ++lane) {
-    const auto inLane = [&] {
-      update({places.base, Step::of(value.builder(), 0), distances.shuffle(lane), 1},
-             values.shuffle(lane));
-    };
-    if (places.mask) {
-      when(places.mask.shuffle(lane), Expect::Nothing, inLane);
-    } else {
-      inLane();
+  const auto together = [&] { return update(places, value), Nums{}; };
+  const auto inTurn = [&] {
+    const Num distances = distancesOf(places);
+    const Num values = value.broadcast(places.lanes);
+    for (int32_t lane = 0; lane < places.lanes; ++lane) {
+      const auto inLane = [&] {
+        update({places.base, Step::of(value.builder(), 0), distances.shuffle(lane), 1},
+               values.shuffle(lane));
+      };
+      if (places.mask) {
+        when(places.mask.shuffle(lane), Expect::Nothing, inLane);
+      } else {
+        inLane();
+      }
     }
+    return Nums{};
+  };
+  // Along an axis that is neither indexed nor broadcast, no two lanes meet.
+  if (places.lanes > 1 && (places.offsets.lanes() > 1 || places.step.known == 0)) {
+    inTurn();
+  } else if (places.lanes == 1 || places.step.known) {
+    together();
+  } else {
+    branch(places.step.value != 0, together, inTurn);
   }
 }
 

@@ -92,7 +92,7 @@ void Chain::reserve(const Grid& grid) {
 }
 
 bool Chain::canJoin(const Grid& grid, const Launch& launch) const {
-  if (launch.reach.empty()) return false;
+  if (launch.reach.empty() || !settings.tiles) return false;
   const int64_t rows = launch.constants.front();
   if (grid.reducesColumns()) return grid.reduced() == rows && grid.chunks() >= bandCount_;
   return grid.canBeCutAnywhere() && (!grid.isLarge() || rows >= kLeastRows * bandCount_);

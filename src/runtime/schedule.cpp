@@ -125,7 +125,8 @@ Schedule::Answer Schedule::tapeWhileItFits() {
   if (!fits(used + (length * tapeBytes_ * (isRagged ? 2 : 1)))) {
     length = (budget() - used) / tapeBytes_ / (isRagged ? 2 : 1);
   }
-  if (fits(used + tapeBytes_)) {
+  // Only a first iteration tells how large a ragged tape is.
+  if (fits(used + tapeBytes_) || (isRagged && request_.position == 0)) {
     return step(takesSnapshot, true, std::max<int64_t>(static_cast<int64_t>(length), 1));
   }
   if (!canReplay()) {

@@ -16,6 +16,7 @@ struct Settings {
   std::string dumpDirectory;    ///< Empty for no dumps.
   std::string passes;           ///< Replaces the array pipeline unless empty.
   std::optional<int> optLevel;  ///< Replaces the two tiers with this one level.
+  bool tiles = true;            ///< Across kernels.
   bool verify = false;          ///< Runs the IR verifiers after each pass.
 };
 

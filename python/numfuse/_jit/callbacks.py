@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from .._compositions.parts import inverse
-from .._core import Handle, Scalar
+from .._core import Handle, NotCompiled, Scalar
 from .reach import leave_to_python
 from .sparse import CHANGES_MATRIX
 from .state import State
@@ -213,7 +213,6 @@ def emit(
     values = state.program.callback(
         function, site.inputs, results, is_fresh, reloads, False, site.takes_numpy, effect
     )
-    state.where_of.update({value.id: state.where for value in values if type(value) is Handle})
     state.has_called_back = True
     for cell, value in zip(cells, values[len(results) :], strict=True):
         old = cell.value
@@ -336,6 +335,16 @@ def raise_in_python(
         effect="shows",
     )
     state.fail("RuntimeError", f"{describe(function)} was expected to raise an exception")
+
+
+def not_compiled(
+    state: State, error: NotCompiled, function: Value, *args: Value, **options: Any
+) -> Value:
+    """Leave an operation to Python. Bad input raises there, and is no failure to compile."""
+    reason, is_bad_input = error.args
+    if is_bad_input and state.derivatives:
+        raise_in_python(state, function, *args, kwargs=options.get("kwargs"))
+    return call_back(state, function, *args, reason=None if is_bad_input else reason, **options)
 
 
 def fold(state: State, function: Any, *args: Value, **kwargs: Value) -> Value:

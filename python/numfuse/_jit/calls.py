@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import inspect
 from types import CodeType
 
 from . import (
@@ -37,6 +38,9 @@ _DEEPEST_CALL = 32
 def _default(state: State, function: Function, arguments: ast.arguments, name: str) -> Value:
     if function.place is None:
         return function.defaults.get(name, UNBOUND)
+    if STAGED_MARK in function.globals:  # Nobody changes these, so they are constants.
+        default = inspect.signature(function.place.example).parameters[name].default
+        return UNBOUND if default is inspect.Parameter.empty else default
     outside = state.outside
     positional = [parameter.arg for parameter in (*arguments.posonlyargs, *arguments.args)]
     if name in positional:

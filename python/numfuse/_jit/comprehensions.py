@@ -5,10 +5,10 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import loops, numbers, operators
+from . import containers, loops, numbers, operators
 from .merging import branch
 from .source import names_bound
-from .values import UNBOUND, Refused, Value
+from .values import UNBOUND, Bound, Refused, Value
 
 if TYPE_CHECKING:
     from .expressions import Expressions
@@ -56,12 +56,39 @@ def _comprehend(
     return None
 
 
+def _makes_functions(node: ast.AST) -> bool:
+    return any(isinstance(inner, ast.Lambda) for inner in ast.walk(node))
+
+
 def listed(code: "Expressions", node: Any, element: Callable[[], Value]) -> list[Value]:
-    if any(isinstance(inner, ast.Lambda) for inner in ast.walk(node)):
+    if _makes_functions(node):
         raise Refused("it makes functions")
     items: list[Value] = []
     _comprehend(code, node, lambda: items.append(element()), True)
     return items
+
+
+def appended(code: "Expressions", node: ast.ListComp) -> Value:
+    """Under a derivative a list cannot be left to Python, so one that is long grows in a loop."""
+    state = code.state
+    key = (state.path, node)
+    if key not in state.hints.looped:
+        try:
+            items = listed(code, node, lambda: code.evaluate(node.elt))
+        except Refused:
+            if _makes_functions(node):
+                raise
+            state.hints.looped.add(key)
+            state.restage()
+        return containers.new_container(code.at(node), list, dict(enumerate(items)))
+    made = containers.new_container(code.at(node), list, {})
+
+    def append() -> None:
+        item = code.evaluate(node.elt)
+        code.at(node).call(Bound("append", made), [item], {})
+
+    _comprehend(code, node, append, False)
+    return made
 
 
 def _summed(code: "Expressions", node: ast.GeneratorExp) -> Value:

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy
 
-from .._differentiation import Misjudged
+from .._differentiation import HAS_GUESSED, MUST_OBSERVE, Misjudged
 from . import rules, trees
 from .attributes import get_attribute
-from .callbacks import call_back
+from .callbacks import call_back, raise_in_python
 from .state import Level, State
 from .values import NewArray, Opaque, Unstageable, Value, is_array, is_tuple, number_type
 
@@ -44,8 +44,12 @@ def _typed(state: State, result: Value, guess: Any, key: Any) -> Value:
     """What Python computes is taken to be like the first argument, until a run shows otherwise."""
     if type(result) is not Opaque:
         return result
-    kind = state.types.get(key, guess)
+    kind = state.types.get(key)
+    if kind is None and not state.types.get(MUST_OBSERVE):
+        kind, state.types[HAS_GUESSED] = guess, True
     conform = functools.partial(_conform, state.types, key, kind)
+    if kind is None:
+        raise_in_python(state, conform, result)
     if type(kind) is not int:
         return call_back(state, conform, result, reason=None, result=kind, runs_user_code=False)
     items = call_back(state, conform, result, reason=None, runs_user_code=False)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy
+
 from .. import _differentiation
 from .._compositions.parts import np
 from . import callbacks, containers, custom_rules, growing, rules, trees
@@ -11,6 +13,7 @@ from .attributes import get_attribute
 from .merging import dispatch, stage_region
 from .state import Level, State
 from .values import (
+    FLOAT,
     Growing,
     Halt,
     Opaque,
@@ -78,13 +81,21 @@ def _variable(state: State, leaf: Value) -> Value:
 
 
 def _result(state: State, leaf: Value) -> Value:
+    """An object counts as a constant. Showing it to Python makes it an error if it is none."""
     if type(leaf) is Opaque:
-        raise Unstageable(
-            "its result comes from code that runs in Python, which has no derivative. Give that "
-            "code one with custom_vjp",
-            state.where_of.get(leaf.handle.id, state.where),
-        )
+        callbacks.call_back(state, id, leaf, reason=None, runs_user_code=False)
     return trees.to_array(state, leaf) if is_array(leaf) or number_type(leaf) else leaf
+
+
+def _zeros(constant: Any) -> Any:
+    is_numeric = isinstance(constant, numpy.ndarray | numpy.number | float | int | complex)
+    return numpy.zeros(numpy.shape(constant))[()] if is_numeric else None
+
+
+def _number(state: State, leaf: Value) -> Value:
+    if type(leaf) is not Opaque:
+        return leaf
+    return callbacks.call_back(state, float, leaf, reason=None, result=FLOAT, runs_user_code=False)
 
 
 def _auxiliary(state: State, tree: Value) -> Value:
@@ -117,6 +128,8 @@ class _Call:
                 if pair is None or list(pair) != [0, 1]:
                     raise Unstageable("with has_aux its result must be a pair", state.where)
                 result, self.aux = pair[0], (_auxiliary(state, pair[1]),)
+            if self.kind.endswith("grad"):
+                result = dispatch(state, lambda one: _number(state, one), result)
             return trees.transform(state, lambda leaf: leaf, result)
 
     def forward(self, primals: Value, tangents: Value) -> Value:
@@ -140,7 +153,7 @@ class _Call:
             def tangent_of(leaf: Value) -> Value:
                 array = _result(state, leaf)
                 if not is_array(array):
-                    return None
+                    return None if type(array) is not Opaque else callbacks.call_back(state, _zeros, array, reason=None)
                 change = np.zeros(array.shape, array.dtype if trees.is_inexact(array) else float)
                 if trees.is_inexact(array):
                     rules.stage_rule(

@@ -79,6 +79,8 @@ def staged(
             return
         except NoDerivative as error:
             file, line, reason = error.args
+            here = (note.text for note in state.notes if (note.file, note.line) == (file, line))
+            reason += "".join(f". The line {text}" for text in list(here)[:1])
             subject = f"{variants.origin.__qualname__} ({file}, line {line})"
             raise DerivativeError(f"{subject} cannot be differentiated, because {reason}") from None
         finally:

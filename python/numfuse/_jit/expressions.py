@@ -302,6 +302,8 @@ class Expressions:
         return containers.new_container(self.at(node), dict, entries)
 
     def _ListComp(self, node: ast.ListComp) -> Value:
+        if self.state.levels and not self.state.is_in_custom_rule:
+            return comprehensions.appended(self, node)
         items = comprehensions.listed(self, node, lambda: self.evaluate(node.elt))
         return containers.new_container(self.at(node), list, dict(enumerate(items)))
 

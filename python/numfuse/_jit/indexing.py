@@ -10,7 +10,7 @@ from .._core import NotCompiled, Scalar
 from .._namespace import Indexable, indexing_of
 from . import growing, numbers, predictions
 from .attributes import user_method
-from .callbacks import call_back, fold, raise_in_python
+from .callbacks import call_back, fold, not_compiled, raise_in_python
 from .containers import is_sequence, items_of, keys_of, sequence_like, store, value_at
 from .merging import branch, dispatch
 from .numpy_calls import call_form
@@ -120,16 +120,8 @@ def get_item(state: State, container: Value, key: Value) -> Value:
             try:
                 return container[key]
             except NotCompiled as error:
-                reason = None if error.args[1] else error.args[0]
-                return call_back(
-                    state,
-                    operator.getitem,
-                    container,
-                    key,
-                    reason=reason,
-                    only_reads=True,
-                    result=predictions.of_item(state, container, key),
-                )
+                kind = predictions.of_item(state, container, key)
+                return not_compiled(state, error, operator.getitem, container, key, only_reads=True, result=kind)
         if container is numpy.mgrid or container is numpy.ogrid or type(container) is Indexable:
             form = container.get if type(container) is Indexable else indexing_of(container)
             with contextlib.suppress(NotCompiled):
@@ -163,10 +155,7 @@ def set_item(state: State, container: Value, key: Value, given: Value) -> None:
             try:
                 container[key] = state.as_array(value) if is_sequence(value) else value
             except NotCompiled as error:
-                reason = None if error.args[1] else error.args[0]
-                call_back(
-                    state, operator.setitem, container, key, value, reason=reason, only_reads=True
-                )
+                not_compiled(state, error, operator.setitem, container, key, value, only_reads=True)
         elif method := user_method(state, container, "__setitem__"):
             state.call(method, [key, value], {})
         elif type(container) is Record and container.cls is dict and is_constant(key):

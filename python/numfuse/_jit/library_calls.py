@@ -19,8 +19,9 @@ from . import (
     numbers,
     numpy_calls,
     predictions,
+    substitutes,
 )
-from .callbacks import call_back, call_library_for, fold
+from .callbacks import call_back, call_library_for, fold, not_compiled
 from .merging import dispatch
 from .outside import C_FUNCTION
 from .state import State
@@ -122,15 +123,15 @@ def _compiled_or_python(
         try:
             return compiled(*values)
         except NotCompiled as error:
-            reason, is_bad_input = error.args
+            refusal = error
         if kind := predictions.of_library_call(state, original or function, list(values), kwargs):
             return call_library_for(state, original or function, values, kwargs, kind)
-        return call_back(
+        return not_compiled(
             state,
+            refusal,
             function,
             *values,
             kwargs=kwargs,
-            reason=None if is_bad_input else reason,
             only_reads=True,
             result=predictions.of_call(state, original or function, list(values), kwargs),
         )
@@ -158,6 +159,10 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
     original = numpy_calls.original_of(function)
     state.uses_numfuse |= original is not function
     are_constant = is_constant((*args, *kwargs.values()))
+    if state.levels and not are_constant:
+        substituted = substitutes.call_substitute(state, original, args, kwargs)
+        if substituted is not NotImplemented:
+            return substituted
     is_builtin = isinstance(function, type | BuiltinFunctionType)
     is_math = getattr(math, getattr(function, "__name__", ""), None) is function
     if are_constant and (

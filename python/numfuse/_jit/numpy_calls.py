@@ -28,6 +28,7 @@ from .values import (
 )
 
 _MOST_LISTED = 256
+_OF_ONE_ELEMENT = ("sum", "prod", "mean", "min", "max")
 _ARRAY_MAKERS = (numpy.array, numpy.asarray, numpy.asanyarray)
 _PURE = (
     numpy.dtype,
@@ -94,6 +95,9 @@ def _nested(
 
 def as_array(state: State, value: Value, dtype: Any = None) -> Value:
     """`numpy.array` of numbers and arrays in nested lists."""
+    if type(value) is Growing:
+        table = growing.as_array(state, value)
+        return table if dtype is None else table.astype(dtype, copy=False)
     leaves: dict[Any, Value] = {}
     shape = _nested(state, value, (), leaves)
     if dtype is None:
@@ -192,6 +196,8 @@ def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
         return state.program.ufunc("clip", *args)
     if function in (numpy.real, numpy.imag):
         return attributes.get_attribute(state, args[0], function.__name__)
+    if function.__name__ in _OF_ONE_ELEMENT and len(args) == 1:
+        return call_numpy(state, function, [as_array(state, args[0])], {})
     if function in (numpy.isscalar, numpy.ndim, numpy.shape, numpy.size):
         return function(0)
     return NotImplemented
@@ -286,6 +292,8 @@ def call_method(
         return numbers.cast(
             state, state.program.ufunc("conjugate", receiver), (receiver.dtype, receiver.weak)
         )
+    if name in _OF_ONE_ELEMENT and not (receiver.weak or args or kwargs):
+        return call_method(state, as_array(state, receiver), name, [], {})
     if name == "item" and not receiver.weak and not args:
         return numbers.to_python(state, receiver)
     if name == "astype" and not receiver.weak and len(args) == 1 and is_constant(args[0]):

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._core import NotCompiled, Scalar
 from . import attributes, containers, growing, numbers, predictions
-from .callbacks import call_back, call_library_for, fold, raise_in_python
+from .callbacks import call_back, call_library_for, fold, not_compiled, raise_in_python
 from .merging import branch, dispatch
 from .state import State
 from .values import (
@@ -40,14 +40,6 @@ _MIRRORED = {
 
 def _dunder(function: Any, prefix: str = "") -> str:
     return f"__{prefix}{function.__name__.rstrip('_')}__"
-
-
-def not_compiled(
-    state: State, error: NotCompiled, function: Value, *args: Value, **options: Any
-) -> Value:
-    """Leave an operation to Python. Bad input raises there, and is no failure to compile."""
-    reason, is_bad_input = error.args
-    return call_back(state, function, *args, reason=None if is_bad_input else reason, **options)
 
 
 def _is_operand(value: Value) -> bool:

@@ -27,6 +27,7 @@ class Hints:
     places: dict[Any, None] = field(default_factory=dict)  # Each one that has been read, in order.
     captured: set[Any] = field(default_factory=set)  # Variables, by functions that run in Python.
     growing: dict[Any, Any] = field(default_factory=dict)  # Lists, with the kind of their items.
+    looped: set[Any] = field(default_factory=set)  # Comprehensions that make such lists.
     read_lists: set[Any] = field(default_factory=set)  # Those of them whose first items matter.
     overlapping: set[Any] = field(default_factory=set)
     # The names that code which runs in Python assigns to, and all those that it mentions.
@@ -92,7 +93,6 @@ class State:
         self.is_in_custom_rule = False
         self.trees = itertools.count()
         self.withheld: set[Cell] = set()  # The caller's, which a derivative has assigned to.
-        self.where_of: dict[int, tuple[str, int]] = {}  # The callback that gave each object.
         self.where_python_ran: tuple[str, int] | None = None
         self.where_matrix_changed: tuple[str, int] | None = None
         self.has_sparse_rules = False

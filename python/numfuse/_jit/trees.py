@@ -7,11 +7,13 @@ import numpy
 
 from .._derivatives import Derivative, custom_vjp
 from . import containers, growing, numbers
+from .callbacks import handle_of
 from .merging import dispatch
 from .state import State
 from .values import (
     Choice,
     Growing,
+    Opaque,
     Record,
     Unstageable,
     Value,
@@ -81,6 +83,8 @@ def transform(
         parts = members(state, tree)
         if parts is None:
             leaf = settled(state, tree)
+            if members(state, leaf) is not None:
+                return visit(leaf, others, is_attribute)
             if leaf is None or (is_attribute and not is_inexact(leaf)):
                 return leaf if keeps_others else None
             return action(leaf, *others)
@@ -100,21 +104,31 @@ def is_inexact(leaf: Value) -> bool:
     return kind is not None and kind[0].kind in "fc"
 
 
+def _something(state: State, value: Value) -> Value:
+    if value is None:
+        state.fail("TypeError", "a value to differentiate is None, unlike on other paths")
+    return value
+
+
 def settled(state: State, leaf: Value) -> Value:
     """With one type. A total that starts as the number 0 has two until its loop has run."""
     if type(leaf) is Growing:
         return growing.as_array(state, leaf)
     if type(leaf) is not Choice:
         return leaf
+    if any(option is None for option in leaf.options):
+        return settled(state, dispatch(state, lambda one: _something(state, one), leaf))
     if all(map(number_type, leaf.options)):
         dtype = numpy.result_type(*(kind[0] for kind in map(number_type, leaf.options) if kind))
         strong = [kind[0] for kind in map(number_type, leaf.options) if kind and not kind[1]]
         if strong and numpy.result_type(*strong).kind == dtype.kind:
             dtype = numpy.result_type(*strong)
         return dispatch(state, lambda one: numbers.cast(state, one, (dtype, False)), leaf)
+    if any(type(option) is Opaque for option in leaf.options):
+        return Opaque(handle_of(state, leaf))
     arrays = [option for option in leaf.options if is_array(option)]
     if not arrays:
-        return leaf
+        raise Unstageable("a value to differentiate has different types on different paths", state.where)
     rank, dtype = max(a.ndim for a in arrays), numpy.result_type(*(a.dtype for a in arrays))
 
     def converted(option: Value) -> Value:
