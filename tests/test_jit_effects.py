@@ -27,6 +27,8 @@ from oracle import assert_same, counting
 GAIN = 2.0
 TABLE = np.arange(3.0)
 CALLS = 0
+# A wrapper that the compiler cannot see through.
+opaque = functools.lru_cache(maxsize=0)
 
 
 def helper(x):
@@ -253,7 +255,7 @@ def test_a_callback_sees_and_changes_attributes():
         seen.append(solver.time)
         solver.dt *= 2
 
-    run(solver, functools.partial(observe))
+    run(solver, opaque(observe))
     assert (seen, solver.dt) == ([1, 3, 7], 8)
 
 
@@ -267,7 +269,7 @@ def test_a_change_that_cannot_be_followed_is_an_error():
             replace()
 
     with pytest.raises(RuntimeError, match="changed 'u'"):
-        run(functools.partial(setattr, options, "u", None))
+        run(opaque(lambda: setattr(options, "u", None)))
 
 
 def test_a_function_that_cannot_be_compiled_runs_once_with_one_warning():

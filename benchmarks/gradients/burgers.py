@@ -10,6 +10,7 @@ def inputs(scale):
 
 
 def function(u, viscosity):
+    u = u.copy()
     for _ in range(2000):
         u[1:-1] += viscosity * (u[2:] - 2 * u[1:-1] + u[:-2]) - 0.1 * u[1:-1] * (u[2:] - u[:-2])
     return (u * u).sum()

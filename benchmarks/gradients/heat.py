@@ -12,6 +12,7 @@ def inputs(scale):
 
 
 def function(u, target):
+    u = u.copy()
     for _ in range(100):
         u[1:-1, 1:-1] += 0.2 * (
             u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1]

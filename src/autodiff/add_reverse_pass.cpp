@@ -31,24 +31,6 @@ struct Context {
   llvm::DenseMap<Value, Value> cells;
 };
 
-/// Whether nothing has used the buffer before, so that what its shadow holds earlier does not
-/// matter.
-bool isFirstUse(Operation* write, Value buffer) {
-  if (!buffer.getDefiningOp<AllocOp>() || buffer.getParentBlock() != write->getBlock())
-    return false;
-  Values pending = {buffer};
-  while (!pending.empty()) {
-    for (Operation* user : pending.pop_back_val().getUsers()) {
-      if (isa<ViewOp, ReindexOp>(user)) {
-        pending.push_back(user->getResult(0));
-      } else if (write->getBlock()->findAncestorOpInBlock(*user)->isBeforeInBlock(write)) {
-        return false;
-      }
-    }
-  }
-  return true;
-}
-
 /// Writes the adjoint of one block, at the end of the block where the emitter stands.
 class Reverser {
  public:
@@ -266,6 +248,7 @@ class Reverser {
   void undo(WriteOp write) {
     if (isActive_.ofView(write.getView())) credit(write.getValue(), take(write, write.getView()));
   }
+  /// What a shadow holds before the first write to its buffer does not matter.
   Value take(Operation* write, Value view) {
     return shadows_.take(view, !isFirstUse(write, rootOf(view).getBuffer()));
   }

@@ -182,6 +182,7 @@ class TangentWriter {
       const unsigned i = result.getResultNumber();
       if (isActive_(result) || (!isBranch && isActive_(carriedBy(op)[i]))) active.push_back(i);
     }
+    const SmallVector<Block*, 2> blocks = blocksOf(op);
     Values initial;
     out_.setInsertionPoint(op);
     for (const unsigned i : isBranch ? ArrayRef<unsigned>() : active) {
@@ -189,8 +190,7 @@ class TangentWriter {
       const Value argument = bodyOf(op).addArgument(initial.back().getType(), op->getLoc());
       tangents_[carriedBy(op)[i]] = argument;
     }
-    for (Region& region : op->getRegions().take_front(isBranch ? 2 : 1)) {
-      Block& block = region.front();
+    for (Block& block : llvm::make_pointee_range(blocks)) {
       write(block);
       out_.setInsertionPoint(&block.back());
       passOn(block, llvm::map_to_vector(active,

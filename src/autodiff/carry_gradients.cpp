@@ -25,20 +25,15 @@ void carryIn(Block& block, Balances& balances);
 void carryThrough(Operation* op, Balances& balances) {
   const Values cells = llvm::filter_to_vector(
       capturedBy(op), [](Value value) { return isa<CellType>(value.getType()); });
-  const Values initial = isLoop(op) ? valuesOf(op, balances, cells) : Values();
-  for (Region& region : op->getRegions().take_front(isLoop(op) ? 1 : 2)) {
-    for (Block& block : region) {
-      Balances inside = balances;
-      for (auto [cell, first] : llvm::zip(cells, initial)) {
-        inside[cell] = block.addArgument(first.getType(), op->getLoc());
-      }
-      carryIn(block, inside);
-      passOn(block, valuesOf(&block.back(), inside, cells));
-    }
-  }
-  if (cells.empty()) return;
-  const ResultRange results = lengthen(op, initial)->getResults();
-  for (auto [cell, last] : llvm::zip(cells, results.take_back(cells.size()))) balances[cell] = last;
+  const auto setAll = [&](Balances& all, const Values& values) {
+    for (auto [cell, value] : llvm::zip(cells, values)) all[cell] = value;
+  };
+  setAll(balances, threadThrough(op, valuesOf(op, balances, cells), [&](Block& block, const Values& first) {
+    Balances inside;
+    setAll(inside, first);
+    carryIn(block, inside);
+    return valuesOf(&block.back(), inside, cells);
+  }));
 }
 
 void carryIn(Block& block, Balances& balances) {
@@ -51,7 +46,7 @@ void carryIn(Block& block, Balances& balances) {
     } else if (auto balance = dyn_cast<BalanceOp>(op)) {
       balance.replaceAllUsesWith(valueOf(out, balances, balance.getCell()));
       op->erase();
-    } else if (isLoop(op) || isa<scf::IfOp>(op)) {
+    } else if (isControl(op)) {
       carryThrough(op, balances);
     }
   }

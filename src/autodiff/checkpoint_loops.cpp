@@ -116,11 +116,18 @@ class Checkpointer {
       if (replay_.needs(argument) && counter_ != i) carried_.push_back(i);
     }
     const Values written = writtenBy(memory_, loop_);
+    // Whether two buffers are the same must come out as it did, so they are copied together.
+    const SmallVector<SameOp> tests = allIn<SameOp>(loop_->getRegion(0));
+    const auto isCompared = [&](Value buffer) {
+      return isBuffer(buffer) && llvm::any_of(tests, [&](SameOp test) {
+        return memory_.mayShare(test.getFirst(), buffer) || memory_.mayShare(test.getSecond(), buffer);
+      });
+    };
     for (const Value value : capturedBy(loop_)) {
       if (isa<StackType>(value.getType())) continue;
       if (!replay_.needs(value)) {
         unneeded_.push_back(value);
-      } else if (llvm::is_contained(written, value)) {
+      } else if (llvm::is_contained(written, value) || isCompared(value)) {
         updated_.push_back(value);
       } else if (isBuffer(value) && replay_.isPossible()) {
         constants_.emplace_back(value, tape_.recallContents(memory_, value, loop_));

@@ -111,6 +111,37 @@ Value Emitter::reduce(Reduction kind, Value value, int loops, bool leading) {
                         isScan ? getStringAttr("add") : nullptr);
 }
 
+/// What is left of a value without the summed axes, if it is the same all along them.
+Value Emitter::ifConstantAlong(Value value, ArrayRef<bool> isSummed) {
+  Values kept;
+  SmallVector<int32_t> places;
+  for (auto [extent, summed] : llvm::zip(extentsOf(value), isSummed)) {
+    places.push_back(summed ? -1 : static_cast<int32_t>(kept.size()));
+    if (!summed) kept.push_back(extent);
+  }
+  const Type type = valueType(std::ssize(kept), elementTypeOf(value.getType()));
+  if (auto splat = value.getDefiningOp<SplatOp>()) return make<SplatOp>(type, splat.getScalar(), kept);
+  auto reindex = value.getDefiningOp<ReindexOp>();
+  if (!reindex) return nullptr;
+  SmallVector<int32_t> axes;
+  for (const int32_t axis : reindex.getAxes()) {
+    if (axis >= 0 && isSummed[axis]) return nullptr;
+    axes.push_back(axis < 0 ? axis : places[axis]);
+  }
+  return reindexed(*this, reindex.getSource(), kept, reindex.getStarts(), reindex.getSteps(), axes);
+}
+
+/// What remains is often a sum that the forward pass has already. Null if nothing comes out.
+Value Emitter::factorOut(Value value, ArrayRef<bool> isSummed) {
+  auto product = value.getDefiningOp<MapOp>();
+  if (product && product.getOp() == Elementwise::Negative) {
+    return map(Elementwise::Negative, sumOver(product.getOperand(0), isSummed));
+  }
+  if (!product || product.getOp() != Elementwise::Scale) return nullptr;
+  const Value factor = ifConstantAlong(product.getOperand(0), isSummed);
+  return factor ? map(Elementwise::Scale, {factor, sumOver(product.getOperand(1), isSummed)}) : factor;
+}
+
 /// As the rules for NumPy's sums have it, a few terms are added one by one, and vectors run along
 /// the last axes unless those are short.
 Value Emitter::sumOver(Value value, ArrayRef<bool> isSummed) {
@@ -118,6 +149,7 @@ Value Emitter::sumOver(Value value, ArrayRef<bool> isSummed) {
   const int rank = static_cast<int>(extents.size());
   const int loops = static_cast<int>(llvm::count(isSummed, true));
   if (loops == 0) return value;
+  if (const Value factored = factorOut(value, isSummed)) return factored;
   for (int axis = 0; axis < rank; ++axis) {
     const int64_t count = constantOf(extents[axis]).value_or(0);
     if (!isSummed[axis] || count < 1 || count > (loops == rank ? 1 : kShortAxis)) continue;

@@ -94,6 +94,9 @@ class Emitter : public mlir::OpBuilder {
                  llvm::function_ref<bool(size_t, size_t)> mayAlias);
 
  private:
+  mlir::Value ifConstantAlong(mlir::Value value, llvm::ArrayRef<bool> isSummed);
+  mlir::Value factorOut(mlir::Value value, llvm::ArrayRef<bool> isSummed);
+
   ir::IndexAnalysis analysis_;
 };
 

@@ -72,6 +72,25 @@ Values buffersWrittenBy(Operation* op) {
   return isCallWithEffect(op) ? buffersAmong(op->getOperands()) : Values();
 }
 
+SmallVector<Operation*> usersOf(Value buffer) {
+  SmallVector<Operation*> users;
+  for (Values pending = {buffer}; !pending.empty();) {
+    for (Operation* user : pending.pop_back_val().getUsers()) {
+      if (isa<ViewOp, ReindexOp>(user)) {
+        pending.push_back(user->getResult(0));
+      } else {
+        users.push_back(buffer.getParentBlock()->findAncestorOpInBlock(*user));
+      }
+    }
+  }
+  return users;
+}
+
+bool isFirstUse(Operation* op, Value buffer) {
+  return buffer.getDefiningOp<AllocOp>() && buffer.getParentBlock() == op->getBlock() &&
+         llvm::none_of(usersOf(buffer), [&](Operation* user) { return user->isBeforeInBlock(op); });
+}
+
 Memory::Memory(DerivativeOp derivative) : derivative_(derivative) {
   auto function = derivative->getParentOfType<func::FuncOp>();
   function.walk([&](PutOp put) {

@@ -14,6 +14,11 @@ using Sites = llvm::SmallSetVector<Site, 2>;
 Values buffersReadBy(mlir::Operation* op);
 Values buffersWrittenBy(mlir::Operation* op);
 
+/// What uses a buffer, also through views, as operations of the buffer's own block.
+llvm::SmallVector<mlir::Operation*> usersOf(mlir::Value buffer);
+/// Whether the block of `op` allocates the buffer, and nothing has used it before.
+bool isFirstUse(mlir::Operation* op, mlir::Value buffer);
+
 /// It covers the derivative, and what follows up to its last pull.
 class Memory {
  public:

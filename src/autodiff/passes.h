@@ -37,6 +37,9 @@ void addReversePass(ir::DerivativeOp derivative);
 /// Replaces cells with values, which loops carry and branches give.
 void carryGradients(ir::DerivativeOp derivative);
 
+/// Lets the function read the caller's array in place of its own copy, if neither changes.
+void shareArguments(ir::DerivativeOp derivative);
+
 /// Marks the reads that the reverse pass can repeat. A buffer that a loop reads more of than it
 /// holds is copied before the loop, if that is what it takes.
 void saveOnce(ir::DerivativeOp derivative);
@@ -52,5 +55,18 @@ void removeTapes(ir::DerivativeOp derivative);
 
 /// Puts the code in the derivative's place, and the reverse pass in that of each pull.
 void inlineDerivative(ir::DerivativeOp derivative);
+
+/// Passes on what arrays without axes hold, where that is a scalar of the host program.
+void forwardScalars(mlir::Block& block);
+
+/// Keeps one of each set of equal pure operations.
+void mergeEqualValues(mlir::Block& block);
+
+/// Hands on a buffer that is copied and never used again.
+void moveInsteadOfCopying(mlir::Block& block);
+
+/// Erases what no effect of a function depends on, such as a value beside a gradient, also where loops
+/// carry it. It starts from a function's body.
+void dropUnused(mlir::Block& block);
 
 }  // namespace nf::autodiff

@@ -192,13 +192,6 @@ class Remover {
       counts.front() = out.plus(counters.front(), out.index(1));
     const Value entry = entryOf(out, table, counts, counters, extents, element);
     out.write(out.cast(value, element), entry);
-    // A stencil can then work in place, since it reads the copy.
-    if (value.getDefiningOp<ReadOp>()) {
-      const Value copy = out.read(entry);
-      value.replaceUsesWithIf(copy, [&](OpOperand& use) {
-        return isa<ReindexOp>(use.getOwner()) && push->isBeforeInBlock(use.getOwner());
-      });
-    }
     return takeFromTable(popOf(push), saved(finished), bodies, element);
   }
 

@@ -120,12 +120,15 @@ void Shadows::flush(Value buffer, Value spared) {
   }
 }
 
-/// What is cleared has usually just been read for the others, and would have to be copied.
+/// What is cleared has usually just been read for the others, and would have to be copied, so it
+/// comes last. Changes to one window can share its pass, and so come after the stencils.
 void Shadows::flush() {
-  for (const bool clears : {false, true}) {
-    for (const Value root : llvm::to_vector(pending_.keys())) {
-      if (pending_[root].clears() == clears) flushLayout(root);
-    }
+  Values roots = llvm::to_vector(pending_.keys());
+  const auto rank = [&](Value root) { return std::pair(pending_[root].clears(), pending_[root].count() < 2); };
+  while (!roots.empty()) {
+    auto* first = std::ranges::min_element(roots, {}, rank);
+    flushLayout(*first);
+    roots.erase(first);
   }
 }
 

@@ -1,13 +1,10 @@
-// Loops and branches, as staging makes them: a `for` counts from 0, and a `while` has all its work
-// before its test.
+// Questions about a derivative's code that several passes ask.
 #pragma once
 
-#include "dialect/ops.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "dialect/control.h"
 
 namespace nf::autodiff {
 
-inline bool isLoop(mlir::Operation* op) { return isa<mlir::scf::ForOp, mlir::scf::WhileOp>(op); }
 inline bool isBuffer(mlir::Value value) { return isa<ir::BufferType>(value.getType()); }
 inline bool isHandle(mlir::Value value) {
   return isa<ir::BufferType, ir::ObjectType>(value.getType());
@@ -16,9 +13,6 @@ inline bool isTensor(mlir::Value value) { return isa<mlir::RankedTensorType>(val
 inline bool isView(mlir::Value value) { return isa<ir::ViewType>(value.getType()); }
 
 bool isDefinedIn(mlir::Operation* scope, mlir::Value value);
-/// Whether a loop inside `scope` has the block in it.
-bool isInLoop(mlir::Block* block, mlir::Operation* scope);
-llvm::SmallVector<mlir::Operation*> operationsOf(mlir::Block& block);
 /// Those of type `Op`, inner ones first, but for what is in rules.
 template <class Op = mlir::Operation*>
 llvm::SmallVector<Op> allIn(mlir::Region& region) {
@@ -35,16 +29,6 @@ llvm::SmallVector<Op> allIn(mlir::Region& region) {
   }
   return found;
 }
-
-inline mlir::Block& bodyOf(mlir::Operation* loop) { return loop->getRegion(0).front(); }
-mlir::OperandRange initialOf(mlir::Operation* loop);
-mlir::Block::BlockArgListType carriedBy(mlir::Operation* loop);
-/// What a loop's body or a side of a branch gives.
-mlir::OperandRange passedOnBy(mlir::Block& block);
-void passOn(mlir::Block& block, mlir::ValueRange values);
-/// Replaces `op` with one that has a result for all that its blocks now pass on. A loop's body must
-/// have an argument for each of `moreInitial`.
-mlir::Operation* lengthen(mlir::Operation* op, mlir::ValueRange moreInitial = {});
 
 /// Makes a `while` count its iterations.
 void addCounter(mlir::scf::WhileOp loop);

@@ -69,6 +69,7 @@ class Changes {
   void clear(const Window& window, mlir::Value before) { hole_ = {window, before}; }
   void add(Emitter& out, const Window& window, mlir::Value value);
   bool isEmpty() const { return !hole_ && pieces_.empty(); }
+  size_t count() const { return pieces_.size(); }
   bool clears() const { return hole_.has_value(); }
 
   /// Takes out as many as suit one statement, and gives the window that they are then relative to.

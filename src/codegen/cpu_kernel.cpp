@@ -366,7 +366,9 @@ KernelShape shapeOf(KernelOp kernel) {
                     .stateParts = static_cast<int32_t>(ReductionStates(kernel).tileCount()),
                     .ordered = kernel.getOrdered(),
                     .across = kernel.getAcross()};
+  scf::IfOp interior = interiorOf(kernel);
   kernel.walk([&](Operation* op) {
+    if (interior && interior.getElseRegion().isAncestor(op->getParentRegion())) return;
     if (auto map = dyn_cast<MapOp>(op)) shape.cost += infoOf(map.getOp()).cost;
     if (isa<LoadOp, StoreOp, AccumulateOp>(op)) shape.cost += 2;
     if (isa<LoadAtOp, UpdateAtOp>(op)) shape.cost += kGatherCost;

@@ -53,7 +53,8 @@ VectorWalk::VectorWalk(OpBuilder& builder, KernelOp kernel, const Pointer& dispa
       body_(*kernel.getBody()),
       lanes_(lanes),
       compact_(compact),
-      goesAlong_(goesAlong) {
+      goesAlong_(goesAlong),
+      masksBorders_(!goesAlong && lanes > 1 && interiorOf(kernel)) {
   const Pointer constants = (dispatch + offsetof(abi::Dispatch, constants)).loadPointer();
   const Pointer bindings = (dispatch + offsetof(abi::Dispatch, buffers)).loadPointer();
   int64_t nextByte = 0;
@@ -121,6 +122,13 @@ Nums VectorWalk::advanced(Loops loops, Nums indexes, const Num& length) const {
   }
   indexes.front() = indexes.front() + carry;
   return indexes;
+}
+
+scf::IfOp interiorOf(KernelOp kernel) {
+  for (scf::IfOp choice : kernel.getOps<scf::IfOp>()) {
+    if (choice->hasAttr(kBorderAttribute)) return choice;
+  }
+  return nullptr;
 }
 
 bool segmentsDependOn(KernelOp kernel, Loops walked, Loops others) {
@@ -248,6 +256,7 @@ Nums VectorWalk::runAlong(Loops loops, const Cursor& start, const Num& end, int6
 /// Finds the indexes at the start of the segment, and gives its length.
 Num VectorWalk::prepareIndexes(Num length) {
   prepared_.clear();
+  laneTests_.clear();
   for (Operation& op : body_) {
     if (!isa<arith::ArithDialect>(op.getDialect())) continue;
     prepareIndex(op, length);
@@ -290,6 +299,9 @@ void VectorWalk::prepareIndex(Operation& op, Num& length) {
                                                : combineSteps(a.step, factor, std::multiplies<>())};
   } else if (isa<arith::SelectOp>(op)) {  // Of two indexes with the same step.
     indexes_[result] = {select(values_[op.getOperand(0)], a.start, b.start), a.step};
+  } else if (masksBorders_ && op.hasAttr(kBorderAttribute) && std::abs(a.step.known.value_or(0)) == 1) {
+    laneTests_.push_back(result);
+    values_[result] = Num::integer(builder_, 1, DType::Bool);
   } else {  // A test that an index is less than a bound.
     values_[result] = a.start < b.start;
     if (a.step.known != 0) length = untilSignChanges(a.start - b.start, a.step, length);
@@ -322,6 +334,59 @@ Num VectorWalk::lanesBeforeAlignment(const Num& length) const {
   return lanes;
 }
 
+/// The offsets in the segment between which no vector needs a mask.
+std::pair<Num, Num> VectorWalk::interiorIn(const Num& length) const {
+  Num start = length.constant(0);
+  if (!masksBorders_) return {start, length};
+  const Value isInside = interiorOf(cast<KernelOp>(body_.getParentOp())).getCondition();
+  Num end = select(values_.lookup(isInside), length, start);
+  for (const Value test : laneTests_) {
+    const Linear index = indexes_.lookup(test.getDefiningOp()->getOperand(0));
+    if (index.step.known == 1) {
+      end = minimum(end, -index.start);
+    } else {
+      start = maximum(start, index.start + 1);
+    }
+  }
+  return {start, end};
+}
+
+/// The lanes in which those tests of a condition hold that do not end segments. Absent if it has none.
+Num VectorWalk::lanesWhere(Value condition, const Num& offset) const {
+  Operation* op = condition.getDefiningOp();
+  if (isa<arith::AndIOp>(op)) {
+    const Num a = lanesWhere(op->getOperand(0), offset);
+    const Num b = lanesWhere(op->getOperand(1), offset);
+    return a && b ? a & b : (a ? a : b);
+  }
+  if (!llvm::is_contained(laneTests_, condition)) return {};
+  const Linear index = indexes_.lookup(op->getOperand(0));
+  return Num::laneNumbers(builder_, lanes_) * index.step.value < -index.at(offset);
+}
+
+Nums VectorWalk::emitChoice(scf::IfOp choice, const Num& offset, const Num& mask) {
+  if (masksBorders_ && choice->hasAttr(kBorderAttribute)) {
+    return emitBlock(mask ? *choice.elseBlock() : *choice.thenBlock(), offset, mask);
+  }
+  const Num holds = values_.lookup(choice.getCondition());
+  const Num lanes = lanesWhere(choice.getCondition(), offset);
+  if (!lanes) {
+    return branch(
+        holds, [&] { return emitBlock(*choice.thenBlock(), offset, mask); },
+        [&] { return emitBlock(*choice.elseBlock(), offset, mask); });
+  }
+  // A load that all lanes share has no mask, so a side runs only if some lane takes it.
+  const auto side = [&](Block& block, const Num& taken) {
+    const DType dtype = dtypeOf(choice.getType(0));
+    const auto run = [&] { return emitBlock(block, offset, taken); };
+    if (block.without_terminator().empty()) return run()[0];
+    return branch(any(taken), run, [&] { return Nums{Num::integer(builder_, 0, dtype, lanes_)}; })[0];
+  };
+  const Num chosen = lanes & holds;
+  const Num piece = side(*choice.thenBlock(), mask & chosen);
+  return {select(chosen, piece, side(*choice.elseBlock(), mask & ~chosen))};
+}
+
 Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& lead,
                             const Nums& carried, Visit visit) {
   const Num zero = length.constant(0);
@@ -337,11 +402,12 @@ Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& l
     return results;
   }
   // The one masked copy of the body serves both ends.
+  const auto [start, end] = interiorIn(length);
+  const bool repeats = lead || masksBorders_;
   const auto round = [&](Nums state) {
     const Num first = state.pop_back_val();
-    const Num last = length - (lanes_ - 1);
-    state = runWholeVectors(position, first, lead ? select(first < 0, first, last) : last, state,
-                            visit);
+    const Num last = end - (lanes_ - 1);
+    state = runWholeVectors(position, first, repeats ? select(first < start, first, last) : last, state, visit);
     const Num offset = state.pop_back_val();
     state = branch(offset < length, [&] { return partial(offset, state); }, [&] { return state; });
     state.push_back(offset + lanes_);
@@ -349,7 +415,7 @@ Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& l
   };
   const auto hasMore = [&](const Nums& state) { return state.back() < length; };
   Nums results =
-      lead ? whileLoop(joined(carried, {-lead}), hasMore, round) : round(joined(carried, {zero}));
+      repeats ? whileLoop(joined(carried, {lead ? -lead : zero}), hasMore, round) : round(joined(carried, {zero}));
   results.pop_back();
   return results;
 }
@@ -403,6 +469,7 @@ void VectorWalk::startWindows(Block& block, const Num& offset) {
     window.start(load(window.loads().front(), offset, {}));
   }
   for (scf::IfOp choice : block.getOps<scf::IfOp>()) {
+    if (masksBorders_ && choice->hasAttr(kBorderAttribute)) return startWindows(*choice.thenBlock(), offset);
     branch(
         values_.lookup(choice.getCondition()),
         [&] { return startWindows(*choice.thenBlock(), offset), Nums{}; },
@@ -434,7 +501,9 @@ Nums VectorWalk::emitBlock(Block& block, const Num& offset, const Num& mask) {
   };
   for (Operation& op : block) {
     if (isa<AccumulateOp, scf::YieldOp>(op)) {
-      results.push_back(values_[op.getOperand(0)].broadcast(lanes_));
+      for (const Value value : op.getOperands().take_front(isa<AccumulateOp>(op) ? 1 : op.getNumOperands())) {
+        results.push_back(values_[value].broadcast(lanes_));
+      }
     } else if (!prepared_.contains(&op) && !isa<PassOnOp>(op) && !hasSlid(op)) {
       emit(op, offset, mask);
     }
@@ -461,6 +530,11 @@ void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {
     return updateAt(placesOf(update), dtypeOf(update.getElementType()),
                     elementwiseNamed(update.getFunction()), values_.lookup(update.getValue()));
   }
+  if (auto choice = dyn_cast<scf::IfOp>(op)) {
+    const Nums results = emitChoice(choice, offset, mask);
+    for (auto [value, number] : llvm::zip(op.getResults(), results)) values_[value] = number;
+    return;
+  }
   const DType dtype = dtypeOf(op.getResult(0).getType());
   Num result;
   if (auto plain = dyn_cast<LoadOp>(op)) {
@@ -481,11 +555,6 @@ void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {
     result = index.at(offset);
     if (index.step.known != 0)
       result = result + Num::laneNumbers(builder_, lanes_) * index.step.value;
-  } else if (auto choice = dyn_cast<scf::IfOp>(op)) {
-    result = branch(
-        values_.lookup(choice.getCondition()),
-        [&] { return emitBlock(*choice.thenBlock(), offset, mask); },
-        [&] { return emitBlock(*choice.elseBlock(), offset, mask); })[0];
   } else {
     result = Num::integer(builder_, 0, dtype);
   }

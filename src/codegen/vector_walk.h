@@ -5,7 +5,7 @@
 
 #include "codegen/memory.h"
 #include "codegen/sliding_window.h"
-#include "dialect/ops.h"
+#include "dialect/control.h"
 
 namespace nf::codegen {
 
@@ -26,6 +26,9 @@ struct Points {
   Num offset;    ///< The same, from the start of the segment.
   Num mask;      ///< Absent if every lane is a point.
 };
+
+/// The branch that gives the interior code of its own. Null if there is none.
+mlir::scf::IfOp interiorOf(ir::KernelOp kernel);
 
 /// Whether the segments of a walk over `walked` may end elsewhere at each point of `others`.
 bool segmentsDependOn(ir::KernelOp kernel, Loops walked, Loops others);
@@ -93,6 +96,9 @@ class VectorWalk {
   void startWindows(mlir::Block& block, const Num& offset);
   void advanceWindows(mlir::Block& block, const Num& offset);
   Num load(ir::LoadOp op, const Num& offset, const Num& mask) const;
+  std::pair<Num, Num> interiorIn(const Num& length) const;
+  Num lanesWhere(mlir::Value condition, const Num& offset) const;
+  Nums emitChoice(mlir::scf::IfOp choice, const Num& offset, const Num& mask);
   Nums runSegment(const Num& position, const Num& length, const Num& lead, const Nums& carried,
                   Visit visit);
   /// `offset` is lane 0's distance from the start of the segment, or absent for the start itself.
@@ -111,6 +117,9 @@ class VectorWalk {
   /// Whether visits call `runAt` or `runAlong`, so that nothing but indexes holds for a whole
   /// segment.
   bool goesAlong_;
+  /// Whether borders end no segments, and are masks in the vectors that are not whole.
+  bool masksBorders_;
+  llvm::SmallVector<mlir::Value> laneTests_;
   /// The operations whose results are known before the body runs.
   llvm::DenseSet<mlir::Operation*> prepared_;
   /// Only within a loop over whole vectors.

@@ -18,6 +18,9 @@ namespace nf::ir {
 /// On an `index` argument of a function, or an operation that gives an index: its least value.
 inline constexpr llvm::StringLiteral kLeastAttribute = "nf.least";
 
+/// In a kernel: on a test that fails only near the ends of the nest, and on the branch whose first
+/// side is for where all those hold. Its other side is right everywhere.
+inline constexpr llvm::StringLiteral kBorderAttribute = "nf.border";
 /// On an integer input, in a program that is only explained: its value in the call.
 inline constexpr llvm::StringLiteral kExampleAttribute = "nf.example";
 

@@ -44,6 +44,8 @@ constexpr std::array kDerivativePasses = {
     DerivativePass{"add-reverse-pass", autodiff::addReversePass},
     // What nothing uses then shows, and so need not be saved.
     DerivativePass{"carry-gradients", autodiff::carryGradients},
+    // When the copy no longer tells the variable from its original.
+    DerivativePass{"share-arguments", autodiff::shareArguments},
     // A read that can be repeated is free for the cut.
     DerivativePass{"save-once", autodiff::saveOnce},
     DerivativePass{"cut-tape", autodiff::cutTape},
@@ -53,13 +55,23 @@ constexpr std::array kDerivativePasses = {
     DerivativePass{"inline-derivative", autodiff::inlineDerivative},
 };
 
+/// Between derivatives, and after the last.
+constexpr std::array kCleaningPasses = {
+    ArrayPass{"forward-scalars", autodiff::forwardScalars},
+    ArrayPass{"drop-unused", autodiff::dropUnused},
+    ArrayPass{"merge-equal-values", autodiff::mergeEqualValues},
+    ArrayPass{"move-instead-of-copying", autodiff::moveInsteadOfCopying},
+};
+
 constexpr std::array kArrayPasses = {
     ArrayPass{"lower-copies", transforms::lowerCopies},
     ArrayPass{"unroll-short-sums", transforms::unrollShortSums},
     // Start from as few stores as possible. Each of the next two passes adds some back.
     ArrayPass{"promote-temporaries", transforms::promoteTemporaries},
+    ArrayPass{"split-components", transforms::splitComponents},
     // Before overlaps, because a value that is stored anyway no longer cares what is overwritten.
     ArrayPass{"store-costly-values", transforms::storeCostlyValues},
+    ArrayPass{"alternate-buffers", transforms::alternateBuffers},
     ArrayPass{"resolve-overlaps", transforms::resolveOverlaps},
     // When it is known what an iteration stores, since a lifted loop stores that for many at once.
     ArrayPass{"lift-loops", transforms::liftLoops},
@@ -176,6 +188,7 @@ class DumpAfterEachPass : public PassInstrumentation {
 
 void registerPasses() {
   registerAll(kDerivativePasses);
+  registerAll(kCleaningPasses);
   registerAll(kArrayPasses);
   PassRegistration<LowerForCpu>();
 }
@@ -190,7 +203,7 @@ std::vector<Remark> differentiate(ModuleOp module) {
     Dump dump("derivative");
     dump.stage("stage", "mlir", [&](raw_ostream& out) { module->print(out); });
     llvm::append_range(
-        remarks, runPipeline(module, "promote-temporaries," + namesOf(kDerivativePasses), dump));
+        remarks, runPipeline(module, "promote-temporaries," + namesOf(kDerivativePasses) + "," + namesOf(kCleaningPasses), dump));
   }
   return remarks;
 }

@@ -11,6 +11,9 @@ using namespace mlir;
 using namespace ir;
 using Node = PointProgram::Node;
 
+constexpr int64_t kWidestBorder = 16;
+constexpr int64_t kLeastInterior = 32;
+
 class KernelWriter {
  public:
   KernelWriter(MLIRContext* context, const IndexAnalysis& analysis, const PointProgram& program)
@@ -23,9 +26,8 @@ class KernelWriter {
 
   WrittenKernel write() && {
     createKernel();
-    SmallVector<Value> results;
+    const SmallVector<Value> results = emitResults();
     for (const PointProgram::Output& output : program_.outputs) {
-      results.push_back(emit(output.node));
       if (output.scatter) emit(output.offset);
     }
     for (auto [output, value] : llvm::zip(program_.outputs, results)) emitOutput(output, value);
@@ -178,22 +180,62 @@ class KernelWriter {
       if (known == tests_.end()) {
         const Value index = emitIndex(test);
         known = tests_.insert(known, {test, isLess(index, indexConstant(indexes_, 0))});
+        if (hasInterior_ && isBorder(test)) known->value.getDefiningOp()->setAttr(kBorderAttribute, body_.getUnitAttr());
       }
       all = all ? arith::AndIOp::create(indexes_, location_, all, known->value) : known->value;
     }
     return all;
   }
 
-  Value emitChoice(const Node& node) {
-    auto branch = scf::IfOp::create(body_, location_, node.type, emitCondition(node.indexes), true);
-    for (auto [region, operand] : llvm::zip(branch->getRegions(), node.operands)) {
+  /// Whether the test fails only within a few points of an end of the nest.
+  bool isBorder(const Polynomial& test) const {
+    const std::optional<Interval> range = analysis_.rangeOf(test, program_.space);
+    return range && range->last.asConstant() && range->last.constantTerm() < kWidestBorder &&
+           range->first.asConstant().value_or(-kLeastInterior) <= -kLeastInterior;
+  }
+
+  using Emit = function_ref<SmallVector<Value>(bool isThen)>;
+  ValueRange emitBranch(TypeRange types, ArrayRef<Polynomial> tests, Emit side) {
+    auto branch = scf::IfOp::create(body_, location_, types, emitCondition(tests), true);
+    for (Region& region : branch->getRegions()) {
       const OpBuilder::InsertionGuard guard(body_);
       body_.setInsertionPointToEnd(&region.front());
       const std::vector<Value> outside = values_;
-      scf::YieldOp::create(body_, location_, emit(operand));
+      scf::YieldOp::create(body_, location_, side(region.getRegionNumber() == 0));
       values_ = outside;
     }
-    return branch.getResult(0);
+    return branch.getResults();
+  }
+
+  /// Where pieces reach nearly everywhere, as in the adjoint of a stencil, the interior gets straight
+  /// code of its own.
+  SmallVector<Value> emitResults() {
+    const auto all = [&](bool isInterior) {
+      isInterior_ = isInterior;
+      return llvm::map_to_vector(program_.outputs, [&](const auto& output) { return emit(output.node); });
+    };
+    SmallVector<Polynomial, 0> borders;
+    int choices = 0;
+    for (const Node& node : program_.nodes) {
+      if (node.kind != Node::Kind::Choice) continue;
+      const auto own = llvm::filter_to_vector<0>(node.indexes, [&](auto& test) { return isBorder(test); });
+      choices += own.size() == node.indexes.size() ? 1 : 0;
+      llvm::copy_if(own, std::back_inserter(borders), [&](auto& test) { return !llvm::is_contained(borders, test); });
+    }
+    if (choices == 0) return all(false);
+    hasInterior_ = true;
+    const auto types = llvm::map_to_vector(program_.outputs, [&](const auto& output) { return program_.nodes[output.node].type; });
+    const ValueRange results = emitBranch(types, borders, all);
+    results.front().getDefiningOp()->setAttr(kBorderAttribute, body_.getUnitAttr());
+    return results;
+  }
+
+  Value emitChoice(const Node& node) {
+    const auto tests = llvm::filter_to_vector<0>(node.indexes, [&](auto& test) { return !(isInterior_ && isBorder(test)); });
+    if (tests.empty()) return emit(node.operands.front());
+    return emitBranch(node.type, tests, [&](bool isThen) {
+      return SmallVector<Value>{emit(node.operands[isThen ? 0 : 1])};
+    })[0];
   }
 
   Value emit(PointProgram::NodeId id) {
@@ -270,6 +312,8 @@ class KernelWriter {
   llvm::DenseMap<Value, Value> scalars_;
   llvm::DenseMap<Value, Binding> bindings_;
   std::vector<Anchor> tests_;
+  bool hasInterior_ = false;
+  bool isInterior_ = false;
 };
 
 }  // namespace

@@ -41,14 +41,18 @@ class Recycler {
       if (!isa<DispatchOp, CallRoutineOp>(op)) continue;
       for (OpOperand& operand : op.getOpOperands()) {
         Value buffer = operand.get();
-        if (!buffer.getDefiningOp<AllocOp>() || !lastUse_.contains(buffer) ||
-            inUse_.contains(buffer))
-          continue;
-        if (const Value dead = findMemoryFor(operand)) {
-          Operation* last = lastUse_[buffer];
+        if (!buffer.getDefiningOp<AllocOp>() || inUse_.contains(buffer)) continue;
+        const bool isOwn = lastUse_.contains(buffer);
+        if (!isOwn && !isFirstUse(op, buffer)) continue;
+        Value dead = findOverwritten(operand);
+        if (!dead && isOwn) dead = takeFree(buffer);
+        if (!dead) continue;
+        if (Operation* last = lastUse_.lookup(buffer)) {
           lastUse_[dead] = last;
-          buffer.replaceAllUsesWith(dead);
+        } else {
+          lastUse_.erase(dead);
         }
+        buffer.replaceAllUsesWith(dead);
       }
       for (const Value operand : op.getOperands()) {
         if (!lastUse_.contains(operand)) continue;
@@ -67,8 +71,14 @@ class Recycler {
     return bytes(a) == bytes(b);
   }
 
-  Value findMemoryFor(OpOperand& fresh) {
-    // Overwriting an input as it is read keeps one array fewer in the cache.
+  bool isFirstUse(Operation& op, Value buffer) {
+    return buffer.getParentBlock() == &block_ && llvm::none_of(buffer.getUsers(), [&](Operation* user) {
+      return block_.findAncestorOpInBlock(*user)->isBeforeInBlock(&op);
+    });
+  }
+
+  /// Overwriting an input as it is read keeps one array fewer in the cache.
+  Value findOverwritten(OpOperand& fresh) {
     if (auto dispatch = dyn_cast<DispatchOp>(fresh.getOwner())) {
       const OperandRange buffers = dispatch.getBuffers();
       const int32_t own =
@@ -81,10 +91,14 @@ class Recycler {
         }
       }
     }
-    // The most recently used is the most likely to be in the cache.
+    return nullptr;
+  }
+
+  /// The most recently used is the most likely to be in the cache.
+  Value takeFree(Value fresh) {
     for (const auto* candidate = free_.end(); candidate != free_.begin();) {
       const Value dead = *--candidate;
-      if (!haveOneSize(dead, fresh.get())) continue;
+      if (!haveOneSize(dead, fresh)) continue;
       free_.erase(candidate);
       return dead;
     }

@@ -1,0 +1,35 @@
+// Loops and branches, as staging makes them: a `for` counts from 0, and a `while` has all its work
+// before its test.
+#pragma once
+
+#include "dialect/ops.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+namespace nf::ir {
+
+inline bool isLoop(mlir::Operation* op) { return isa<mlir::scf::ForOp, mlir::scf::WhileOp>(op); }
+inline bool isControl(mlir::Operation* op) { return isLoop(op) || isa<mlir::scf::IfOp>(op); }
+/// All but the terminator.
+llvm::SmallVector<mlir::Operation*> operationsOf(mlir::Block& block);
+/// Whether a loop inside `scope` has the block in it.
+bool isInLoop(mlir::Block* block, mlir::Operation* scope);
+
+inline mlir::Block& bodyOf(mlir::Operation* op) { return op->getRegion(0).front(); }
+/// A loop's body, or the two sides of a branch.
+llvm::SmallVector<mlir::Block*, 2> blocksOf(mlir::Operation* op);
+mlir::OperandRange initialOf(mlir::Operation* loop);
+mlir::Block::BlockArgListType carriedBy(mlir::Operation* loop);
+/// What a loop's body or a side of a branch gives.
+mlir::OperandRange passedOnBy(mlir::Block& block);
+void passOn(mlir::Block& block, mlir::ValueRange values);
+/// Replaces `op` with one that has a result for all that its blocks now pass on. A loop's body must
+/// have an argument for each of `moreInitial`.
+mlir::Operation* lengthen(mlir::Operation* op, mlir::ValueRange moreInitial = {});
+
+/// Makes a loop or a branch pass on some variables, and gives their values after it. `visit` gets
+/// each block with their values at its start, and gives those at its end.
+using Variables = llvm::SmallVector<mlir::Value>;
+Variables threadThrough(mlir::Operation* op, const Variables& before,
+                        llvm::function_ref<Variables(mlir::Block&, const Variables&)> visit);
+
+}  // namespace nf::ir
