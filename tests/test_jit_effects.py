@@ -6,6 +6,7 @@ import ctypes.util
 import functools
 import gc
 import io
+import itertools
 import linecache
 import os
 import random
@@ -27,8 +28,6 @@ from oracle import assert_same, counting
 GAIN = 2.0
 TABLE = np.arange(3.0)
 CALLS = 0
-# A wrapper that the compiler cannot see through.
-opaque = functools.lru_cache(maxsize=0)
 
 
 def helper(x):
@@ -255,7 +254,7 @@ def test_a_callback_sees_and_changes_attributes():
         seen.append(solver.time)
         solver.dt *= 2
 
-    run(solver, opaque(observe))
+    run(solver, iter(observe, False).__next__)
     assert (seen, solver.dt) == ([1, 3, 7], 8)
 
 
@@ -269,7 +268,7 @@ def test_a_change_that_cannot_be_followed_is_an_error():
             replace()
 
     with pytest.raises(RuntimeError, match="changed 'u'"):
-        run(opaque(lambda: setattr(options, "u", None)))
+        run(itertools.starmap(setattr, itertools.repeat((options, "u", None))).__next__)
 
 
 def test_a_function_that_cannot_be_compiled_runs_once_with_one_warning():

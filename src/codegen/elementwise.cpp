@@ -126,11 +126,13 @@ Num logaddexp(const Num& a, const Num& b, bool binary) {
                 select(a > b, a, b) + (binary ? excess * std::numbers::log2e : excess));
 }
 
-Num scale(const Num& a, const Num& b) { const Num product = a * b;
-  const auto guarded = [&] { return Nums{select(a == 0 | b == 0, a.constant(0), product)}; };
-  if (product.lanes() > 1) return guarded()[0];
-  // In a recurrence the next step need not wait for a test that is predicted.
-  return branch(isNan(product), guarded, [&] { return Nums{product}; }, Expect::Otherwise)[0]; }
+/// A test that is predicted costs less than two comparisons, and no later step waits for it.
+Num scale(const Num& a, const Num& b) {
+  const Num product = a * b;
+  const Num isLost = isNan(product);
+  const auto mended = [&] { return Nums{select(isLost & (a == 0 | b == 0), a.constant(0), product)}; };
+  return branch(product.lanes() > 1 ? any(isLost) : isLost, mended, [&] { return Nums{product}; }, Expect::Otherwise)[0];
+}
 
 Num signbit(const Num& a) { return (isFloat(a.dtype()) ? a.bits() : a) < 0; }
 

@@ -20,8 +20,9 @@ namespace {
 
 /// A shorter segment does not repay the extra partial vector that aligning its stores takes.
 constexpr int kVectorsWorthAligning = 16;
-constexpr int64_t kPointsBeyondCache = int64_t{1} << 22;
-constexpr int64_t kPrefetchBytes = 1024;
+/// A core's own cache holds less. Even a small array may come from memory, as a tape does.
+constexpr int64_t kPointsBeyondCache = int64_t{1} << 17;
+constexpr int64_t kPrefetchBytes = 3072;
 constexpr size_t kMaxPrefetched = 8;
 
 template <class Combine>
@@ -446,10 +447,10 @@ Nums VectorWalk::runWholeVectors(const Num& position, const Num& first, const Nu
 
 /// The processor's own prefetching leaves a few streams well short of the memory's speed.
 void VectorWalk::prefetch(const Num& offset) const {
-  llvm::MapVector<std::pair<Value, Value>, LoadOp> streams;
+  llvm::MapVector<std::pair<Value, Value>, Value> streams;
   body_.walk([&](LoadOp op) {
     if (indexes_.lookup(op.getAddress()).step.known == bytesOf(dtypeOf(op.getType()))) {
-      streams[{op.getBuffer(), splitAddress(op.getAddress()).first}] = op;
+      streams[{op.getBuffer(), splitAddress(op.getAddress()).first}] = op.getAddress();
     }
   });
   const bool reduces =
@@ -457,9 +458,8 @@ void VectorWalk::prefetch(const Num& offset) const {
   if (reduces || goesAlong_ || lanes_ == 1 || streams.empty() || streams.size() > kMaxPrefetched)
     return;
   when(isBeyondCache_, Expect::Nothing, [&] {
-    for (auto [stream, op] : streams) {
-      const Num address = indexes_.lookup(op.getAddress()).at(offset);
-      (buffer(op.getBuffer()) + (address + kPrefetchBytes)).prefetch();
+    for (auto [stream, address] : streams) {
+      (buffer(stream.first) + (indexes_.lookup(address).at(offset) + kPrefetchBytes)).prefetch();
     }
   });
 }

@@ -139,6 +139,7 @@ void HostRun::offerLists() {
   };
   schedule = [](abi::Host* host, abi::Handle* list, const void* request, void* answer) {
     return attempt(host, [&](HostRun& run) {
+      run.finishLaunches();  // The schedule counts on their time and on the memory that they free.
       Held& held = *static_cast<Held*>(list);
       if (!held.schedule) {
         held.schedule = std::make_unique<Schedule>(

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/available_memory.h"
+#include "runtime/storage.h"
 
 namespace nf {
 namespace {
@@ -18,6 +19,11 @@ constexpr double kFirstTapeBytes = 16 << 10;
 constexpr double kMostTapeBytes = 32 << 20;
 /// What the bookkeeping for one more tape costs, as bytes of tape.
 constexpr double kTapeOverhead = 8 << 10;
+/// A tape of the first size stays in a core's cache, and one of the second goes to memory.
+constexpr double kCachedTapeBytes = 2 << 20;
+constexpr double kLargeTapeBytes = 32 << 20;
+/// What it costs to write a byte to memory and to read it again.
+constexpr std::chrono::duration<double, std::nano> kTimePerByte(0.05);
 
 /// With `snapshots`, the first at the start, and no segment run untaped more than `repeats` times,
 /// this many segments can be reversed (Griewank, 1992).
@@ -49,7 +55,10 @@ Schedule::Answer Schedule::answer(const Request& request) {
   request_ = request;
   tapeBytes_ = std::max(tapeBytes_, static_cast<double>(request.tapeBytes));
   collect();
-  return request.isReverse != 0 ? retreat() : latest_ = advance();
+  if (request.isReverse != 0) return retreat();
+  latest_ = advance();
+  if (latest_.isTaped != 0 && hasOverflowed_) makeRoomFor(latest_.length);
+  return latest_;
 }
 
 void Schedule::collect() {
@@ -107,11 +116,35 @@ Schedule::Answer Schedule::advance() {
   if (hasOverflowed_) return isKnown ? bisect() : spaceSnapshots();
   if (!isKnown || (request_.isRagged != 0 && left > 1)) return tapeWhileItFits();
   const double rest = tapeBytes_ * static_cast<double>(left);
-  if (fits(held_ + rest)) return step(false, true, left);
+  if (request_.position == 0 && left > 0 && mayPayToReplay(rest)) {
+    trialStart_ = Clock::now();
+    return step(true, false, cachedSegment());
+  }
+  if (const auto start = std::exchange(trialStart_, std::nullopt);
+      start && Clock::now() - *start < kTimePerByte * tapeBytes_ * latest_.length) {
+    longestSegment_ = cachedSegment();
+  } else if (fits(held_ + rest)) {
+    return step(false, true, left);
+  }
   if (!canReplay()) return refuse(held_ + rest);
   hasOverflowed_ = true;
   drop([](const Record& record) { return record.isTape; });
   return bisect();
+}
+
+/// Cheap iterations run again in less time than their tape would take to reach memory and come back.
+/// The first ones are timed to see if these are so cheap. No result depends on what comes of that.
+bool Schedule::mayPayToReplay(double tapeBytes) {
+  return canReplay() && tapeBytes >= kLargeTapeBytes &&
+         8 * std::max(stateBytes(), tapeBytes_) <= kCachedTapeBytes && fits(tapeBytes);
+}
+
+int64_t Schedule::cachedSegment() const { return static_cast<int64_t>(kCachedTapeBytes / tapeBytes_); }
+
+/// The block of the tape before would lie idle beside one of another size, and break the budget.
+void Schedule::makeRoomFor(int64_t length) {
+  const int64_t before = std::exchange(latestTape_, length);
+  if (before != length && static_cast<double>(before) * tapeBytes_ >= kLargeTapeBytes) Storage::releaseIdle();
 }
 
 Schedule::Answer Schedule::tapeWhileItFits() {
@@ -156,7 +189,7 @@ int64_t Schedule::chooseSegment(int64_t count) {
   const double room = budget() - held_ + (hasSnapshotHere() ? stateBytes() : 0);
   int64_t best = 1;
   double leastCost = std::numeric_limits<double>::infinity();
-  const double longest = std::min(static_cast<double>(count), (room - stateBytes()) / tapeBytes_);
+  const double longest = std::min(static_cast<double>(std::min(count, longestSegment_)), (room - stateBytes()) / tapeBytes_);
   for (auto length = static_cast<int64_t>(longest); length >= 1; length = length * 7 / 8) {
     const auto each = static_cast<double>(length);
     const double segments = std::ceil(static_cast<double>(count) / each);

@@ -2,8 +2,11 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <functional>
+#include <limits>
+#include <optional>
 #include <vector>
 
 #include "runtime/host_abi.h"
@@ -45,6 +48,8 @@ class Schedule {
   int64_t heldBytes() const { return static_cast<int64_t>(held_); }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   /// A snapshot, or the tape of the iterations from `first` up to `end`.
   struct Record {
     bool isTape;
@@ -56,6 +61,9 @@ class Schedule {
   void drop(const std::function<bool(const Record&)>& isUnwanted);
   Answer retreat();
   Answer advance();
+  bool mayPayToReplay(double tapeBytes);
+  int64_t cachedSegment() const;
+  void makeRoomFor(int64_t length);
   Answer tapeWhileItFits();
   Answer spaceSnapshots();
   Answer bisect();
@@ -82,6 +90,9 @@ class Schedule {
   /// The length of a tape, and the first iteration that it was chosen for.
   int64_t segment_ = 0;
   int64_t segmentFrom_ = 0;
+  int64_t longestSegment_ = std::numeric_limits<int64_t>::max();
+  int64_t latestTape_ = 0;  ///< Its length.
+  std::optional<Clock::time_point> trialStart_;
 };
 
 }  // namespace nf

@@ -71,12 +71,6 @@ class Pool {
     trim(kIdleAllowance + liveBytes);
   }
 
- private:
-  struct Block {
-    void* address;
-    size_t bytes;
-  };
-
   void trim(size_t limit) {
     while (idleBytes_ > limit || idle_.size() > kMaxIdleBlocks) {
       munmap(idle_.front().address, idle_.front().bytes);
@@ -84,6 +78,12 @@ class Pool {
       idle_.erase(idle_.begin());
     }
   }
+
+ private:
+  struct Block {
+    void* address;
+    size_t bytes;
+  };
 
   std::vector<Block> idle_;
   size_t idleBytes_ = 0;
@@ -136,6 +136,8 @@ void Storage::checkAvailable(size_t bytes) {
   if (block == nullptr) throw std::bad_alloc();
   pool().give(block, pooledSize(bytes));
 }
+
+void Storage::releaseIdle() { pool().trim(0); }
 
 void Storage::release() noexcept {
   liveBytes -= bytes_;

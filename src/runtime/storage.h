@@ -34,6 +34,8 @@ class Storage {
   static Storage untouchedZeros(size_t bytes);
   /// Throws `std::bad_alloc` if the system would refuse a block of this size.
   static void checkAvailable(size_t bytes);
+  /// Gives the system back the freed blocks that were kept for reuse.
+  static void releaseIdle();
 
   explicit operator bool() const { return data_ != nullptr; }
   char* data() const { return data_; }
