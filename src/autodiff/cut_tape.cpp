@@ -63,10 +63,15 @@ class ReadMerger {
     WindowWriter windows(out, analysis_);
     const Value root = group.root->getResult(0);
     const Value all = out.read(windows.select(root, analysis_.extentsOf(root), group.hull));
+    // If only one part is needed, the statement that computes with it can also save it.
+    std::vector<std::pair<Window, Value>> parts;
     for (const auto& [read, own] : group.reads) {
       out.setInsertionPoint(read);
-      const Value part = windows.select(all, group.hull.extents(), own.window.within(group.hull));
-      read->getResult(0).replaceAllUsesWith(windows.arrange(part, own));
+      auto part = std::ranges::find(parts, own.window, &std::pair<Window, Value>::first);
+      if (part == parts.end()) {
+        part = parts.emplace(part, own.window, windows.select(all, group.hull.extents(), own.window.within(group.hull)));
+      }
+      read->getResult(0).replaceAllUsesWith(windows.arrange(part->second, own));
     }
   }
 

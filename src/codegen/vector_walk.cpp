@@ -23,7 +23,7 @@ constexpr int kVectorsWorthAligning = 16;
 /// A core's own cache holds less. Even a small array may come from memory, as a tape does.
 constexpr int64_t kPointsBeyondCache = int64_t{1} << 17;
 constexpr int64_t kPrefetchBytes = 3072;
-constexpr size_t kMaxPrefetched = 8;
+constexpr size_t kMaxPrefetched = 12;
 
 template <class Combine>
 Step combineSteps(const Step& a, const Step& b, Combine combine) {
@@ -448,11 +448,13 @@ Nums VectorWalk::runWholeVectors(const Num& position, const Num& first, const Nu
 /// The processor's own prefetching leaves a few streams well short of the memory's speed.
 void VectorWalk::prefetch(const Num& offset) const {
   llvm::MapVector<std::pair<Value, Value>, Value> streams;
-  body_.walk([&](LoadOp op) {
-    if (indexes_.lookup(op.getAddress()).step.known == bytesOf(dtypeOf(op.getType()))) {
+  const auto note = [&](auto op, Type element) {
+    if (indexes_.lookup(op.getAddress()).step.known == bytesOf(dtypeOf(element))) {
       streams[{op.getBuffer(), splitAddress(op.getAddress()).first}] = op.getAddress();
     }
-  });
+  };
+  body_.walk([&](LoadOp op) { note(op, op.getType()); });
+  body_.walk([&](StoreOp op) { note(op, op.getValue().getType()); });
   const bool reduces =
       !body_.getOps<AccumulateOp>().empty();  // Its loop is too tight for a branch.
   if (reduces || goesAlong_ || lanes_ == 1 || streams.empty() || streams.size() > kMaxPrefetched)

@@ -144,7 +144,7 @@ int64_t Schedule::cachedSegment() const { return static_cast<int64_t>(kCachedTap
 /// The block of the tape before would lie idle beside one of another size, and break the budget.
 void Schedule::makeRoomFor(int64_t length) {
   const int64_t before = std::exchange(latestTape_, length);
-  if (before != length && static_cast<double>(before) * tapeBytes_ >= kLargeTapeBytes) Storage::releaseIdle();
+  if (before != length && static_cast<double>(std::max(before, length)) * tapeBytes_ >= kLargeTapeBytes) Storage::releaseIdle();
 }
 
 Schedule::Answer Schedule::tapeWhileItFits() {
