@@ -89,14 +89,21 @@ def race(path: Path, options: argparse.Namespace) -> dict[str, Any]:
             cache = {"NUMFUSE_CACHE_DIR": str(folder / contestant)}
             subprocess.run(command, env=os.environ | variables | cache, check=True)
             times[contestant] = json.loads((folder / f"{contestant}.json").read_text())
-            with numpy.load(folder / "numfuse.npz") as own, numpy.load(folder / f"{contestant}.npz") as other:
+            with (
+                numpy.load(folder / "numfuse.npz") as own,
+                numpy.load(folder / f"{contestant}.npz") as other,
+            ):
                 for key in own:
-                    numpy.testing.assert_allclose(own[key], other[key], 0, 1e-9 * abs(other[key]).max())
+                    numpy.testing.assert_allclose(
+                        own[key], other[key], 0, 1e-9 * abs(other[key]).max()
+                    )
     return times
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("programs", nargs="*", type=Path, default=sorted(PROGRAMS.glob("*.py")))
     parser.add_argument("--scale", type=float, default=1, help="of the problem's size (default: 1)")
     parser.add_argument("--seconds", type=float, default=1, help="how long to repeat each call")
@@ -112,9 +119,14 @@ def main() -> None:
     for path in options.programs:
         times = race(path, options)
         first, own = times["numfuse"]["gradient"]
-        rival = min((times[name]["gradient"] for name in ("jax", "jax_checkpoint")), key=lambda t: t[1])
+        rival = min(
+            (times[name]["gradient"] for name in ("jax", "jax_checkpoint")), key=lambda t: t[1]
+        )
         ratios.append(rival[1] / own)
-        untiled, tiled = (times[name]["gradient"][1] / times[name]["forward"][1] for name in ("untiled", "numfuse"))
+        untiled, tiled = (
+            times[name]["gradient"][1] / times[name]["forward"][1]
+            for name in ("untiled", "numfuse")
+        )
         print(
             f"{path.stem:14}{own * 1e3:9.3f} ms{ratios[-1]:10.2f}x{untiled:13.2f}x{tiled:8.2f}x"
             f"{first:9.2f} s{rival[0]:5.2f} s",

@@ -27,7 +27,9 @@ class GradientWriter:
         return self.random.choice(options)
 
     def index(self):
-        return self.pick("0", "-1", "2", *(f"({name} + {k}) % n" for name in self.counters for k in (0, 3)))
+        return self.pick(
+            "0", "-1", "2", *(f"({name} + {k}) % n" for name in self.counters for k in (0, 3))
+        )
 
     def stretch(self, length):
         slices = {
@@ -40,7 +42,10 @@ class GradientWriter:
     def place(self, shape):
         parts = [self.stretch(length) for length in shape]
         if not shape:
-            return self.pick(f"{self.pick(*'uvw')}[{self.index()}]", f"{self.pick(*'abc')}[{self.index()}, {self.index()}]")
+            return self.pick(
+                f"{self.pick(*'uvw')}[{self.index()}]",
+                f"{self.pick(*'abc')}[{self.index()}, {self.index()}]",
+            )
         if len(shape) == 1 and self.random.random() < 0.6:
             return f"{self.pick(*'uvw')}[{parts[0]}]"
         if len(shape) == 1:
@@ -48,7 +53,14 @@ class GradientWriter:
         return f"{self.pick(*'abc')}{self.pick('', '', '', '.T')}[{', '.join(parts)}]"
 
     def shape(self):
-        lengths = ("n", "n", "n - 2", "n - 2", "3", *(f"{name} % n + 1" for name in self.counters[:1]))
+        lengths = (
+            "n",
+            "n",
+            "n - 2",
+            "n - 2",
+            "3",
+            *(f"{name} % n + 1" for name in self.counters[:1]),
+        )
         return [self.pick(*lengths) for _ in range(self.pick(0, 1, 1, 2, 2))]
 
     def value(self, shape, depth=2):
@@ -69,7 +81,10 @@ class GradientWriter:
             more = [*shape]
             more.insert(axis := self.random.randint(0, len(shape)), self.pick("n", "n - 2", "3"))
             terms = self.value(more, depth - 1)
-            forms += [f"({terms}).{self.pick('mean', 'max', 'var')}({axis})", f"np.cos({terms}).prod({axis})"]
+            forms += [
+                f"({terms}).{self.pick('mean', 'max', 'var')}({axis})",
+                f"np.cos({terms}).prod({axis})",
+            ]
         if shape:
             forms += [
                 f"np.roll({x}, {self.pick('1', '-2', *self.counters)}, {self.pick(0, -1)})",
@@ -92,7 +107,11 @@ class GradientWriter:
             f"{one} = {self.value(whole)} * 1",
             f"{self.pick('s', 't')} = {self.value([])}",
             f"{one}, {other} = {other}, {one}",
-            self.pick(f"{one} = {other}", f"{one} = {other}[::-1]", f"{self.pick(*'uvw')} = a[{self.index()}]"),
+            self.pick(
+                f"{one} = {other}",
+                f"{one} = {other}[::-1]",
+                f"{self.pick(*'uvw')} = a[{self.index()}]",
+            ),
             f"{one}[picks] {self.pick('=', '*=')} np.cos({self.value(whole)})",
             f"np.add.at({one}, picks, 0.1 * {self.value(whole)})",
             f"mask = {one} > 0.5137; {other}[mask] = np.sin({one}[mask] * s)",
@@ -100,7 +119,9 @@ class GradientWriter:
         )
 
     def test(self):
-        return self.pick(f"{self.value([], 1)} > 0.3137", *(f"{name} % 3 == 1" for name in self.counters))
+        return self.pick(
+            f"{self.value([], 1)} > 0.3137", *(f"{name} % 3 == 1" for name in self.counters)
+        )
 
     def loop(self, depth):
         name = "ijk"[len(self.counters)]
@@ -128,8 +149,12 @@ class GradientWriter:
         return [f"    {line}" for line in lines]
 
     def write(self):
-        start = "n, c, w, t, kept = len(u), np.cos(a), np.ones(len(u)), np.float64(0.5), [u[:3] * 1]"
-        results = [name for name in (*"abcuvwst", "np.array(kept).sum(0)") if self.random.random() < 0.5]
+        start = (
+            "n, c, w, t, kept = len(u), np.cos(a), np.ones(len(u)), np.float64(0.5), [u[:3] * 1]"
+        )
+        results = [
+            name for name in (*"abcuvwst", "np.array(kept).sum(0)") if self.random.random() < 0.5
+        ]
         return "\n".join(
             (
                 "def function(np, m, picks, a, b, u, v, s):",
@@ -168,7 +193,10 @@ def check_gradients(seed, numfuse):
         m = min(m, n)
     else:
         text = GradientWriter(seed).write()
-        fixed, args = (rng.integers(-n, n, n),), tuple(rng.random((n,) * rank)[()] for rank in (2, 2, 1, 1, 0))
+        fixed, args = (
+            (rng.integers(-n, n, n),),
+            tuple(rng.random((n,) * rank)[()] for rank in (2, 2, 1, 1, 0)),
+        )
     written = function_of(text)
 
     def function(*variables):

@@ -92,7 +92,9 @@ def test_hessian_products_and_pullbacks_keep_to_a_budget_too(function):
 @pytest.mark.parametrize("function", [in_place, until_a_time, nested], ids=lambda f: f.__name__)
 def test_a_budget_that_is_too_small_says_what_would_do(function):
     memory = 1000
-    with pytest.raises(MemoryError, match=r"at least memory=\d+, and its budget is 1000 bytes") as error:
+    with pytest.raises(
+        MemoryError, match=r"at least memory=\d+, and its budget is 1000 bytes"
+    ) as error:
         grad(function, memory=memory)(U, C, 80)
     memory = int(re.search(r"memory=(\d+)", str(error.value))[1])
     assert memory < 20 * U.nbytes
@@ -147,7 +149,9 @@ def test_a_linear_loop_saves_no_arrays(python, loop):
 
 
 def saved(function, *args, **options):
-    return re.findall(r"(an? \w+|the tape).*?(\d+) bytes", numfuse.explain(grad(function, **options), *args))
+    return re.findall(
+        r"(an? \w+|the tape).*?(\d+) bytes", numfuse.explain(grad(function, **options), *args)
+    )
 
 
 def test_explain_says_what_is_saved():

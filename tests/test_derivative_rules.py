@@ -29,7 +29,8 @@ TABLE = (Path(__file__).parent.parent / "src/support/elementwise.def").read_text
 UFUNCS = [
     ufunc
     for name in re.findall(r'^NF_OP\(\w+,\s+"(\w+)"', TABLE, re.MULTILINE)
-    if isinstance(ufunc := getattr(np, name, None), np.ufunc) and "d" * ufunc.nin + "->d" in ufunc.types
+    if isinstance(ufunc := getattr(np, name, None), np.ufunc)
+    and "d" * ufunc.nin + "->d" in ufunc.types
 ]
 
 
@@ -58,7 +59,11 @@ def test_real_ufunc(ufunc):
 
 @pytest.mark.parametrize(
     "ufunc",
-    [u for u in UFUNCS if u is not np.sign and any(t.startswith("D" * u.nin + "->") for t in u.types)],
+    [
+        u
+        for u in UFUNCS
+        if u is not np.sign and any(t.startswith("D" * u.nin + "->") for t in u.types)
+    ],
     ids=lambda ufunc: ufunc.__name__,
 )
 def test_complex_ufunc(ufunc):

@@ -35,7 +35,9 @@ def test_the_race_refuses_a_wrong_result(tmp_path):
 
 def test_the_inversion_recovers_the_model_and_saves_a_picture(tmp_path):
     picture = tmp_path / "model.png"
-    printed = run("examples/seismic_inversion.py", "--side=48", "--iterations=25", f"--picture={picture}")
+    printed = run(
+        "examples/seismic_inversion.py", "--side=48", "--iterations=25", f"--picture={picture}"
+    )
     before, after = map(float, re.search(r"model error +([\d.]+) to ([\d.]+)", printed).groups())
     assert after < 0.6 * before
     assert picture.read_bytes().startswith(b"\x89PNG")
@@ -44,4 +46,6 @@ def test_the_inversion_recovers_the_model_and_saves_a_picture(tmp_path):
 def test_the_gradient_benchmarks_check_their_results():
     program = ROOT / "benchmarks/gradients/burgers.py"
     assert "burgers" in run("benchmarks/gradients.py", program, "--scale=0.01", "--seconds=0")
-    assert "resident" in run("benchmarks/checkpoints.py", "--side=20", "--steps=200", "--memory=50KB")
+    assert "resident" in run(
+        "benchmarks/checkpoints.py", "--side=20", "--steps=200", "--memory=50KB"
+    )

@@ -59,12 +59,20 @@ def test_containers():
         material = p["material"]
         return layers + p["pair"].left ** 2 + material.stiffness[material.cells] * material.density
 
-    given = {"layers": [(X, 2.0), (X, 3.0)], "pair": Pair(4.0, None), "material": Material(X, 7.0, 1)}
+    given = {
+        "layers": [(X, 2.0), (X, 3.0)],
+        "pair": Pair(4.0, None),
+        "material": Material(X, 7.0, 1),
+    }
     found = grad(f)(given)
     assert_close(found["layers"], [(2 * X, X @ X), (3 * X, X @ X)], 1e-15)
     assert found["pair"] == Pair(8.0, None)
     material = found["material"]
-    assert (material.stiffness.tolist(), material.density, material.cells) == ([0, 7, 0, 0, 0], 1.4, None)
+    assert (material.stiffness.tolist(), material.density, material.cells) == (
+        [0, 7, 0, 0, 0],
+        1.4,
+        None,
+    )
 
 
 def test_any_callable():
@@ -89,7 +97,13 @@ def test_arrays_come_back_as_they_went_in():
     found = grad(cubes)(numfuse.asarray(X) * 2)
     assert type(found) is numfuse.ndarray
     assert_close(found, 12 * X**2, 1e-15)
-    for x in (X[::-2], np.broadcast_to(X, (6, 5)), np.asfortranarray(np.outer(X, X)), X[:0], X[0, ...]):
+    for x in (
+        X[::-2],
+        np.broadcast_to(X, (6, 5)),
+        np.asfortranarray(np.outer(X, X)),
+        X[:0],
+        X[0, ...],
+    ):
         assert_close(grad(cubes)(x), 3 * x**2, 1e-15)
 
 
@@ -165,7 +179,11 @@ def test_it_serves_an_optimiser():
         return (100 * (x[1:] - x[:-1] ** 2) ** 2 + (1 - x[:-1]) ** 2).sum()
 
     found = scipy.optimize.minimize(
-        value_and_grad(valley), X, jac=True, hessp=lambda x, p: jvp(grad(valley), (x,), (p,))[1], method="trust-ncg"
+        value_and_grad(valley),
+        X,
+        jac=True,
+        hessp=lambda x, p: jvp(grad(valley), (x,), (p,))[1],
+        method="trust-ncg",
     )
     assert_close(found.x, np.ones(5), 1e-4)
 

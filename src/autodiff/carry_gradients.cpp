@@ -10,8 +10,8 @@ using namespace ir;
 /// What each cell has been credited with.
 using Balances = llvm::DenseMap<Value, Values>;
 
-/// The first credit comes from the next iteration. It is added last, so that the other sums need not
-/// wait for that.
+/// The first credit comes from the next iteration. It is added last, so that the other sums need
+/// not wait for that.
 Value valueOf(Emitter& out, Balances& balances, Value cell) {
   Values& credits = balances[cell];
   if (credits.empty()) return out.number(0, cell.getDefiningOp<CellOp>().getElementType());

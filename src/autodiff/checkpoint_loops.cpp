@@ -120,8 +120,9 @@ class Checkpointer {
     const SmallVector<SameOp> tests = allIn<SameOp>(loop_->getRegion(0));
     const auto isCompared = [&](Value buffer) {
       return isBuffer(buffer) && llvm::any_of(tests, [&](SameOp test) {
-        return memory_.mayShare(test.getFirst(), buffer) || memory_.mayShare(test.getSecond(), buffer);
-      });
+               return memory_.mayShare(test.getFirst(), buffer) ||
+                      memory_.mayShare(test.getSecond(), buffer);
+             });
     };
     for (const Value value : capturedBy(loop_)) {
       if (isa<StackType>(value.getType())) continue;

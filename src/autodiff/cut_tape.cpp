@@ -69,7 +69,9 @@ class ReadMerger {
       out.setInsertionPoint(read);
       auto part = std::ranges::find(parts, own.window, &std::pair<Window, Value>::first);
       if (part == parts.end()) {
-        part = parts.emplace(part, own.window, windows.select(all, group.hull.extents(), own.window.within(group.hull)));
+        part =
+            parts.emplace(part, own.window,
+                          windows.select(all, group.hull.extents(), own.window.within(group.hull)));
       }
       read->getResult(0).replaceAllUsesWith(windows.arrange(part->second, own));
     }

@@ -18,7 +18,9 @@ class Liveness {
       }
       if (op->hasTrait<OpTrait::IsTerminator>() && isControl(op->getParentOp())) return;
       // A `while` may never end.
-      if (isa<scf::WhileOp, EndOp, func::ReturnOp>(op) || (!isControl(op) && !wouldOpBeTriviallyDead(op))) keep(op);
+      if (isa<scf::WhileOp, EndOp, func::ReturnOp>(op) ||
+          (!isControl(op) && !wouldOpBeTriviallyDead(op)))
+        keep(op);
     });
     while (!pending_.empty()) follow(pending_.pop_back_val());
   }
@@ -30,14 +32,16 @@ class Liveness {
   void keep(Operation* op) {
     if (op == nullptr || !ops_.insert(op).second) return;
     keep(op->getParentOp());
-    if (auto loop = dyn_cast<scf::WhileOp>(op)) pending_.push_back(loop.getConditionOp().getCondition());
+    if (auto loop = dyn_cast<scf::WhileOp>(op))
+      pending_.push_back(loop.getConditionOp().getCondition());
     llvm::append_range(pending_, op->getOperands().drop_back(isLoop(op) ? op->getNumResults() : 0));
   }
 
   /// A loop carries a value in all its places or in none.
   void follow(Value value) {
     if (!values_.insert(value).second) return;
-    Operation* op = isa<OpResult>(value) ? value.getDefiningOp() : value.getParentBlock()->getParentOp();
+    Operation* op =
+        isa<OpResult>(value) ? value.getDefiningOp() : value.getParentBlock()->getParentOp();
     keep(op);
     for (Operation* write : writes_.lookup(value)) keep(write);
     pending_.append(originsOf(value));
@@ -66,7 +70,8 @@ void shorten(Operation* op, const llvm::BitVector& isDropped) {
     for (const unsigned i : isDropped.set_bits()) bits.set(count - isDropped.size() + i);
     return bits;
   };
-  OperationState state(op->getLoc(), op->getName(), operands, ValueRange(kept).getTypes(), op->getAttrs());
+  OperationState state(op->getLoc(), op->getName(), operands, ValueRange(kept).getTypes(),
+                       op->getAttrs());
   for (Region& region : op->getRegions()) {
     Block& block = region.front();
     block.back().eraseOperands(amongLast(block.back().getNumOperands()));

@@ -19,7 +19,8 @@ std::optional<Copy> asCopy(WriteOp write) {
   auto read = write.getValue().getDefiningOp<ReadOp>();
   auto to = write.getView().getDefiningOp<ViewOp>();
   auto from = read ? read.getView().getDefiningOp<ViewOp>() : nullptr;
-  if (!from || !to || !from.getWhole() || !to.getWhole() || !to.getBuffer().getDefiningOp<AllocOp>() ||
+  if (!from || !to || !from.getWhole() || !to.getWhole() ||
+      !to.getBuffer().getDefiningOp<AllocOp>() ||
       to.getBuffer().getParentBlock() != write->getBlock() || from.getBuffer() == to.getBuffer()) {
     return std::nullopt;
   }
@@ -40,16 +41,19 @@ bool isPassedOn(Value buffer) {
 void shareArguments(DerivativeOp derivative) {
   for (const WriteOp write : llvm::to_vector(bodyOf(derivative).getOps<WriteOp>())) {
     const std::optional<Copy> copy = asCopy(write);
-    if (!copy || isDefinedIn(derivative, copy->from) || !isFirstUse(copy->write, copy->to)) continue;
+    if (!copy || isDefinedIn(derivative, copy->from) || !isFirstUse(copy->write, copy->to))
+      continue;
     Memory memory(derivative);
     bool isTold = false;  // Apart from its original.
     derivative.getPrimal().walk([&](Operation* op) {
       if (!isa<SameOp, SizeOp, CallbackOp, PutOp, EndOp>(op)) return;
       for (const Value operand : llvm::make_filter_range(op->getOperands(), isBuffer)) {
-        isTold |= memory.mayShare(operand, copy->to) && !(isa<SizeOp>(op) && copy->from.getDefiningOp<InputOp>());
+        isTold |= memory.mayShare(operand, copy->to) &&
+                  !(isa<SizeOp>(op) && copy->from.getDefiningOp<InputOp>());
       }
     });
-    if (!isTold && memory.isLasting(copy->from, copy->read) && memory.writersIn(derivative, copy->to).size() == 1) {
+    if (!isTold && memory.isLasting(copy->from, copy->read) &&
+        memory.writersIn(derivative, copy->to).size() == 1) {
       elide(*copy);
     }
   }
@@ -61,8 +65,11 @@ void moveInsteadOfCopying(Block& block) {
     Operation* maker = copy ? copy->from.getDefiningOp<AllocOp>() : nullptr;
     if (maker == nullptr || maker->getBlock() != &block || isPassedOn(copy->from)) continue;
     const auto isLater = [&](Operation* user) { return copy->read->isBeforeInBlock(user); };
-    const auto isTooEarly = [&](Operation* user) { return user->getBlock() == &block && user->isBeforeInBlock(maker); };
-    if (isFirstUse(copy->write, copy->to) && llvm::none_of(usersOf(copy->from), isLater) && llvm::none_of(copy->to.getUsers(), isTooEarly)) {
+    const auto isTooEarly = [&](Operation* user) {
+      return user->getBlock() == &block && user->isBeforeInBlock(maker);
+    };
+    if (isFirstUse(copy->write, copy->to) && llvm::none_of(usersOf(copy->from), isLater) &&
+        llvm::none_of(copy->to.getUsers(), isTooEarly)) {
       elide(*copy);
     }
   }

@@ -120,7 +120,8 @@ Value Emitter::ifConstantAlong(Value value, ArrayRef<bool> isSummed) {
     if (!summed) kept.push_back(extent);
   }
   const Type type = valueType(std::ssize(kept), elementTypeOf(value.getType()));
-  if (auto splat = value.getDefiningOp<SplatOp>()) return make<SplatOp>(type, splat.getScalar(), kept);
+  if (auto splat = value.getDefiningOp<SplatOp>())
+    return make<SplatOp>(type, splat.getScalar(), kept);
   auto reindex = value.getDefiningOp<ReindexOp>();
   if (!reindex) return nullptr;
   SmallVector<int32_t> axes;
@@ -139,7 +140,8 @@ Value Emitter::factorOut(Value value, ArrayRef<bool> isSummed) {
   }
   if (!product || product.getOp() != Elementwise::Scale) return nullptr;
   const Value factor = ifConstantAlong(product.getOperand(0), isSummed);
-  return factor ? map(Elementwise::Scale, {factor, sumOver(product.getOperand(1), isSummed)}) : factor;
+  return factor ? map(Elementwise::Scale, {factor, sumOver(product.getOperand(1), isSummed)})
+                : factor;
 }
 
 /// As the rules for NumPy's sums have it, a few terms are added one by one, and vectors run along

@@ -10,10 +10,11 @@ using namespace ir;
 /// Whether only its block's own reads and writes see the buffer, and as one element.
 bool holdsOneScalar(Value buffer) {
   return buffer.getDefiningOp<AllocOp>() && llvm::all_of(buffer.getUsers(), [&](Operation* user) {
-    auto view = dyn_cast<ViewOp>(user);
-    return view && view.getWhole() && view.getExtents().empty() && user->getBlock() == buffer.getParentBlock() &&
-           llvm::all_of(user->getUsers(), llvm::IsaPred<ReadOp, WriteOp, GetOp, SetOp>);
-  });
+           auto view = dyn_cast<ViewOp>(user);
+           return view && view.getWhole() && view.getExtents().empty() &&
+                  user->getBlock() == buffer.getParentBlock() &&
+                  llvm::all_of(user->getUsers(), llvm::IsaPred<ReadOp, WriteOp, GetOp, SetOp>);
+         });
 }
 
 /// Null unless the host program can compute the one element.
@@ -41,7 +42,8 @@ void forwardScalars(Block& block) {
     if (isa<WriteOp, SetOp>(op)) {
       contents[buffer] = asScalar(out, op->getOperand(0));
     } else if (Value scalar = contents.lookup(buffer)) {
-      if (isa<ReadOp>(op)) scalar = out.make<SplatOp>(op->getResult(0).getType(), scalar, ValueRange());
+      if (isa<ReadOp>(op))
+        scalar = out.make<SplatOp>(op->getResult(0).getType(), scalar, ValueRange());
       op->getResult(0).replaceAllUsesWith(scalar);
     }
   }

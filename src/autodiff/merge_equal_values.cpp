@@ -15,8 +15,9 @@ void mergeEqualValues(Block& block) {
   std::unordered_multimap<size_t, Operation*> known;
   for (Operation* op : operationsOf(block)) {
     if (op->getNumRegions() > 0 || !isPure(op) || isa<InputOp, UndefinedOp>(op)) continue;
-    const size_t hash = Equivalence::computeHash(op, Equivalence::directHashValue, Equivalence::ignoreHashValue,
-                                                 Equivalence::IgnoreLocations);
+    const size_t hash =
+        Equivalence::computeHash(op, Equivalence::directHashValue, Equivalence::ignoreHashValue,
+                                 Equivalence::IgnoreLocations);
     const auto [first, end] = known.equal_range(hash);
     const auto same = std::find_if(first, end, [&](const auto& entry) {
       return Equivalence::isEquivalentTo(entry.second, op, Equivalence::IgnoreLocations);

@@ -124,7 +124,9 @@ void Shadows::flush(Value buffer, Value spared) {
 /// comes last. Changes to one window can share its pass, and so come after the stencils.
 void Shadows::flush() {
   Values roots = llvm::to_vector(pending_.keys());
-  const auto rank = [&](Value root) { return std::pair(pending_[root].clears(), pending_[root].count() < 2); };
+  const auto rank = [&](Value root) {
+    return std::pair(pending_[root].clears(), pending_[root].count() < 2);
+  };
   while (!roots.empty()) {
     auto* first = std::ranges::min_element(roots, {}, rank);
     flushLayout(*first);

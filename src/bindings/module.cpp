@@ -60,8 +60,8 @@ nb::dict currentStats() {
 void configure(int threads, bool eager, const nb::bytes& cacheDirectory,
                const nb::bytes& dumpDirectory, const std::string& passes,
                std::optional<int> optLevel, bool tiles, bool verify) {
-  settings = {threads,  eager, cacheDirectory.c_str(), dumpDirectory.c_str(), passes,
-              optLevel, tiles, verify};
+  settings = {threads, eager, cacheDirectory.c_str(), dumpDirectory.c_str(), passes, optLevel,
+              tiles,   verify};
 }
 
 void setMember(const nb::type_object& owner, const nb::str& name, nb::handle member) {

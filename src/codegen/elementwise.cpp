@@ -130,8 +130,12 @@ Num logaddexp(const Num& a, const Num& b, bool binary) {
 Num scale(const Num& a, const Num& b) {
   const Num product = a * b;
   const Num isLost = isNan(product);
-  const auto mended = [&] { return Nums{select(isLost & (a == 0 | b == 0), a.constant(0), product)}; };
-  return branch(product.lanes() > 1 ? any(isLost) : isLost, mended, [&] { return Nums{product}; }, Expect::Otherwise)[0];
+  const auto mended = [&] {
+    return Nums{select(isLost & (a == 0 | b == 0), a.constant(0), product)};
+  };
+  return branch(
+      product.lanes() > 1 ? any(isLost) : isLost, mended, [&] { return Nums{product}; },
+      Expect::Otherwise)[0];
 }
 
 Num signbit(const Num& a) { return (isFloat(a.dtype()) ? a.bits() : a) < 0; }

@@ -188,7 +188,8 @@ class HostWriter {
     auto product = size.getDefiningOp<arith::MulIOp>();
     // An outlined block has only the values that it uses itself.
     const auto isKnown = [&](Value factor) { return numbers_.contains(factor); };
-    if (!product || !llvm::all_of(product->getOperands(), isKnown)) return numbers_[size].to(DType::Float64);
+    if (!product || !llvm::all_of(product->getOperands(), isKnown))
+      return numbers_[size].to(DType::Float64);
     const Num left = roughly(product.getLhs());
     return left * roughly(product.getRhs());
   }

@@ -300,7 +300,8 @@ void VectorWalk::prepareIndex(Operation& op, Num& length) {
                                                : combineSteps(a.step, factor, std::multiplies<>())};
   } else if (isa<arith::SelectOp>(op)) {  // Of two indexes with the same step.
     indexes_[result] = {select(values_[op.getOperand(0)], a.start, b.start), a.step};
-  } else if (masksBorders_ && op.hasAttr(kBorderAttribute) && std::abs(a.step.known.value_or(0)) == 1) {
+  } else if (masksBorders_ && op.hasAttr(kBorderAttribute) &&
+             std::abs(a.step.known.value_or(0)) == 1) {
     laneTests_.push_back(result);
     values_[result] = Num::integer(builder_, 1, DType::Bool);
   } else {  // A test that an index is less than a bound.
@@ -352,7 +353,8 @@ std::pair<Num, Num> VectorWalk::interiorIn(const Num& length) const {
   return {start, end};
 }
 
-/// The lanes in which those tests of a condition hold that do not end segments. Absent if it has none.
+/// The lanes in which those tests of a condition hold that do not end segments. Absent if it has
+/// none.
 Num VectorWalk::lanesWhere(Value condition, const Num& offset) const {
   Operation* op = condition.getDefiningOp();
   if (isa<arith::AndIOp>(op)) {
@@ -381,7 +383,8 @@ Nums VectorWalk::emitChoice(scf::IfOp choice, const Num& offset, const Num& mask
     const DType dtype = dtypeOf(choice.getType(0));
     const auto run = [&] { return emitBlock(block, offset, taken); };
     if (block.without_terminator().empty()) return run()[0];
-    return branch(any(taken), run, [&] { return Nums{Num::integer(builder_, 0, dtype, lanes_)}; })[0];
+    return branch(any(taken), run,
+                  [&] { return Nums{Num::integer(builder_, 0, dtype, lanes_)}; })[0];
   };
   const Num chosen = lanes & holds;
   const Num piece = side(*choice.thenBlock(), mask & chosen);
@@ -408,15 +411,16 @@ Nums VectorWalk::runSegment(const Num& position, const Num& length, const Num& l
   const auto round = [&](Nums state) {
     const Num first = state.pop_back_val();
     const Num last = end - (lanes_ - 1);
-    state = runWholeVectors(position, first, repeats ? select(first < start, first, last) : last, state, visit);
+    state = runWholeVectors(position, first, repeats ? select(first < start, first, last) : last,
+                            state, visit);
     const Num offset = state.pop_back_val();
     state = branch(offset < length, [&] { return partial(offset, state); }, [&] { return state; });
     state.push_back(offset + lanes_);
     return state;
   };
   const auto hasMore = [&](const Nums& state) { return state.back() < length; };
-  Nums results =
-      repeats ? whileLoop(joined(carried, {lead ? -lead : zero}), hasMore, round) : round(joined(carried, {zero}));
+  Nums results = repeats ? whileLoop(joined(carried, {lead ? -lead : zero}), hasMore, round)
+                         : round(joined(carried, {zero}));
   results.pop_back();
   return results;
 }
@@ -471,7 +475,8 @@ void VectorWalk::startWindows(Block& block, const Num& offset) {
     window.start(load(window.loads().front(), offset, {}));
   }
   for (scf::IfOp choice : block.getOps<scf::IfOp>()) {
-    if (masksBorders_ && choice->hasAttr(kBorderAttribute)) return startWindows(*choice.thenBlock(), offset);
+    if (masksBorders_ && choice->hasAttr(kBorderAttribute))
+      return startWindows(*choice.thenBlock(), offset);
     branch(
         values_.lookup(choice.getCondition()),
         [&] { return startWindows(*choice.thenBlock(), offset), Nums{}; },
@@ -503,7 +508,8 @@ Nums VectorWalk::emitBlock(Block& block, const Num& offset, const Num& mask) {
   };
   for (Operation& op : block) {
     if (isa<AccumulateOp, scf::YieldOp>(op)) {
-      for (const Value value : op.getOperands().take_front(isa<AccumulateOp>(op) ? 1 : op.getNumOperands())) {
+      for (const Value value :
+           op.getOperands().take_front(isa<AccumulateOp>(op) ? 1 : op.getNumOperands())) {
         results.push_back(values_[value].broadcast(lanes_));
       }
     } else if (!prepared_.contains(&op) && !isa<PassOnOp>(op) && !hasSlid(op)) {

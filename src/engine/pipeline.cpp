@@ -202,8 +202,10 @@ std::vector<Remark> differentiate(ModuleOp module) {
   while (autodiff::nextDerivative(module)) {
     Dump dump("derivative");
     dump.stage("stage", "mlir", [&](raw_ostream& out) { module->print(out); });
-    llvm::append_range(
-        remarks, runPipeline(module, "promote-temporaries," + namesOf(kDerivativePasses) + "," + namesOf(kCleaningPasses), dump));
+    llvm::append_range(remarks, runPipeline(module,
+                                            "promote-temporaries," + namesOf(kDerivativePasses) +
+                                                "," + namesOf(kCleaningPasses),
+                                            dump));
   }
   return remarks;
 }

@@ -132,19 +132,24 @@ Schedule::Answer Schedule::advance() {
   return bisect();
 }
 
-/// Cheap iterations run again in less time than their tape would take to reach memory and come back.
-/// The first ones are timed to see if these are so cheap. No result depends on what comes of that.
+/// Cheap iterations run again in less time than their tape would take to reach memory and come
+/// back. The first ones are timed to see if these are so cheap. No result depends on what comes of
+/// that.
 bool Schedule::mayPayToReplay(double tapeBytes) {
   return canReplay() && tapeBytes >= kLargeTapeBytes &&
          8 * std::max(stateBytes(), tapeBytes_) <= kCachedTapeBytes && fits(tapeBytes);
 }
 
-int64_t Schedule::cachedSegment() const { return static_cast<int64_t>(kCachedTapeBytes / tapeBytes_); }
+int64_t Schedule::cachedSegment() const {
+  return static_cast<int64_t>(kCachedTapeBytes / tapeBytes_);
+}
 
 /// The block of the tape before would lie idle beside one of another size, and break the budget.
 void Schedule::makeRoomFor(int64_t length) {
   const int64_t before = std::exchange(latestTape_, length);
-  if (before != length && static_cast<double>(std::max(before, length)) * tapeBytes_ >= kLargeTapeBytes) Storage::releaseIdle();
+  if (before != length &&
+      static_cast<double>(std::max(before, length)) * tapeBytes_ >= kLargeTapeBytes)
+    Storage::releaseIdle();
 }
 
 Schedule::Answer Schedule::tapeWhileItFits() {
@@ -189,7 +194,8 @@ int64_t Schedule::chooseSegment(int64_t count) {
   const double room = budget() - held_ + (hasSnapshotHere() ? stateBytes() : 0);
   int64_t best = 1;
   double leastCost = std::numeric_limits<double>::infinity();
-  const double longest = std::min(static_cast<double>(std::min(count, longestSegment_)), (room - stateBytes()) / tapeBytes_);
+  const double longest = std::min(static_cast<double>(std::min(count, longestSegment_)),
+                                  (room - stateBytes()) / tapeBytes_);
   for (auto length = static_cast<int64_t>(longest); length >= 1; length = length * 7 / 8) {
     const auto each = static_cast<double>(length);
     const double segments = std::ceil(static_cast<double>(count) / each);

@@ -19,7 +19,8 @@ bool isStencil(WriteOp write) {
   const Footprint footprint = footprintOf(analysis, write);
   return llvm::any_of(llvm::drop_begin(footprint.accesses), [&](const Access& read) {
     const bool isLarge = llvm::all_of(llvm::seq(footprint.space.size()), [&](size_t loop) {
-      return llvm::any_of(read.element.index, [&](const auto& i) { return analysis.dependsOnLoop(i, loop); });
+      return llvm::any_of(read.element.index,
+                          [&](const auto& i) { return analysis.dependsOnLoop(i, loop); });
     });
     return isLarge && overlapOf(analysis, footprint.accesses.front(), read) == Overlap::Possible;
   });
@@ -41,12 +42,15 @@ class Alternator {
     Block& block = *alloc_->getBlock();
     Operation* last = alloc_;
     block.walk([&](WriteOp write) {
-      if (rootOf(write.getView()).getBuffer() != buffer_ || !isInLoop(write->getBlock(), block.getParentOp()) ||
-          write->getParentOfType<LaterOp>() != alloc_->getParentOfType<LaterOp>() || !isStencil(write)) {
+      if (rootOf(write.getView()).getBuffer() != buffer_ ||
+          !isInLoop(write->getBlock(), block.getParentOp()) ||
+          write->getParentOfType<LaterOp>() != alloc_->getParentOfType<LaterOp>() ||
+          !isStencil(write)) {
         return;
       }
       stencils_.insert(write);
-      for (Operation* op = write->getParentOp(); op != block.getParentOp(); op = op->getParentOp()) {
+      for (Operation* op = write->getParentOp(); op != block.getParentOp();
+           op = op->getParentOp()) {
         around_.insert(last = op);
       }
     });
@@ -83,7 +87,8 @@ class Alternator {
   Variables rewrite(Block& block, Variables pair) {
     for (Operation* op : llvm::to_vector(llvm::make_pointer_range(block))) {
       if (around_.contains(op)) {
-        pair = threadThrough(op, pair, [&](Block& inner, const Variables& first) { return rewrite(inner, first); });
+        pair = threadThrough(
+            op, pair, [&](Block& inner, const Variables& first) { return rewrite(inner, first); });
         continue;
       }
       if (pair[0] != buffer_) redirect(op, pair[0]);
@@ -91,7 +96,8 @@ class Alternator {
       auto write = cast<WriteOp>(op);
       OpBuilder builder(write);
       ViewOp root = rootOf(write.getView());
-      const Value before = ReadOp::create(builder, write.getLoc(), valueTypeOf(root.getType()), root);
+      const Value before =
+          ReadOp::create(builder, write.getLoc(), valueTypeOf(root.getType()), root);
       write->setOperands({contentsAfter(builder, write, before), onBuffer(builder, root, pair[1])});
       std::swap(pair[0], pair[1]);
     }

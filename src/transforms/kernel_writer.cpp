@@ -180,7 +180,8 @@ class KernelWriter {
       if (known == tests_.end()) {
         const Value index = emitIndex(test);
         known = tests_.insert(known, {test, isLess(index, indexConstant(indexes_, 0))});
-        if (hasInterior_ && isBorder(test)) known->value.getDefiningOp()->setAttr(kBorderAttribute, body_.getUnitAttr());
+        if (hasInterior_ && isBorder(test))
+          known->value.getDefiningOp()->setAttr(kBorderAttribute, body_.getUnitAttr());
       }
       all = all ? arith::AndIOp::create(indexes_, location_, all, known->value) : known->value;
     }
@@ -207,31 +208,36 @@ class KernelWriter {
     return branch.getResults();
   }
 
-  /// Where pieces reach nearly everywhere, as in the adjoint of a stencil, the interior gets straight
-  /// code of its own.
+  /// Where pieces reach nearly everywhere, as in the adjoint of a stencil, the interior gets
+  /// straight code of its own.
   SmallVector<Value> emitResults() {
     const auto all = [&](bool isInterior) {
       isInterior_ = isInterior;
-      return llvm::map_to_vector(program_.outputs, [&](const auto& output) { return emit(output.node); });
+      return llvm::map_to_vector(program_.outputs,
+                                 [&](const auto& output) { return emit(output.node); });
     };
     SmallVector<Polynomial, 0> borders;
     int choices = 0;
     for (const Node& node : program_.nodes) {
       if (node.kind != Node::Kind::Choice) continue;
-      const auto own = llvm::filter_to_vector<0>(node.indexes, [&](auto& test) { return isBorder(test); });
+      const auto own =
+          llvm::filter_to_vector<0>(node.indexes, [&](auto& test) { return isBorder(test); });
       choices += own.size() == node.indexes.size() ? 1 : 0;
-      llvm::copy_if(own, std::back_inserter(borders), [&](auto& test) { return !llvm::is_contained(borders, test); });
+      llvm::copy_if(own, std::back_inserter(borders),
+                    [&](auto& test) { return !llvm::is_contained(borders, test); });
     }
     if (choices == 0) return all(false);
     hasInterior_ = true;
-    const auto types = llvm::map_to_vector(program_.outputs, [&](const auto& output) { return program_.nodes[output.node].type; });
+    const auto types = llvm::map_to_vector(
+        program_.outputs, [&](const auto& output) { return program_.nodes[output.node].type; });
     const ValueRange results = emitBranch(types, borders, all);
     results.front().getDefiningOp()->setAttr(kBorderAttribute, body_.getUnitAttr());
     return results;
   }
 
   Value emitChoice(const Node& node) {
-    const auto tests = llvm::filter_to_vector<0>(node.indexes, [&](auto& test) { return !(isInterior_ && isBorder(test)); });
+    const auto tests = llvm::filter_to_vector<0>(
+        node.indexes, [&](auto& test) { return !(isInterior_ && isBorder(test)); });
     if (tests.empty()) return emit(node.operands.front());
     return emitBranch(node.type, tests, [&](bool isThen) {
       return SmallVector<Value>{emit(node.operands[isThen ? 0 : 1])};

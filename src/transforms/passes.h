@@ -21,14 +21,15 @@ void unrollShortSums(mlir::Block& block);
 /// is written.
 void promoteTemporaries(mlir::Block& block);
 
-/// Makes one sum for each of a few components of a result, so that one pass does their common work once.
+/// Makes one sum for each of a few components of a result, so that one pass does their common work
+/// once.
 void splitComponents(mlir::Block& block);
 
 /// Stores each value that costs more to recompute than to keep, and each reduction.
 void storeCostlyValues(mlir::Block& block);
 
-/// Lets a stencil in a loop write to a second buffer, which then takes the first one's place, if the
-/// program has allocated that.
+/// Lets a stencil in a loop write to a second buffer, which then takes the first one's place, if
+/// the program has allocated that.
 void alternateBuffers(mlir::Block& block);
 
 /// Stores values until every write can compute its whole value, reads included, where it stands,

@@ -72,9 +72,10 @@ class Recycler {
   }
 
   bool isFirstUse(Operation& op, Value buffer) {
-    return buffer.getParentBlock() == &block_ && llvm::none_of(buffer.getUsers(), [&](Operation* user) {
-      return block_.findAncestorOpInBlock(*user)->isBeforeInBlock(&op);
-    });
+    return buffer.getParentBlock() == &block_ &&
+           llvm::none_of(buffer.getUsers(), [&](Operation* user) {
+             return block_.findAncestorOpInBlock(*user)->isBeforeInBlock(&op);
+           });
   }
 
   /// Overwriting an input as it is read keeps one array fewer in the cache.

@@ -53,7 +53,8 @@ void split(IndexAnalysis& analysis, ReduceOp reduce, int64_t count) {
     Operation* part = builder.clone(*reduce);
     part->setOperand(0, terms);
     part->getResult(0).setType(valueType(std::ssize(others), reduce.getType().getElementType()));
-    all = InsertOp::create(builder, location, all.getType(), rearranged(builder, part->getResult(0), thin, others), all, place);
+    all = InsertOp::create(builder, location, all.getType(),
+                           rearranged(builder, part->getResult(0), thin, others), all, place);
   }
   reduce.replaceAllUsesWith(all);
 }

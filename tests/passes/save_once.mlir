@@ -1,14 +1,14 @@
 // RUN: numfuse-opt --save-once --cut-tape %s | FileCheck %s
 
 // The array is overwritten after a loop that reads all of it again and again.
-// CHECK: nf.copy
-// CHECK: scf.for
+// CHECK: %[[COPY:.*]] = nf.copy
+// CHECK-NEXT: nf.push %[[COPY]]
 // CHECK-NOT: nf.push
-// CHECK: nf.write
 // CHECK: reverse
+// CHECK: %[[SAVED:.*]] = nf.pop
 // CHECK: scf.for
 // CHECK-NOT: nf.pop
-// CHECK: nf.read
+// CHECK: nf.view whole %[[SAVED]]
 func.func @read_often(%n: index, %steps: index, %x: f64) {
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index

@@ -153,7 +153,11 @@ class _Call:
             def tangent_of(leaf: Value) -> Value:
                 array = _result(state, leaf)
                 if not is_array(array):
-                    return None if type(array) is not Opaque else callbacks.call_back(state, _zeros, array, reason=None)
+                    return (
+                        None
+                        if type(array) is not Opaque
+                        else callbacks.call_back(state, _zeros, array, reason=None)
+                    )
                 change = np.zeros(array.shape, array.dtype if trees.is_inexact(array) else float)
                 if trees.is_inexact(array):
                     rules.stage_rule(

@@ -121,7 +121,9 @@ def get_item(state: State, container: Value, key: Value) -> Value:
                 return container[key]
             except NotCompiled as error:
                 kind = predictions.of_item(state, container, key)
-                return not_compiled(state, error, operator.getitem, container, key, only_reads=True, result=kind)
+                return not_compiled(
+                    state, error, operator.getitem, container, key, only_reads=True, result=kind
+                )
         if container is numpy.mgrid or container is numpy.ogrid or type(container) is Indexable:
             form = container.get if type(container) is Indexable else indexing_of(container)
             with contextlib.suppress(NotCompiled):

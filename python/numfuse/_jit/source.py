@@ -87,7 +87,9 @@ def _definition(code: CodeType, path: str) -> FunctionNode:
         and (isinstance(node, ast.FunctionDef) or _may_be(node, code))
     ]
     # The code of a lambda inside another lies within both.
-    nodes = [node for node in nodes if not any(inner in nodes for inner in list(ast.walk(node))[1:])]
+    nodes = [
+        node for node in nodes if not any(inner in nodes for inner in list(ast.walk(node))[1:])
+    ]
     if len(set(map(ast.dump, nodes))) != 1:
         raise Refused("its source cannot be found")
     # Tools such as pytest compile a changed tree, with names that no source could have.

@@ -17,14 +17,21 @@ def _is(function: Any, module: str, name: str) -> bool:
     return module in sys.modules and vars(sys.modules[module]).get(name) is function
 
 
-def call_substitute(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
+def call_substitute(
+    state: State, function: Any, args: list[Value], kwargs: dict[str, Value]
+) -> Value:
     """NotImplemented if there is none for these arguments."""
     name = getattr(function, "__name__", "")
     if name in _FOURIER and _is(function, "scipy.fft", name) and args and is_array(args[0]):
         options = {key: value for key, value in kwargs.items() if key != "workers"}
         if len(args) <= 4 and set(options) <= {"n", "s", "axis", "axes", "norm"}:
             return state.call(getattr(numpy.fft, name), args, options)
-    found = [own for module, owns in SUBSTITUTES.items() for own in owns if own.__name__ == name and _is(function, module, name)]
+    found = [
+        own
+        for module, owns in SUBSTITUTES.items()
+        for own in owns
+        if own.__name__ == name and _is(function, module, name)
+    ]
     if not found:
         return NotImplemented
     try:

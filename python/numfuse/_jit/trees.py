@@ -128,7 +128,9 @@ def settled(state: State, leaf: Value) -> Value:
         return Opaque(handle_of(state, leaf))
     arrays = [option for option in leaf.options if is_array(option)]
     if not arrays:
-        raise Unstageable("a value to differentiate has different types on different paths", state.where)
+        raise Unstageable(
+            "a value to differentiate has different types on different paths", state.where
+        )
     rank, dtype = max(a.ndim for a in arrays), numpy.result_type(*(a.dtype for a in arrays))
 
     def converted(option: Value) -> Value:
