@@ -45,7 +45,8 @@ def main() -> None:
     np.testing.assert_allclose(slope, (ahead - behind) / 2e-5, rtol=1e-4)
     resident = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     print(
-        f"forward {once:.2f} s, gradient {back:.2f} s ({back / once:.1f}x), {resident / 1e6:.0f} MB resident"
+        f"forward {once:.2f} s, gradient {back:.2f} s ({back / once:.1f}x), "
+        f"{resident / 1e6:.0f} MB resident"
     )
 
 

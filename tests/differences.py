@@ -59,7 +59,7 @@ def assert_close(found, wanted, tolerance):
 
 
 def check_derivatives(function, *args, step=1e-6, tolerance=1e-6):
-    """The value and the tangent are NumPy's, `vjp` is the transpose of `jvp`, and nothing changes."""
+    """Value and tangent are NumPy's, `vjp` is the transpose of `jvp`, and nothing changes."""
     before = copy.deepcopy(args)
     direction = random_like(args, 1)
     value, tangent = numfuse.jvp(function, args, direction)

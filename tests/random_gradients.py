@@ -92,7 +92,8 @@ class GradientWriter:
                 f"np.sin(np.cumsum({x}, {self.pick(0, -1)}))",
                 f"({x})[::-1]",
                 f"({self.value(['n', *shape[1:]], depth - 1)})[picks[{self.stretch(shape[0])}]]",
-                f"np.tanh(({self.value([shape[0], 'n'], depth - 1)}) @ {self.place(['n', *shape[1:]])} / n)",
+                f"np.tanh(({self.value([shape[0], 'n'], depth - 1)})"
+                f" @ {self.place(['n', *shape[1:]])} / n)",
             ]
         return f"({self.pick(*forms)})"
 

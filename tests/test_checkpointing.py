@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 import pytest
-from differences import assert_close, check_gradient
 
 import numfuse
+from differences import assert_close, check_gradient
 from numfuse import grad
 
 U = np.sin(np.linspace(0, 9, 1000))

@@ -11,9 +11,9 @@ import scipy.linalg
 import scipy.sparse
 import scipy.sparse.linalg
 import scipy.special
-from differences import check_derivatives, check_gradient
 
 import numfuse
+from differences import check_derivatives, check_gradient
 
 _random = np.random.default_rng(0)
 A, B = _random.uniform(0.2, 0.8, (2, 5, 7))
@@ -81,7 +81,8 @@ def test_complex_ufunc(ufunc):
     A.max(), A.min(0), A.max(1), np.ptp(A), np.nanmax(A), np.nansum(A, 0), STACK.max((0, 2))
     A.prod(), A.prod(0), A.prod(1), STACK.prod((1, 2)) * 1e-3, Z.prod(1)
     A.cumsum(0), A.cumsum(1), A.cumsum(), A.cumprod(0), A.cumprod(1), np.maximum.accumulate(A, 1)
-    np.logaddexp.reduce(A, 1), np.hypot.reduce(A, 0), np.subtract.reduce(V), np.logaddexp.accumulate(V)
+    np.logaddexp.reduce(A, 1), np.hypot.reduce(A, 0)
+    np.subtract.reduce(V), np.logaddexp.accumulate(V)
     A.T * 2, A[::-1, ::2] ** 2, (A * A)[1::2, ::-3], A.reshape(7, 5)[2] * A[:, 0], A.T.ravel() ** 2
     np.roll(A, 2, 1) * A, np.roll(A * B, (1, -3), (0, 1)), np.roll(V, 7) * V, np.flip(A) * A
     np.concatenate([A, B * A]), np.stack([V, V * V], 1), np.tile(V, (2, 2)), np.repeat(V, 2) ** 2
@@ -91,25 +92,37 @@ def test_complex_ufunc(ufunc):
     np.broadcast_to(V, (3, 7)) ** 2, A[:, None] * B, A[:, :1] * V, np.meshgrid(V, V * V)[1]
     A[ROWS] ** 2, A[ROWS, COLUMNS] ** 2, A[:, COLUMNS] * A[:, :4], np.take(V * V, COLUMNS)
     A[ROWS, COLUMNS] = V[:4] ** 2; A[ROWS] *= V; A * A
-    np.add.at(A, ROWS, V); np.multiply.at(V, COLUMNS, A[0, :4]); np.maximum.at(B, ROWS, V); A * B * V
-    np.bincount(COLUMNS, V[:4] ** 2), np.interp(A, np.arange(7) / 6, V), np.interp(V, np.sort(B[0]), A[0])
+    np.add.at(A, ROWS, V); np.multiply.at(V, COLUMNS, A[0, :4]); A * V
+    np.maximum.at(B, ROWS, V); B * V
+    np.bincount(COLUMNS, V[:4] ** 2)
+    np.interp(A, np.arange(7) / 6, V), np.interp(V, np.sort(B[0]), A[0])
     A[A > 0.5] *= B[A > 0.5]; B[B < 0.4] = A[B < 0.4].cumsum(); A * B, A[B > 0.5].sum()
     M @ R, R.T @ M, M @ M[0], M[0] @ R, M[0] @ M[1], STACK @ R, STACK @ STACK, M.T @ STACK, Z @ W.T
-    np.einsum("ij,jk,k", M, R, R[0]), np.tensordot(STACK, M, 2), np.cross(A[:, :3], B[:, :3]), np.vdot(Z, W)
-    np.linalg.solve(M, R), np.linalg.solve(M, R[:, 0]), np.linalg.solve(STACK, R), np.linalg.inv(STACK)
-    np.linalg.det(STACK / 4), np.linalg.det(M / 4), np.linalg.det(Z[:, :5]), np.linalg.solve(Z[:, :5], W)
-    np.linalg.cholesky(M @ M.T), np.linalg.cholesky(STACK + 4 * np.eye(6)), np.linalg.cholesky(Z @ Z.T.conj() + np.eye(5))
+    np.einsum("ij,jk,k", M, R, R[0]), np.tensordot(STACK, M, 2)
+    np.cross(A[:, :3], B[:, :3]), np.vdot(Z, W)
+    np.linalg.solve(M, R), np.linalg.solve(M, R[:, 0])
+    np.linalg.solve(STACK, R), np.linalg.inv(STACK)
+    np.linalg.det(STACK / 4), np.linalg.det(M / 4)
+    np.linalg.det(Z[:, :5]), np.linalg.solve(Z[:, :5], W)
+    np.linalg.cholesky(M @ M.T), np.linalg.cholesky(STACK + 4 * np.eye(6))
+    np.linalg.cholesky(Z @ Z.T.conj() + np.eye(5))
     np.linalg.norm(A), np.linalg.norm(A, axis=1), np.linalg.norm(Z), np.linalg.norm(V, 1)
-    np.fft.fft(Z), np.fft.ifft(Z, axis=0), np.fft.fft(A, 9), np.fft.fft(Z, 4, norm="ortho"), np.fft.fft2(Z)
-    np.fft.rfft(A), np.fft.rfft(M), np.fft.rfft(A, 10, norm="forward"), np.fft.rfft2(A), np.fft.fftshift(A * A)
+    np.fft.fft(Z), np.fft.ifft(Z, axis=0), np.fft.fft(A, 9)
+    np.fft.fft(Z, 4, norm="ortho"), np.fft.fft2(Z)
+    np.fft.rfft(A), np.fft.rfft(M), np.fft.rfft(A, 10, norm="forward")
+    np.fft.rfft2(A), np.fft.fftshift(A * A)
     np.fft.irfft(Z), np.fft.irfft(Z, 13), np.fft.irfft(Z, 6), np.fft.irfft(Z, 20), np.fft.irfft2(Z)
     np.sort(A) ** 2, np.sort(A, 0), np.sort(A, None), np.take_along_axis(A, np.argsort(B), 1)
-    np.median(A), np.median(A[:4], 0), np.polyval(V, A), np.polyval([1.0, V[0]], V[1]), np.kron(A, M)
+    np.median(A), np.median(A[:4], 0), np.polyval(V, A)
+    np.polyval([1.0, V[0]], V[1]), np.kron(A, M)
     np.convolve(V, M[0, :4]), np.convolve(M[0, :4], V, "same"), np.convolve(V, V[:3], mode="valid")
     np.linalg.matrix_power(M / 4, 3), np.linalg.matrix_power(M, -2), scipy.fft.rfft(A, workers=2)
-    scipy.linalg.solve(M, R), scipy.linalg.inv(M), scipy.linalg.det(M / 4), scipy.linalg.cholesky(M + 4 * np.eye(6))
-    scipy.linalg.solve_triangular(M, R, lower=True), scipy.linalg.cho_solve(scipy.linalg.cho_factor(M @ M.T), R)
-    scipy.special.logsumexp(A), scipy.special.logsumexp(A, 1), scipy.special.softmax(A, 0), scipy.special.expit(R)
+    scipy.linalg.solve(M, R), scipy.linalg.inv(M)
+    scipy.linalg.det(M / 4), scipy.linalg.cholesky(M + 4 * np.eye(6))
+    scipy.linalg.solve_triangular(M, R, lower=True)
+    scipy.linalg.cho_solve(scipy.linalg.cho_factor(M @ M.T), R)
+    scipy.special.logsumexp(A), scipy.special.logsumexp(A, 1)
+    scipy.special.softmax(A, 0), scipy.special.expit(R)
     A.sort(); np.copyto(B, A * V); np.multiply(A, B, out=A); A, B
     """.strip().splitlines(),
     ids=str.strip,

@@ -9,9 +9,9 @@ import inspect
 import numpy as np
 import pytest
 import scipy.optimize
-from differences import assert_close, check_gradient
 
 import numfuse
+from differences import assert_close, check_gradient
 from numfuse import DerivativeError, custom_vjp, grad, jvp, value_and_grad, vjp
 
 X = np.array([0.9, 1.4, 0.35, 1.1, 0.6])

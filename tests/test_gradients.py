@@ -5,9 +5,9 @@ import types
 
 import numpy as np
 import pytest
-from differences import assert_close, check_derivatives, check_gradient
 
 import numfuse
+from differences import assert_close, check_derivatives, check_gradient
 
 X = np.array([0.9, 1.4, 0.35, 1.1, 0.6, 1.65, 0.75, 1.25])
 PROGRAMS = []

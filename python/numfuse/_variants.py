@@ -1,4 +1,4 @@
-"""The compiled variants of one function. The staging itself, in `_jit`, is imported on first use."""
+"""The compiled variants of one function. Staging, in `_jit`, is imported on first use."""
 
 import warnings
 from collections.abc import Callable

@@ -216,8 +216,8 @@ class Checkpointer {
     Block& body = bodyOf(loop);
     Value counter = counterOf(&body);
     Emitter inside(&body.front());
-    if (auto counted = dyn_cast<scf::ForOp>(loop)) {
-      counted.setUpperBound(step.length);
+    if (!counter_) {
+      cast<scf::ForOp>(loop).setUpperBound(step.length);
       const Value iteration = inside.plus(step.first, counter);
       counter.replaceAllUsesExcept(iteration, iteration.getDefiningOp());
       return loop;

@@ -62,9 +62,12 @@ void shareArguments(DerivativeOp derivative) {
 void moveInsteadOfCopying(Block& block) {
   for (const WriteOp write : llvm::to_vector(block.getOps<WriteOp>())) {
     const std::optional<Copy> copy = asCopy(write);
-    Operation* maker = copy ? copy->from.getDefiningOp<AllocOp>() : nullptr;
+    if (!copy) continue;
+    Operation* maker = copy->from.getDefiningOp<AllocOp>();
     if (maker == nullptr || maker->getBlock() != &block || isPassedOn(copy->from)) continue;
-    const auto isLater = [&](Operation* user) { return copy->read->isBeforeInBlock(user); };
+    const auto isLater = [read = copy->read](Operation* user) {
+      return read->isBeforeInBlock(user);
+    };
     const auto isTooEarly = [&](Operation* user) {
       return user->getBlock() == &block && user->isBeforeInBlock(maker);
     };

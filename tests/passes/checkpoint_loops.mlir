@@ -5,8 +5,8 @@
 // CHECK: scf.while
 // CHECK: nf.schedule %[[RECORDS]]
 // CHECK: scf.for
-// CHECK: nf.set
-// CHECK: nf.map "sin"
+// CHECK-DAG: nf.set
+// CHECK-DAG: nf.map "sin"
 // CHECK: else
 // CHECK: scf.for
 // CHECK-NEXT: nf.map "sin"

@@ -35,7 +35,8 @@ def _conform(types: dict[Any, Any], key: Any, expected: Any, result: Any) -> Any
         types[key] = found
         raise Misjudged(
             "the type of this custom_vjp's result is known only when Python has computed it. Let "
-            "its forward rule assign that to an array, as in `out = np.empty(n); out[...] = solve(x)`"
+            "its forward rule assign that to an array, "
+            "as in `out = np.empty(n); out[...] = solve(x)`"
         )
     return result if type(found) is int else numpy.array(result)[()]
 

@@ -33,7 +33,7 @@ class _Variable:
 
 
 def _stage(state: State, is_forward: bool, budget: Value, body: Callable[[Level], Value]) -> Value:
-    """Stage a derivative's block. What the body assigns to older variables and objects is undone."""
+    """Stage a derivative's block. What it assigns to older variables and objects is undone."""
     level = Level(state.now(), is_forward, state.derivatives)
     outer = state.derivatives, state.levels
     state.derivatives, state.levels = (*state.derivatives, level), (*state.levels, level)
@@ -69,8 +69,8 @@ def _variable(state: State, leaf: Value) -> Value:
     """The function's own copy, as an array."""
     if trees.is_inexact(leaf):
         return trees.to_array(state, leaf)
-    if is_array(leaf) or number_type(leaf):
-        dtype = leaf.dtype if is_array(leaf) else (number_type(leaf) or ())[0]
+    if kind := (leaf.dtype,) if is_array(leaf) else number_type(leaf):
+        dtype = kind[0]
         reason = f"an argument to differentiate by has type {dtype}; convert it to floats"
     else:
         reason = (

@@ -1,4 +1,4 @@
-"""Lists that a loop appends to, in code that is differentiated. Their items are kept in one array."""
+"""Lists that a differentiated loop appends to. Their items are kept in one array."""
 
 import functools
 import operator
