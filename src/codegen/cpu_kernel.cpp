@@ -102,6 +102,8 @@ class EntryWriter {
               ((states + (abi::kTilePadding - 1)) & -abi::kTilePadding) * abi::kStateBytes};
   }
 
+  void finish() { walk_.finish(); }
+
   void writeMap() {
     Cursor cursor = walk_.cursorAt(kept_, firstKept_);
     walk_.walk(kept_, cursor, lastKept_, {}, {},
@@ -356,6 +358,7 @@ void addEntry(KernelOp kernel, const Twine& name, const CpuOptions& options,
   OpBuilder builder(kernel);
   EntryWriter writer(builder, kernel, addFunction(builder, name, 2), options);
   (writer.*write)();
+  writer.finish();
   LLVM::ReturnOp::create(builder, builder.getUnknownLoc(), ValueRange());
 }
 

@@ -115,6 +115,14 @@ void Pointer::store(const Pointer& pointer) const {
   LLVM::StoreOp::create(*builder_, value_.getLoc(), pointer.value_, value_);
 }
 
+void Pointer::stream(const Num& value) const {
+  LLVM::StoreOp::create(*builder_, value_.getLoc(), value.value(), value_, value.lanes() * bytesOf(value.dtype()), /*isVolatile=*/false, /*isNonTemporal=*/true);
+}
+
+void fence(OpBuilder& builder) {
+  LLVM::FenceOp::create(builder, builder.getUnknownLoc(), LLVM::AtomicOrdering::seq_cst);
+}
+
 Num callAddress(const Pointer& address, ValueRange arguments, std::optional<DType> result) {
   OpBuilder& builder = address.builder();
   const Type type =

@@ -42,6 +42,10 @@ class Pointer {
   Num load(DType dtype, int lanes, const Step& step, const Num& mask) const;
   void store(const Num& value, const Step& step = {}, const Num& mask = {}) const;
 
+  /// Stores a real vector past the caches. It must be aligned to its size, and other threads see it
+  /// only after a `fence`.
+  void stream(const Num& value) const;
+
   /// The same with each lane's own distance in bytes. Of two stores to one place, the later lane's
   /// stays.
   Num gather(DType dtype, const Num& offsets, const Num& mask) const;
@@ -62,6 +66,8 @@ class Pointer {
   mlir::OpBuilder* builder_ = nullptr;
   mlir::Value value_;
 };
+
+void fence(mlir::OpBuilder& builder);
 
 /// Calls the C function at `address`.
 Num callAddress(const Pointer& address, mlir::ValueRange arguments, std::optional<DType> result);

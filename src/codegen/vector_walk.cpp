@@ -458,7 +458,7 @@ void VectorWalk::prefetch(const Num& offset) const {
     }
   };
   body_.walk([&](LoadOp op) { note(op, op.getType()); });
-  body_.walk([&](StoreOp op) { note(op, op.getValue().getType()); });
+  body_.walk([&](StoreOp op) { if (!mayStream(op)) note(op, op.getValue().getType()); });
   const bool reduces =
       !body_.getOps<AccumulateOp>().empty();  // Its loop is too tight for a branch.
   if (reduces || goesAlong_ || lanes_ == 1 || streams.empty() || streams.size() > kMaxPrefetched)
@@ -524,16 +524,34 @@ void VectorWalk::store(const Num& value, Value to, Value address, const Points& 
   (buffer(to) + place.at(points.offset)).store(value.broadcast(lanes_), place.step, points.mask);
 }
 
+bool VectorWalk::mayStream(StoreOp op) const {
+  const DType dtype = dtypeOf(op.getValue().getType());
+  return op->hasAttr(kColdAttribute) && isFloat(dtype) && bytesOf(dtype) >= 4 && lanes_ > 1 && !goesAlong_ &&
+         indexes_.lookup(op.getAddress()).step.known == bytesOf(dtype);
+}
+
+/// A store that goes past the caches does not read the line first.
+void VectorWalk::emitStore(StoreOp op, const Num& offset, const Num& mask) {
+  const Num value = values_[op.getValue()].broadcast(lanes_);
+  const auto plain = [&] { return store(value, op.getBuffer(), op.getAddress(), {.offset = offset, .mask = mask}), Nums{}; };
+  if (mask || !mayStream(op)) return void(plain());
+  const Pointer place = buffer(op.getBuffer()) + indexes_.lookup(op.getAddress()).at(offset);
+  const Num isAligned = (place.address() & ((lanes_ * bytesOf(value.dtype())) - 1)) == 0;
+  branch(isBeyondCache_ & isAligned, [&] { return place.stream(value), Nums{}; }, plain);
+  hasStreamed_ = true;
+}
+
+void VectorWalk::finish() {
+  if (hasStreamed_) when(isBeyondCache_, Expect::Nothing, [&] { fence(builder_); });
+}
+
 void VectorWalk::emit(Operation& op, const Num& offset, const Num& mask) {
   const auto placesOf = [&](auto lookup) {
     const Linear address = indexes_[lookup.getAddress()];
     return Places{buffer(lookup.getBuffer()) + address.at(offset), address.step,
                   values_[lookup.getOffset()], lanes_, mask};
   };
-  if (auto plain = dyn_cast<StoreOp>(op)) {
-    return store(values_[plain.getValue()], plain.getBuffer(), plain.getAddress(),
-                 {.offset = offset, .mask = mask});
-  }
+  if (auto plain = dyn_cast<StoreOp>(op)) return emitStore(plain, offset, mask);
   if (auto update = dyn_cast<UpdateAtOp>(op)) {
     return updateAt(placesOf(update), dtypeOf(update.getElementType()),
                     elementwiseNamed(update.getFunction()), values_.lookup(update.getValue()));

@@ -55,6 +55,9 @@ class VectorWalk {
   Nums walk(Loops loops, Cursor& cursor, const Num& end, const Num& origin, const Nums& carried,
             Visit visit);
 
+  /// At the end of the entry.
+  void finish();
+
   // These are for a visit.
 
   /// Runs the body, and gives its terms for the reductions.
@@ -103,6 +106,8 @@ class VectorWalk {
                   Visit visit);
   /// `offset` is lane 0's distance from the start of the segment, or absent for the start itself.
   Nums emitBlock(mlir::Block& block, const Num& offset, const Num& mask);
+  bool mayStream(ir::StoreOp op) const;
+  void emitStore(ir::StoreOp op, const Num& offset, const Num& mask);
   void emit(mlir::Operation& op, const Num& offset, const Num& mask);
 
   mlir::OpBuilder& builder_;
@@ -111,6 +116,7 @@ class VectorWalk {
   bool compact_;
   Nums extents_;
   Num isBeyondCache_;
+  bool hasStreamed_ = false;
   llvm::DenseMap<mlir::Value, Pointer> buffers_;
   llvm::DenseMap<mlir::Value, Linear> indexes_;
   llvm::DenseMap<mlir::Value, Num> values_;

@@ -21,6 +21,8 @@ inline constexpr llvm::StringLiteral kLeastAttribute = "nf.least";
 /// In a kernel: on a test that fails only near the ends of the nest, and on the branch whose first
 /// side is for where all those hold. Its other side is right everywhere.
 inline constexpr llvm::StringLiteral kBorderAttribute = "nf.border";
+/// On a write, and then on its store: much else will happen before it is read, as with a tape.
+inline constexpr llvm::StringLiteral kColdAttribute = "nf.cold";
 /// On an integer input, in a program that is only explained: its value in the call.
 inline constexpr llvm::StringLiteral kExampleAttribute = "nf.example";
 

@@ -39,6 +39,7 @@ struct PointProgram {
     ir::ReduceOp reduce;
     ir::ScatterOp scatter;
     NodeId offset = 0;  ///< Of a scatter.
+    bool isCold = false;
   };
 
   ir::Index space;
