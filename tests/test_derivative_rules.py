@@ -189,14 +189,34 @@ def test_sparse_time_steps():
     check_gradient(steps, M[0])
 
 
-def test_a_sparse_matrix_that_changes_is_an_error():
-    def changing(x):
-        matrix = SPARSE.copy()
-        y = matrix @ x
-        matrix.setdiag(1)
-        return y.sum()
+def test_banded_solves():
+    bands, positive = M[:4] + np.c_[[0, 9, 0, 0]], M[:2] * [[1j], [0]] + [[0], [9]]
 
-    with pytest.raises(numfuse.DerivativeError, match="may change a sparse matrix"):
+    def solves(x, r):
+        return scipy.linalg.solve_banded((2, 1), bands, x * x), scipy.linalg.solveh_banded(
+            positive, r
+        )
+
+    check_derivatives(solves, M[0], R)
+
+
+def test_the_reverse_pass_has_a_sparse_matrix_as_it_was():
+    matrix = SPARSE.copy()
+    _, pull_back = numfuse.vjp(lambda x: matrix @ x, M[0])
+    matrix.data *= 5
+    assert pull_back(M[1])[0].tolist() == (SPARSE.T @ M[1]).tolist()
+
+
+def test_a_sparse_matrix_that_changes_between_uses_is_an_error():
+    def changing(x):
+        values = np.ones(6)
+        matrix = scipy.sparse.csr_matrix((values, np.arange(6), np.arange(7)))
+        for step in range(9):
+            values[:] = step
+            x = matrix @ x
+        return x.sum()
+
+    with pytest.raises(numfuse.DerivativeError, match=r"line \d+\) has changed"):
         numfuse.grad(changing)(M[0])
 
 
@@ -210,6 +230,7 @@ def test_a_sparse_matrix_that_changes_is_an_error():
         (lambda x: max(x[0], x[1]), [3.0, 3.0], [1, 0]),
         (lambda x: np.sqrt((x * x).sum()), [0.0, 0.0], [0, 0]),
         (lambda x: np.hypot(x[0], x[1]), [0.0, 0.0], [0, 0]),
+        (lambda x: np.arctan2(x[0], x[1]), [0.0, 2.0**-600], [2.0**600, 0]),
         (lambda x: np.where(x > 0, np.log(x), 0).sum(), [2.0, 0.0, -1.0], [0.5, 0, 0]),
         (lambda x: np.sqrt(x).sum(), [0.0, 4.0], [np.inf, 0.25]),
         (lambda x: (0.0**x).sum(), [2.0], [0]),

@@ -5,10 +5,14 @@ import dataclasses
 import functools
 import gc
 import inspect
+import logging
 
 import numpy as np
 import pytest
+import scipy.interpolate
+import scipy.linalg
 import scipy.optimize
+import scipy.sparse
 
 import numfuse
 from differences import assert_close, check_gradient
@@ -269,6 +273,75 @@ def test_the_hessian_goes_through_a_custom_rule():
     check_gradient(lambda x: (soft(x * x) ** 2).sum(), X)
 
 
+def test_constants_that_only_python_can_compute():
+    spline = scipy.interpolate.CubicSpline([0, 1, 2, 3], [1, 2, 0, 1])
+
+    def f(x):
+        nodes, weights = np.polynomial.legendre.leggauss(5)
+        x = x * np.hanning(5) + np.maximum(x, nodes) * spline(0.4)
+        x[:2] = spline([0.1, 0.2])
+        pairs = np.outer(x, x)[np.nonzero(scipy.linalg.toeplitz([0, 1, 0, 0, 1]))]
+        return pairs.sum() + weights @ np.sin(x)
+
+    check_gradient(f, X, second_order=False)
+
+
+def test_logging_and_error_states(caplog):
+    log = logging.getLogger("model")
+
+    def f(x):
+        log.warning("first %g", x[0])
+        logging.warning(f"second {x[1]}")
+        return cubes(x)
+
+    with np.errstate(all="raise"):
+        assert_close(grad(f)(X), 3 * X**2, 1e-15)
+    assert caplog.messages == ["first 0.9", "second 1.4"]
+
+
+def doubles_the_first(a, b):
+    a *= 2
+    return (a * b).sum()
+
+
+def writes_through_ravel(a):
+    a.ravel()[0] = 3
+    return (a * a).sum()
+
+
+def fills_a_table(x, values, table):
+    values[:] = x * x
+    return (table @ np.ones(5)).sum()
+
+
+def test_a_write_that_a_copy_would_hide_is_an_error():
+    values = np.ones(5)
+    table = scipy.sparse.csr_matrix((values, np.arange(5), np.arange(6)))
+    inside_jit = numfuse.jit(lambda x: grad(doubles_the_first)(*[x * 1] * 2))
+    for call in (
+        lambda: grad(doubles_the_first)(X, X),
+        lambda: grad(doubles_the_first, 1)(X[1:], X[:-1]),
+        lambda: jvp(doubles_the_first, (X, X), (values, values)),
+        lambda: inside_jit(X),
+        lambda: grad(writes_through_ravel)(np.ones((2, 6))[:, :3]),
+        lambda: grad(fills_a_table)(X, values, table),
+    ):
+        with pytest.raises(DerivativeError, match=r"line \d+.*Pass a copy"):
+            call()
+
+
+def test_arguments_may_share_memory_where_that_changes_nothing():
+    columns = np.outer(X, [1, 2])
+    assert_close(grad(doubles_the_first, (0, 1))(*columns.T), (4 * X, 2 * X), 1e-15)
+    assert_close(grad(lambda a, b: a @ b)(X, X), X, 0)
+    assert jvp(writes_through_ravel, (X,), (X,))[1] == pytest.approx(2 * X[1:] @ X[1:])
+
+
+def goes_through_text(x):
+    text = f"{x[0]:.17g}"
+    return x[1] * float(text)  # here
+
+
 def escapes_to_numpy(x):
     return np.linalg.eigvalsh(np.diag(x))[0]  # here
 
@@ -314,6 +387,7 @@ def catches_an_exception(x):
 @pytest.mark.parametrize(
     "function",
     [
+        goes_through_text,
         escapes_to_numpy,
         escapes_to_python,
         escapes_as_a_result,
@@ -338,7 +412,7 @@ def test_an_error_names_the_line(function):
     [
         (lambda: grad(cubes)(np.arange(3)), DerivativeError, "type int64"),
         (lambda: grad(cubes)(2), DerivativeError, "type int64"),
-        (lambda: grad(cubes)("text"), DerivativeError, "not an array"),
+        (lambda: grad(cubes)("text"), DerivativeError, "type str"),
         (lambda: grad(np.sin)(X), DerivativeError, "not one real number"),
         (lambda: grad(lambda x: x.sum() * 1j)(X), DerivativeError, "not one real number"),
         (lambda: grad(np.argmax)(X), DerivativeError, "an integer"),

@@ -21,13 +21,13 @@ _SIZE = re.compile(r"\s*(\d+\.?\d*(?:e\d+)?)\s*(?:([kmgt])(i?))?b?\s*", re.IGNOR
 _MOST_FUNCTIONS = 256
 
 
-# Among the types of custom rules' results. Code that was staged with a wrong guess may not compile.
+# Among the types that runs have shown. Code that was staged with a wrong guess may not compile.
 HAS_GUESSED = "has guessed"
 MUST_OBSERVE = "must observe"
 
 
 class Misjudged(TypeError):
-    """The forward rule of a `custom_vjp` gave something else than its compiled caller expects."""
+    """Python gave a value of another type than the compiled derivative expects."""
 
 
 def budget(memory: Any) -> int:
@@ -112,6 +112,7 @@ def bind(derivative: Any, instance: Any) -> Any:
 def run(derivative: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     variants = derivative.variants
     args = (derivative, *args)
+    tried: list[dict[Any, Any]] = []
     while True:
         try:
             outcome = variants.call(args, kwargs)
@@ -120,8 +121,9 @@ def run(derivative: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
                     outcome = variants.call(args, kwargs)
             break
         except Misjudged:
-            if not variants.forget_misjudged():
-                raise
+            if variants.types in tried or not variants.forget_misjudged():
+                raise  # The type changes within one call.
+            tried.append(dict(variants.types))
         except DerivativeError:
             if not variants.types.pop(HAS_GUESSED, False):
                 raise

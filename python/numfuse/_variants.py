@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import numpy
+
 from ._errors import CompileError, CompileWarning, DerivativeError
 
 # Calls that fit none of this many variants run in Python, rather than compile for ever.
@@ -70,7 +72,9 @@ class Variants:
                 )
                 return ()
             del self.all[0]
-        variant, refusal = compile_variant(self, args, kwargs)
+        # Where NumPy would raise, operations are left to Python, and here they cannot be.
+        with numpy.errstate(all="ignore" if self._must_compile else None):
+            variant, refusal = compile_variant(self, args, kwargs)
         if not (refusal and self._must_compile):
             self.all.append(variant)
         if refusal:

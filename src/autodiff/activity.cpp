@@ -33,6 +33,7 @@ class Dependences {
     varied_ = reachable(forward_, variables_);
     useful_ = reachable(backward_, results_);
     for (Operation* op : ops) check(op);
+    checkText(allIn<CallbackOp>(derivative.getPrimal()));
   }
 
   /// The real type of its elements, if it is active.
@@ -119,6 +120,28 @@ class Dependences {
     if (isa<RoutineOp>(op) || isa<ViewOp, ReindexOp>(op)) return;
     for (const Value view : llvm::make_filter_range(op->getOperands(), isView)) {
       checkType(op, view);
+    }
+  }
+
+  /// Text that shows a varied value may go anywhere, but no number that counts may come of it.
+  void checkText(ArrayRef<CallbackOp> calls) {
+    SmallVector<Node> texts;
+    for (CallbackOp call : calls) {
+      connect(call.getInputs(), call.getResults());
+      if (call.getKind() == CallEffect::Shows && anyIn(varied_, call.getInputs())) {
+        texts.append(nodesOf(call.getResults()));
+      }
+    }
+    const llvm::DenseSet<Node> derived = reachable(forward_, texts);
+    for (CallbackOp call : calls) {
+      for (const Value result : call.getResults()) {
+        if (isa<ObjectType>(result.getType()) || !anyIn(derived, result) || !anyIn(useful_, result))
+          continue;
+        throw Refusal{
+            call.getLoc(),
+            "a number is read back from text that shows a value which depends on the inputs. "
+            "Give that code a derivative with custom_vjp"};
+      }
     }
   }
 

@@ -47,7 +47,7 @@ Term apply(Elementwise op, const std::vector<Term>& terms) {
 NF_BINARY(operator+, Add) NF_BINARY(operator-, Subtract) NF_BINARY(operator*, Multiply)
 NF_BINARY(operator/, Divide) NF_BINARY(operator==, Equal) NF_BINARY(operator<, Less)
 NF_BINARY(scale, Scale) NF_BINARY(power, Power) NF_BINARY(floorDivide, FloorDivide)
-NF_BINARY(maximum, Maximum)
+NF_BINARY(maximum, Maximum) NF_BINARY(hypot, Hypot)
 NF_UNARY(operator-, Negative) NF_UNARY(operator~, LogicalNot) NF_UNARY(isNan, IsNan)
 NF_UNARY(rint, Rint) NF_UNARY(sqrt, Sqrt) NF_UNARY(exp, Exp) NF_UNARY(exp2, Exp2) NF_UNARY(log, Log)
 NF_UNARY(sin, Sin) NF_UNARY(cos, Cos) NF_UNARY(sinh, Sinh) NF_UNARY(cosh, Cosh)
@@ -76,6 +76,11 @@ Term direction(const Term& a) {
     return scale(a, Term::of(out.cast(inverse.write(out), elementTypeOf(value.getType()))))
         .write(out);
   });
+}
+
+/// Without the square itself, which may be out of range.
+Term overSquare(const Term& a, const Term& length) {
+  return scale(scale(a, 1 / length), 1 / length);
 }
 
 /// How much of the greater of the two is `a`. A NaN is in the result, so it is not ignored.

@@ -192,7 +192,8 @@ class Remover {
       counts.front() = out.plus(counters.front(), out.index(1));
     const Value entry = entryOf(out, table, counts, counters, extents, element);
     out.write(out.cast(value, element), entry);
-    if (isTensor(value) && !bodies.empty()) push->getPrevNode()->setAttr(kColdAttribute, out.getUnitAttr());
+    if (isTensor(value) && !bodies.empty())
+      push->getPrevNode()->setAttr(kColdAttribute, out.getUnitAttr());
     return takeFromTable(popOf(push), saved(finished), bodies, element);
   }
 

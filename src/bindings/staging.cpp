@@ -416,6 +416,11 @@ void addDerivativeMethods(nb::class_<Staging>& type) {
            [](Staging& self, ValueId buffer) {
              return Handle{self.builder().shadow(buffer), ValueKind::Buffer};
            })
+      .def("is_dense",
+           [](Staging&, nb::handle array) {
+             const View& view = arrayArgument(array).view();
+             return view.isContiguous() || view.isContiguous(true);
+           })
       .def("freeze", [](Staging& self, ValueId buffer) { self.builder().freeze(buffer); })
       .def("detached_copy",
            [](Staging& self, nb::handle array, const std::vector<int32_t>& numbers) {

@@ -116,7 +116,9 @@ void Pointer::store(const Pointer& pointer) const {
 }
 
 void Pointer::stream(const Num& value) const {
-  LLVM::StoreOp::create(*builder_, value_.getLoc(), value.value(), value_, value.lanes() * bytesOf(value.dtype()), /*isVolatile=*/false, /*isNonTemporal=*/true);
+  LLVM::StoreOp::create(*builder_, value_.getLoc(), value.value(), value_,
+                        value.lanes() * bytesOf(value.dtype()), /*isVolatile=*/false,
+                        /*isNonTemporal=*/true);
 }
 
 void fence(OpBuilder& builder) {

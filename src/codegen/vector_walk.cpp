@@ -458,7 +458,9 @@ void VectorWalk::prefetch(const Num& offset) const {
     }
   };
   body_.walk([&](LoadOp op) { note(op, op.getType()); });
-  body_.walk([&](StoreOp op) { if (!mayStream(op)) note(op, op.getValue().getType()); });
+  body_.walk([&](StoreOp op) {
+    if (!mayStream(op)) note(op, op.getValue().getType());
+  });
   const bool reduces =
       !body_.getOps<AccumulateOp>().empty();  // Its loop is too tight for a branch.
   if (reduces || goesAlong_ || lanes_ == 1 || streams.empty() || streams.size() > kMaxPrefetched)
@@ -526,14 +528,16 @@ void VectorWalk::store(const Num& value, Value to, Value address, const Points& 
 
 bool VectorWalk::mayStream(StoreOp op) const {
   const DType dtype = dtypeOf(op.getValue().getType());
-  return op->hasAttr(kColdAttribute) && isFloat(dtype) && bytesOf(dtype) >= 4 && lanes_ > 1 && !goesAlong_ &&
-         indexes_.lookup(op.getAddress()).step.known == bytesOf(dtype);
+  return op->hasAttr(kColdAttribute) && isFloat(dtype) && bytesOf(dtype) >= 4 && lanes_ > 1 &&
+         !goesAlong_ && indexes_.lookup(op.getAddress()).step.known == bytesOf(dtype);
 }
 
 /// A store that goes past the caches does not read the line first.
 void VectorWalk::emitStore(StoreOp op, const Num& offset, const Num& mask) {
   const Num value = values_[op.getValue()].broadcast(lanes_);
-  const auto plain = [&] { return store(value, op.getBuffer(), op.getAddress(), {.offset = offset, .mask = mask}), Nums{}; };
+  const auto plain = [&] {
+    return store(value, op.getBuffer(), op.getAddress(), {.offset = offset, .mask = mask}), Nums{};
+  };
   if (mask || !mayStream(op)) return void(plain());
   const Pointer place = buffer(op.getBuffer()) + indexes_.lookup(op.getAddress()).at(offset);
   const Num isAligned = (place.address() & ((lanes_ * bytesOf(value.dtype())) - 1)) == 0;

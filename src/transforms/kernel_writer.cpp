@@ -117,7 +117,8 @@ class KernelWriter {
                          bindLoosely(output.buffer), address, emit(output.offset), element);
     } else {
       const Value address = emitAddress(output.buffer, output.address, value.getType());
-      const auto store = StoreOp::create(body_, location_, value, bind(output.buffer).argument, address);
+      const auto store =
+          StoreOp::create(body_, location_, value, bind(output.buffer).argument, address);
       if (output.isCold) store->setAttr(kColdAttribute, body_.getUnitAttr());
     }
   }

@@ -51,7 +51,10 @@ class Composer {
     const NodeId node = nodeFor({write.getValue(), index});
     const Element place = analysis_.locate({write.getView(), index});
     memory_[place] = node;
-    const PointProgram::Output store{.node = node, .buffer = rootOf(place.value).getBuffer(), .address = analysis_.addressOf(place), .isCold = write->hasAttr(kColdAttribute)};
+    const PointProgram::Output store{.node = node,
+                                     .buffer = rootOf(place.value).getBuffer(),
+                                     .address = analysis_.addressOf(place),
+                                     .isCold = write->hasAttr(kColdAttribute)};
     llvm::erase_if(program_.outputs, [&](const PointProgram::Output& earlier) {
       return earlier.buffer == store.buffer && earlier.address == store.address;
     });

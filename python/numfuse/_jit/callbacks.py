@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 from .._compositions.parts import inverse
 from .._core import Handle, NotCompiled, Scalar
 from .reach import leave_to_python
-from .sparse import CHANGES_MATRIX
 from .state import State
 from .values import (
     UNBOUND,
@@ -252,8 +251,6 @@ def call_back(
         state.note(f"calls back into Python for {describe(function)}: {reason}", is_fallback=True)
     if only_reads and result and not site.has_mutable_objects:
         effect = effect or "none"
-    if state.derivatives and _may_change_matrix(function, args):
-        state.where_matrix_changed = state.where
     if type(result) not in (NewArray, NewTuple):
         return emit(state, site, expression, [result], False, runs_user_code, effect)[0]
     kinds = result.items if type(result) is NewTuple else (result,)
@@ -269,24 +266,20 @@ def call_back(
     return tuple_like(result.cls, values) if type(result) is NewTuple else values[0]
 
 
-def _may_change_matrix(function: Value, args: Sequence[Value]) -> bool:
-    if type(function) is Bound:
-        subject, name = function.receiver, function.function
-    else:
-        subject = args[0] if args else None
-        name = args[1] if function is getattr else getattr(function, "__name__", "")
-    return type(subject) is Opaque and bool(subject.matrix) and name in CHANGES_MATRIX
-
-
 def call_library_for(
-    state: State, function: Value, args: Sequence[Value], kwargs: dict[str, Value], result: Any
+    state: State,
+    function: Value,
+    args: Sequence[Value],
+    kwargs: dict[str, Value],
+    result: Any,
+    name: str = "",
 ) -> Value:
     """For work that a library is meant to do, which gives a result of a known type."""
     if state.levels:
         with_rule = state.call_with_rule(function, args, kwargs, result)
         if with_rule is not NotImplemented:
             return with_rule
-    state.note(f"calls a library for {describe(function)}, through Python")
+    state.note(f"calls a library for {name or describe(function)}, through Python")
     return call_back(
         state,
         function,

@@ -1,7 +1,6 @@
 """Calls of a `custom_vjp`. Its rules are compiled like any other code, as far as they can be."""
 
 import contextlib
-import functools
 import itertools
 import operator
 from collections.abc import Iterator
@@ -9,56 +8,13 @@ from typing import Any
 
 import numpy
 
-from .._differentiation import HAS_GUESSED, MUST_OBSERVE, Misjudged
-from . import rules, trees
+from . import observed, rules, trees
 from .attributes import get_attribute
-from .callbacks import call_back, raise_in_python
+from .callbacks import call_back
 from .state import Level, State
-from .values import NewArray, Opaque, Unstageable, Value, is_array, is_tuple, number_type
+from .values import NewArray, Opaque, Unstageable, Value, is_array, is_tuple
 
 _NUMBER = numpy.dtype(float), False
-
-
-def _type_of(result: Any) -> Any:
-    """As `call_back` takes it, or the length of a tuple."""
-    if isinstance(result, tuple | list):
-        return len(result)
-    array = numpy.asarray(result)
-    if not number_type(array.dtype.type()):
-        raise TypeError(f"a custom_vjp must give arrays or numbers, not {type(result).__name__}")
-    return NewArray(array.dtype, tuple(range(array.ndim))) if array.ndim else (array.dtype, False)
-
-
-def _conform(types: dict[Any, Any], key: Any, expected: Any, result: Any) -> Any:
-    found = _type_of(result)
-    if found != expected:
-        types[key] = found
-        raise Misjudged(
-            "the type of this custom_vjp's result is known only when Python has computed it. Let "
-            "its forward rule assign that to an array, "
-            "as in `out = np.empty(n); out[...] = solve(x)`"
-        )
-    return result if type(found) is int else numpy.array(result)[()]
-
-
-def _typed(state: State, result: Value, guess: Any, key: Any) -> Value:
-    """What Python computes is taken to be like the first argument, until a run shows otherwise."""
-    if type(result) is not Opaque:
-        return result
-    kind = state.types.get(key)
-    if kind is None and not state.types.get(MUST_OBSERVE):
-        kind, state.types[HAS_GUESSED] = guess, True
-    conform = functools.partial(_conform, state.types, key, kind)
-    if kind is None:
-        raise_in_python(state, conform, result)
-    if type(kind) is not int:
-        return call_back(state, conform, result, reason=None, result=kind, runs_user_code=False)
-    items = call_back(state, conform, result, reason=None, runs_user_code=False)
-    return tuple(_typed(state, _item(state, items, i), guess, (key, i)) for i in range(kind))
-
-
-def _item(state: State, items: Value, key: Any) -> Value:
-    return call_back(state, operator.getitem, items, key, reason=None, runs_user_code=False)
 
 
 def _exactly(items: Any, count: int, what: str) -> Any:
@@ -70,7 +26,7 @@ def _exactly(items: Any, count: int, what: str) -> Any:
 def _unpacked(state: State, items: Value, count: int, what: str) -> list[Value]:
     if type(items) is Opaque:
         call_back(state, _exactly, items, count, what, reason=None, runs_user_code=False)
-        return [_item(state, items, i) for i in range(count)]
+        return [observed.item(state, items, i) for i in range(count)]
     members = trees.members(state, items)
     if members is None or list(members) != list(range(count)):
         state.fail("TypeError", what)
@@ -168,6 +124,7 @@ def _with_rule(state: State, level: Level, rule: Value, args: tuple[Value, ...])
         result, residuals = _unpacked(
             state, pair, 2, "a forward rule must give its result and its residuals"
         )
+        # What Python computes is taken to be like the first argument, until a run shows otherwise.
         first = inputs[0] if inputs else None
         guess = (
             NewArray(first.dtype, tuple(range(first.ndim)))
@@ -176,7 +133,9 @@ def _with_rule(state: State, level: Level, rule: Value, args: tuple[Value, ...])
         )
         numbers = itertools.count()
         result = trees.transform(
-            state, lambda leaf: _typed(state, leaf, guess, (state.path, next(numbers))), result
+            state,
+            lambda leaf: observed.typed(state, leaf, (state.path, next(numbers)), guess),
+            result,
         )
     outputs: list[Value] = []
     results = _copies(state, result, outputs)

@@ -8,9 +8,10 @@ import numpy
 
 from .. import _differentiation
 from .._compositions.parts import np
-from . import callbacks, containers, custom_rules, growing, rules, trees
+from . import callbacks, containers, custom_rules, growing, library_rules, rules, trees
 from .attributes import get_attribute
 from .merging import dispatch, stage_region
+from .shared_memory import Watch
 from .state import Level, State
 from .values import (
     FLOAT,
@@ -20,6 +21,7 @@ from .values import (
     Special,
     Unstageable,
     Value,
+    class_of,
     is_array,
     is_constant,
     number_type,
@@ -38,6 +40,8 @@ def _stage(state: State, is_forward: bool, budget: Value, body: Callable[[Level]
     outer = state.derivatives, state.levels
     state.derivatives, state.levels = (*state.derivatives, level), (*state.levels, level)
     where = state.where
+    if not level.around:
+        library_rules.prepare(state)
     block, _ = state.program.begin_block([], None)
     try:
         result, after, ends = stage_region(state, lambda: body(level))
@@ -54,15 +58,16 @@ def _stage(state: State, is_forward: bool, budget: Value, body: Callable[[Level]
             "this runs in Python, where the function's changes to the caller's objects do not show",
             state.where_python_ran,
         )
-    if state.where_matrix_changed and state.has_sparse_rules:
-        raise Unstageable(
-            "this may change a sparse matrix that the derivative needs", state.where_matrix_changed
-        )
     if not state.derivatives:
         state.withheld, state.where_python_ran = set(), None
     if not ends:
         raise Halt
     return result
+
+
+def _described(leaf: Value) -> str:
+    cls = class_of(leaf)
+    return f"a value of type {cls.__name__}" if cls else "an object"
 
 
 def _variable(state: State, leaf: Value) -> Value:
@@ -74,7 +79,8 @@ def _variable(state: State, leaf: Value) -> Value:
         reason = f"an argument to differentiate by has type {dtype}; convert it to floats"
     else:
         reason = (
-            "an argument to differentiate by is not an array, a number, or a tuple, list, dict or "
+            f"an argument to differentiate by is or holds {_described(leaf)}, which is not a plain "
+            "array of native numbers, a number, or a tuple, list, dict or "
             "object of them; a list must have at most 64 items, and stay as long from call to call"
         )
     raise Unstageable(reason, state.where)
@@ -118,7 +124,7 @@ class _Call:
         self.has_aux = aux == "given"
         self.aux: tuple[Value, ...] = ()
 
-    def apply(self, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    def apply(self, args: list[Value], kwargs: dict[str, Value], watch: Watch) -> Value:
         """Gives the function's result, with one type for each leaf."""
         state = self.state
         with state.within((state.site, self.kind)):
@@ -130,16 +136,22 @@ class _Call:
                 result, self.aux = pair[0], (_auxiliary(state, pair[1]),)
             if self.kind.endswith("grad"):
                 result = dispatch(state, lambda one: _number(state, one), result)
+            watch.finish()
             return trees.transform(state, lambda leaf: leaf, result)
 
     def forward(self, primals: Value, tangents: Value) -> Value:
         state = self.state
         if not (containers.is_sequence(primals) and containers.is_sequence(tangents)):
             raise Unstageable("jvp takes the primals and the tangents as two tuples", state.where)
+        watch = Watch(
+            state, [*containers.items_of(state, primals), *containers.items_of(state, tangents)]
+        )
 
         def body(level: Level) -> Value:
             def seeded(leaf: Value, tangent: Value) -> Value:
                 array = _variable(state, leaf)
+                watch.note(leaf, array)
+                watch.note(tangent)
 
                 def seed() -> None:
                     own = rules.shadow(state, array)
@@ -172,7 +184,7 @@ class _Call:
             args = trees.transform(
                 state, seeded, tuple(containers.items_of(state, primals)), tangents
             )
-            result = self.apply(list(args), {})
+            result = self.apply(list(args), {}, watch)
             value = trees.transform(
                 state, lambda leaf: leaf.copy() if is_array(leaf) else leaf, result
             )
@@ -183,10 +195,12 @@ class _Call:
     def reverse(self, args: list[Value], kwargs: dict[str, Value], positions: list[int]) -> Any:
         """Gives the result, arrays for its cotangents, and what pulls those back."""
         state = self.state
+        watch = Watch(state, [*args, *kwargs.values()])
 
         def body(level: Level) -> Any:
             def watched(leaf: Value) -> Value:
                 array = _variable(state, leaf)
+                watch.note(leaf, array)
                 gradient = np.empty_like(array)
 
                 def keep() -> None:
@@ -213,7 +227,7 @@ class _Call:
             )
             for i, variable in zip(positions, variables, strict=True):
                 given[i] = variable
-            result = self.apply(given, kwargs)
+            result = self.apply(given, kwargs, watch)
             value = trees.transform(
                 state, lambda leaf: leaf.copy() if is_array(leaf) else leaf, result
             )

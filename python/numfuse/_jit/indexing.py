@@ -8,7 +8,7 @@ import numpy
 
 from .._core import NotCompiled, Scalar
 from .._namespace import Indexable, indexing_of
-from . import growing, numbers, predictions
+from . import growing, numbers, observed, predictions
 from .attributes import user_method
 from .callbacks import call_back, fold, not_compiled, raise_in_python
 from .containers import is_sequence, items_of, keys_of, sequence_like, store, value_at
@@ -147,6 +147,8 @@ def get_item(state: State, container: Value, key: Value) -> Value:
         # What comes out of a container may be changed later, so it must not be a copy.
         return call_back(state, operator.getitem, container, key)
 
+    if is_array(container):
+        _, key = observed.operands(state, container, key)
     return dispatch(state, of, container, numbers.as_index(state, key))
 
 
@@ -176,6 +178,7 @@ def set_item(state: State, container: Value, key: Value, given: Value) -> None:
 
     key = numbers.as_index(state, key)
     if is_array(container):
+        _, key, given = observed.operands(state, container, key, given)
         dispatch(state, of, container, key, numbers.for_array(state, given, container))
     else:
         dispatch(state, lambda container, key: of(container, key, given), container, key)

@@ -1,6 +1,7 @@
 """Calls of what the user has not written: compiled where they can be, or else called back."""
 
 import ctypes
+import logging
 import math
 from types import BuiltinFunctionType, FunctionType
 from typing import Any
@@ -18,10 +19,11 @@ from . import (
     loops,
     numbers,
     numpy_calls,
+    observed,
     predictions,
     substitutes,
 )
-from .callbacks import call_back, call_library_for, fold, not_compiled
+from .callbacks import call_back, call_library_for, describe, fold, not_compiled
 from .merging import dispatch
 from .outside import C_FUNCTION
 from .state import State
@@ -36,12 +38,16 @@ from .values import (
     Super,
     Unstageable,
     Value,
+    class_of,
     is_array,
     is_constant,
     is_tuple,
 )
 
 _MOST_CHOICES = 3
+_VIEW_OR_COPY = ("ravel", "reshape", "ascontiguousarray", "asfortranarray")
+_WRITE_TO_FIRST = ("at", "copyto", "fill_diagonal", "place", "put", "put_along_axis", "putmask")
+_LOG_LEVELS = ("debug", "info", "warning", "error", "critical", "log")
 
 
 def in_library(state: State, function: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
@@ -53,6 +59,10 @@ def in_library(state: State, function: Value, args: list[Value], kwargs: dict[st
     if Choice in map(type, args):
         return dispatch(state, lambda *values: state.call(function, list(values), kwargs), *args)
     return call_library_for(state, function, args, kwargs, kind)
+
+
+def _log(state: State, function: Value, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    return call_back(state, function, *args, kwargs=kwargs, effect="shows")
 
 
 def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str, Value]) -> Value:
@@ -92,6 +102,8 @@ def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str
         return result
     if (result := in_library(state, method, args, kwargs)) is not NotImplemented:
         return result
+    if name in _LOG_LEVELS and issubclass(class_of(receiver) or object, logging.Logger):
+        return _log(state, method, args, kwargs)
     is_text = type(receiver) is str
     result = call_back(
         state,
@@ -136,6 +148,13 @@ def _compiled_or_python(
             result=predictions.of_call(state, original or function, list(values), kwargs),
         )
 
+    name = describe(original or function)
+    state.reshapes += name in _VIEW_OR_COPY
+    # Only what is read may be copied, and a ufunc's last arguments may be its outputs.
+    first = int(name in _WRITE_TO_FIRST + _VIEW_OR_COPY)
+    end = getattr(original, "nin", len(args))
+    receiver = function.receiver if type(function) is Bound else None
+    args = [*args[:first], *observed.operands(state, receiver, *args[first:end])[1:], *args[end:]]
     # The first argument of `concatenate`, say, may have arrays whose dtype a loop changes.
     items = containers.items_of(state, args[0]) if args and containers.is_sequence(args[0]) else []
     if (
@@ -206,6 +225,8 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
             lambda *values: numpy_calls.call_numpy(state, original, list(values), kwargs),
             original,
         )
+    if module == "logging" and name in _LOG_LEVELS:
+        return _log(state, function, args, kwargs)
     if function in (locals, globals, vars, eval, exec, delattr) or (function is dir and not args):
         raise Unstageable(f"it calls {name}()", state.where)
     if (result := in_library(state, function, args, kwargs)) is not NotImplemented:

@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from .._core import NotCompiled, Scalar
-from . import attributes, containers, growing, numbers, predictions
+from . import attributes, containers, growing, numbers, observed, predictions
 from .callbacks import call_back, call_library_for, fold, not_compiled, raise_in_python
 from .merging import branch, dispatch
 from .state import State
@@ -126,6 +126,8 @@ def _on_sequences(state: State, function: Any, a: Value, b: Value) -> Value:
 
 
 def binary(state: State, function: Any, left: Value, right: Value, in_place: bool = False) -> Value:
+    if not (in_place and type(left) is Opaque):
+        left, right = observed.operands(state, left, right)
     if function in (
         operator.add,
         operator.sub,

@@ -223,6 +223,10 @@ class Outside:
         self.cell(self._find(path))
         return self._first_values[path]
 
+    def first_values(self) -> list[Value]:
+        """What was there on entry, once for each place that has been read."""
+        return list(self._first_values.values())
+
     def reloadable(self) -> list[Cell]:
         return [place.cell for place in self._places.values() if place.cell and place.can_change]
 

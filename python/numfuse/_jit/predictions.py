@@ -35,7 +35,9 @@ _OF_NUMPY = """allclose arange argsort array array_equal average clip concatenat
 correlate count_nonzero cross cumprod cumsum diff digitize dot eye flatnonzero full identity inner
 interp isclose kron linspace logspace mean median nanmax nanmean nanmin nansum outer pad percentile
 ptp repeat searchsorted sort std sum take tensordot tile trace trapezoid tril triu unique vdot where
-choose compress corrcoef cov delete extract histogram insert isin polyval rot90 unwrap""".split()
+choose compress corrcoef cov delete extract histogram insert isin polyval rot90 unwrap
+bartlett blackman hamming hanning kaiser geomspace tri vander diag_indices diag_indices_from
+tril_indices triu_indices""".split()
 # These are meant to be called, so even `strict` allows them.
 _LIBRARY_CALLS = {
     "numpy": """argpartition argsort lexsort median nanmedian nanpercentile nanquantile partition

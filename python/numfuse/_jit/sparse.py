@@ -5,10 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy
 
-# The methods, operators and attributes through which a matrix can be changed in place.
-CHANGES_MATRIX = """setitem setattr iadd isub imul itruediv setdiag resize data indices indptr
-    row col coords rows""".split()
-
 
 class Sparse(NamedTuple):
     dtype: numpy.dtype[Any]

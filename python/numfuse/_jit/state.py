@@ -29,6 +29,7 @@ class Hints:
     growing: dict[Any, Any] = field(default_factory=dict)  # Lists, with the kind of their items.
     looped: set[Any] = field(default_factory=set)  # Comprehensions that make such lists.
     read_lists: set[Any] = field(default_factory=set)  # Those of them whose first items matter.
+    prepared: set[Any] = field(default_factory=set)  # What derivatives must do before they begin.
     overlapping: set[Any] = field(default_factory=set)
     # The names that code which runs in Python assigns to, and all those that it mentions.
     stored_names: set[str] = field(default_factory=set)
@@ -94,8 +95,8 @@ class State:
         self.trees = itertools.count()
         self.withheld: set[Cell] = set()  # The caller's, which a derivative has assigned to.
         self.where_python_ran: tuple[str, int] | None = None
-        self.where_matrix_changed: tuple[str, int] | None = None
-        self.has_sparse_rules = False
+        self.matrices: Value = None  # The `Snapshots` of the outermost derivative.
+        self.reshapes = 0  # Counts the calls that give a view or a copy, as the strides allow.
 
     def now(self) -> int:
         return next(self._clock)
