@@ -15,6 +15,9 @@ namespace nf {
 namespace {
 
 constexpr double kWorkBetweenPolls = 1e7;
+/// A loop over tiny arrays would spend much of its time in malloc.
+constexpr int64_t kMostSpareBytes = 256;
+constexpr size_t kMostSpares = 16;
 /// Blocks that the program has freed, and a chain keeps. Few of them may be large.
 constexpr size_t kMaxRetired = 32;
 constexpr size_t kMaxRetiredLarge = 8;
@@ -47,8 +50,17 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
   words = words_.data();
   nothing.references = std::numeric_limits<int64_t>::max() / 2;
   allocate = [](abi::Host* host, int64_t bytes) {
+    auto& spare = static_cast<HostRun*>(host)->spare_;
+    if (const auto found = std::ranges::find(spare, bytes, &abi::Handle::bytes);
+        found != spare.end()) {
+      abi::Handle* same = std::exchange(*found, spare.back());
+      spare.pop_back();
+      same->references = 1;
+      return same;
+    }
     abi::Handle* handle = nullptr;
     attempt(host, [&](HostRun& run) {
+      if (!run.free_.empty()) run.spare_.reserve(kMostSpares);
       Storage storage = run.storageFor(bytes);
       Held& held = run.hold(storage.data(), bytes);
       held.storage = std::move(storage);
@@ -59,6 +71,11 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
   free = [](abi::Host* host, abi::Handle* handle) {
     auto* held = static_cast<Held*>(handle);
     auto& run = *static_cast<HostRun*>(host);
+    const bool isPlain = held->storage && held->layers.empty() && !held->attachment;
+    if (isPlain && held->bytes <= kMostSpareBytes && run.hasPutOff == 0 &&
+        run.spare_.size() < run.spare_.capacity()) {
+      return run.spare_.push_back(held);
+    }
     held->schedule.reset();
     for (const auto& items : std::exchange(held->layers, {})) {
       for (abi::Handle* item : items) run.release(item);

@@ -61,6 +61,7 @@ class HostRun : protected abi::Host {
   std::vector<abi::Word> words_;
   std::deque<Held> handles_;
   std::vector<Held*> free_;
+  std::vector<Held*> spare_;  ///< Free too, but they have kept their memory.
   Chain chain_;
   /// Freed by the program, but perhaps still to be used by the chain.
   std::vector<Storage> retired_;

@@ -1,6 +1,8 @@
 #include "transforms/point_program.h"
 
 #include <unordered_map>
+#include "dialect/control.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include "dialect/builders.h"
 #include "dialect/overlap.h"
@@ -14,6 +16,8 @@ using Node = PointProgram::Node;
 using NodeId = PointProgram::NodeId;
 
 constexpr int64_t kMaxUnrolledNodes = 1500;
+constexpr int64_t kMostTinyPoints = 9;
+constexpr int kMostTinyCost = 20;
 /// Rows of a multiple of this many elements fill their vectors.
 constexpr int64_t kUsualLanes = 8;
 
@@ -217,6 +221,22 @@ size_t countLoopsToUnroll(const PointProgram& program, const Index& unmerged) {
   return loops;
 }
 
+/// In a loop, a few cheap points are best left to scalars, which stay in registers from one
+/// statement to the next.
+bool isTiny(const PointProgram& program, Operation* write) {
+  int64_t points = 1;
+  for (const Polynomial& extent : program.space) {
+    points *= std::min(extent.asConstant().value_or(0), kMostTinyPoints + 1);
+    if (points < 1 || points > kMostTinyPoints) return false;
+  }
+  const auto isCostly = [](const Node& node) {
+    return node.function && infoOf(elementwiseNamed(node.function)).cost > kMostTinyCost;
+  };
+  return program.reducedLoops == 0 &&
+         isInLoop(write->getBlock(), write->getParentOfType<func::FuncOp>()) &&
+         llvm::none_of(program.nodes, isCostly);
+}
+
 /// How many of the loads and stores would take a vector along `loop` lane by lane.
 int countFar(const PointProgram& program, size_t loop) {
   const auto isFarAlong = [&](const Polynomial& address) {
@@ -275,8 +295,9 @@ PointProgram buildPointProgram(IndexAnalysis& analysis, ArrayRef<Operation*> wri
                                function_ref<bool(Value)> unread) {
   PointProgram program = compose(analysis, writes, 0);
   const Index space = loopNestOf(analysis, writes.front()->getOperand(0)).second;
-  if (const size_t loops = countLoopsToUnroll(program, space))
-    program = compose(analysis, writes, loops);
+  const size_t loops =
+      isTiny(program, writes.front()) ? space.size() : countLoopsToUnroll(program, space);
+  if (loops > 0) program = compose(analysis, writes, loops);
   llvm::erase_if(program.outputs, [&](const auto& output) { return unread(output.buffer); });
   program.across = isBestAcross(program);
   if (program.across && program.leading) passOnValues(program);
