@@ -15,7 +15,8 @@ set(LLVM_DIR ${NUMFUSE_MLIR_PREFIX}/lib/cmake/llvm)
 find_package(MLIR REQUIRED CONFIG PATHS ${NUMFUSE_MLIR_PREFIX} NO_DEFAULT_PATH)
 
 llvm_map_components_to_libnames(NUMFUSE_LLVM_ARCHIVES
-  Core Support Passes OrcJIT nativecodegen BitWriter IRReader FrontendOpenMP)
+  Core Support Passes OrcJIT nativecodegen BitWriter IRReader FrontendOpenMP
+  Linker ipo NVPTXCodeGen NVPTXDesc NVPTXInfo)
 foreach(target IN LISTS MLIR_EXPORTED_TARGETS ITEMS LLVMSupport)
   if(NOT TARGET ${target})
     continue()

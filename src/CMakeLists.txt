@@ -7,13 +7,13 @@ target_compile_options(nf_options INTERFACE
   -Wall -Wextra -Wno-missing-field-initializers -Wno-parentheses)
 
 function(nf_folder name)
-  file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${name}/*.cpp)
   add_library(nf_${name} STATIC ${sources})
   target_link_libraries(nf_${name} PUBLIC nf_options ${ARGN})
 endfunction()
 
 nf_folder(support)
-nf_folder(runtime nf_support Threads::Threads)
+nf_folder(runtime nf_support Threads::Threads ${CMAKE_DL_LIBS})
 nf_folder(array nf_runtime)
 
 nf_folder(dialect nf_support MLIRIR MLIRArithDialect MLIRFuncDialect MLIRSCFDialect)

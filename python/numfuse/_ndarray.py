@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy
 
-from . import _compositions, _core  # noqa: F401  (importing registers the compositions)
+from . import _compositions, _core, _cuda  # noqa: F401  (importing registers the compositions)
 from ._core import ndarray, to_numpy
 from ._flags import Flags
 from ._functions import composed, wrap, wrap_method, wrappers
@@ -149,8 +149,8 @@ def _setflags(self: Any, write: Any = None, align: Any = None, uic: Any = None) 
 
 
 def _to_device(self: Any, device: Any, /, *, stream: Any = None) -> Any:
-    numpy.empty(0).to_device(device, stream=stream)
-    return self
+    numpy.empty(0).to_device("cpu", stream=stream)
+    return _core.to_device(self, device)
 
 
 def _array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
@@ -186,7 +186,9 @@ def _define_members() -> None:
         # Pickles hold a NumPy array, and load without numfuse.
         "__reduce__": lambda self: to_numpy(self).__reduce__(),
         "__reduce_ex__": lambda self, protocol: self.__reduce__(),
-        "device": "cpu",
+        "__dlpack__": _cuda.dlpack,
+        "__dlpack_device__": _cuda.dlpack_device,
+        "device": property(_core.device_of),
         "flags": property(Flags),
         "mT": property(wrap(numpy.matrix_transpose)),
         "nbytes": property(lambda self: self.size * self.itemsize),
@@ -202,7 +204,7 @@ def _define_members() -> None:
         members[name] = _raw_address(name)
     for name in ("item", "tolist", "tobytes", "tofile", "dump", "dumps"):
         members[name] = _on_numpy_view(name)
-    for name in "array bool complex float index int format repr str dlpack dlpack_device".split():
+    for name in "array bool complex float index int format repr str".split():
         members[f"__{name}__"] = _on_numpy_view(f"__{name}__")
     for name in ("contains", "divmod", "rdivmod", "imatmul", "array_wrap"):
         members[f"__{name}__"] = wrap_method(getattr(numpy.ndarray, f"__{name}__"))

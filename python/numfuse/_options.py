@@ -6,7 +6,7 @@ import importlib.util
 import os
 import sys
 
-from . import _finite
+from . import _core, _cuda, _finite
 from ._profile import Profile
 
 
@@ -14,6 +14,9 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="python -m numfuse",
         description="Runs an unedited script or module, in which `import numpy` gives numfuse.",
+    )
+    parser.add_argument(
+        "--device", choices=["cpu", "cuda", "cuda-emulated"], help="where new arrays go"
     )
     parser.add_argument(
         "--include",
@@ -54,6 +57,11 @@ def apply(options: argparse.Namespace) -> _finite.Checker | None:
     for package in options.include:
         if importlib.util.find_spec(package.partition(".")[0]) is None:
             _parser().error(f"there is no package or module {package!r}")
+    if options.device:
+        try:
+            _core.use_device(options.device, _cuda.find_file)
+        except RuntimeError as error:
+            _parser().error(str(error))
     if options.report or options.trace:
         _start_profile(_parser(), options)
     return _finite.start() if options.check_finite else None

@@ -3,7 +3,7 @@
 import atexit
 import os
 
-from . import _core
+from . import _core, _cuda
 
 _MAX_THREADS = 1024
 
@@ -44,8 +44,6 @@ def _absolute(path: str) -> bytes:
 
 
 def apply() -> None:
-    if _text("DEVICE") not in ("", "cpu"):
-        raise ValueError(f"NUMFUSE_DEVICE must be 'cpu', not {_text('DEVICE')!r}")
     if _text("DUMP"):
         os.makedirs(_text("DUMP"), exist_ok=True)
     _core.configure(
@@ -58,6 +56,7 @@ def apply() -> None:
         tiles=_flag("TILING", True),
         verify=_flag("VERIFY", False),
     )
+    _core.use_device(_text("DEVICE") or "cpu", _cuda.find_file)
     # Neither a child nor the end of the process may come upon another thread in mid-flush.
     os.register_at_fork(before=_core.wait_until_idle)
     atexit.register(_core.wait_until_idle)

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "array/placement.h"
 #include "runtime/storage.h"
 #include "support/dtype.h"
 #include "support/extent.h"
@@ -30,6 +31,8 @@ class Buffer {
   Layout layout;  ///< The one it was made with.
   bool hasLayout = false;
   Storage storage;  ///< Empty until something needs the values in memory.
+  /// Where its work is done. The host gets a copy of the values when it needs one.
+  Device* device = Placement::current();
 
   static constexpr int32_t kReal = -1;
   /// Under `jit`, which of the staged program's values it is. It then never has storage.
@@ -39,6 +42,7 @@ class Buffer {
   int32_t handles = 0;
   /// Views of its memory that other libraries hold.
   int32_t leases = 0;
+  int32_t pins = 0;  ///< By compiled functions that are running on a device.
   bool addressGivenOut = false;
   /// Its owner forbids writes, so no array may be made writable.
   bool readOnly = false;
@@ -59,7 +63,9 @@ class Buffer {
     int32_t number = -1;
   } marks;
 
-  bool isShared() const { return leases > 0 || addressGivenOut || storage.isShared(); }
+  bool isSeenOnHost() const { return leases > 0 || addressGivenOut || storage.isShared(); }
+  bool isShared() const { return isSeenOnHost() || pins > 0 || storage.isExposed(); }
+  void settle() { storage.settle(device, isSeenOnHost()); }
 
  private:
   friend class BufferRef;

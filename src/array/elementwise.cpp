@@ -223,12 +223,13 @@ Array create(DType dtype, const Shape& shape, const Axes& order,
   if (Stager::active() == nullptr) {
     trace().waitUntilIdle();
     const int64_t bytes = (result.size() * bytesOf(dtype)).constant();
-    if (bytes >= kSparseBytes && value && value->array() == nullptr &&
+    Device* device = result.buffer().device;
+    if (device == nullptr && bytes >= kSparseBytes && value && value->array() == nullptr &&
         value->scalar().words == Scalar().words) {
       result.buffer().storage = Storage::untouchedZeros(bytes);
       return result;
     }
-    Storage::checkAvailable(bytes);
+    Storage::checkAvailable(bytes, device);
   }
   if (value) assign(result, *value);
   return result;

@@ -22,7 +22,7 @@ void requireReal(const Array& array) {
 }
 
 bool intersect(const Storage& a, const Storage& b) {
-  return a && b && a.data() < b.data() + b.bytes() && b.data() < a.data() + a.bytes();
+  return a && b && a.address() < b.address() + b.bytes() && b.address() < a.address() + a.bytes();
 }
 
 /// Tells places in a program apart, and stays the same from one iteration of a loop to the next.
@@ -70,6 +70,10 @@ void Trace::record(const Action& action, const Array& destination, std::span<con
   const int32_t line = profile::here();
   waitUntilIdle();
   Buffer& target = destination.buffer();
+  if (target.device != device_) {
+    sync();
+    device_ = target.device;
+  }
   Statement& statement = statements_.emplace_back(action, destination.view(), inputs);
   statement.line = line;
   try {
@@ -100,8 +104,8 @@ void Trace::record(const Action& action, const Array& destination, std::span<con
 /// either reads a copy or runs at once. The compiler takes different buffers to be disjoint, and
 /// two that wrap the same memory are not.
 void Trace::protectFromSharing(Operand& operand, const Buffer& destination) {
-  const Buffer& source = *operand.view.buffer;
-  const bool isSmall = source.storage.bytes() <= kSnapshotBytes && !destination.isShared();
+  Buffer& source = *operand.view.buffer;
+  const bool isSmall = source.storage.bytes() <= kSnapshotBytes && !destination.isShared() && source.isSeenOnHost();
   const bool aliases = &source != &destination && intersect(source.storage, destination.storage);
   if (!isSmall && !aliases) {
     urgent_ = true;
@@ -110,7 +114,7 @@ void Trace::protectFromSharing(Operand& operand, const Buffer& destination) {
   BufferRef copy = BufferRef::make();
   copy->layout = source.layout;
   copy->storage = Storage(source.storage.bytes());
-  std::memcpy(copy->storage.data(), source.storage.data(), source.storage.bytes());
+  std::memcpy(copy->storage.data(), source.storage.at(nullptr, Access::Read), source.storage.bytes());
   operand.view.buffer = std::move(copy);
 }
 
@@ -135,23 +139,32 @@ void Trace::sync() {
   run();
 }
 
-char* Trace::dataForReading(const Array& array) {
+Storage& Trace::storageForReading(const Array& array) {
   requireReal(array);
   waitUntilIdle();
   Buffer& buffer = array.buffer();
   if (buffer.hasPendingWrite) flush(&buffer, false);
   if (!buffer.storage) {
     const Layout& layout = buffer.layout;
-    buffer.storage = Storage((product(layout.extents) * bytesOf(layout.dtype)).constant());
+    buffer.storage = Storage::unplaced((product(layout.extents) * bytesOf(layout.dtype)).constant());
+    buffer.storage.at(buffer.device, Access::Reserve);
   }
-  return buffer.storage.data() + array.view().offset().constant();
+  return buffer.storage;
 }
 
-char* Trace::dataForWriting(const Array& array) {
+Storage& Trace::storageForWriting(const Array& array) {
   waitUntilIdle();
   if (array.buffer().hasPendingUse) flush(&array.buffer(), true);
   array.buffer().facts.reset();
-  return dataForReading(array);
+  return storageForReading(array);
+}
+
+char* Trace::dataForReading(const Array& array) {
+  return storageForReading(array).at(nullptr, Access::Read) + array.view().offset().constant();
+}
+
+char* Trace::dataForWriting(const Array& array) {
+  return storageForWriting(array).at(nullptr, Access::Write) + array.view().offset().constant();
 }
 
 void Trace::flush(const Buffer* wanted, bool forWriting) {
@@ -216,7 +229,8 @@ void Trace::run() {
     std::unique_lock lock(runner_, std::defer_lock);
     try {
       const profile::Span span("flush", "flush", selected_.back()->line);
-      plans_.prepare(hooks.plan(batch_), batch_.arguments(), arguments_);
+      if (Device::anyInUse() && device_ == nullptr) bringOperandsToHost();
+      plans_.prepare(hooks.plan(batch_), batch_.arguments(), arguments_, device_);
       lines_.clear();
       for (const Statement* statement : selected_) lines_.push_back(statement->line);
       if (plans_.isSlow()) {
@@ -234,7 +248,22 @@ void Trace::run() {
     running_ = false;
     plans_.deliver(results_);
   }
+  std::vector<BufferRef> moved;
+  if (Device::anyInUse() && !selected_.empty()) {
+    for (const Batch::BufferUse& use : batch_.buffers()) {
+      if (use.survives) moved.push_back(BufferRef::to(*use.buffer));
+    }
+  }
   keepOnly([&](size_t index) { return deferred_[index]; });
+  for (const BufferRef& buffer : moved) buffer->settle();  // If this fails, nothing must run twice.
+}
+
+/// The plan may write to the memory of one that does not survive.
+void Trace::bringOperandsToHost() {
+  for (const Batch::BufferUse& use : batch_.buffers()) {
+    const bool isOnlyRead = use.buffer->device != nullptr && (use.survives || use.pinned);
+    if (use.stored) use.buffer->storage.at(nullptr, isOnlyRead ? Access::Read : Access::Write);
+  }
 }
 
 template <class Predicate>

@@ -44,6 +44,9 @@ class Trace {
   char* dataForReading(const Array& array);
   /// The same, and no recorded work will read or write that memory later.
   char* dataForWriting(const Array& array);
+  /// These two leave the memory where it is, which may be a device.
+  Storage& storageForReading(const Array& array);
+  Storage& storageForWriting(const Array& array);
 
   /// Returns once no other thread is running a plan.
   void waitUntilIdle() {
@@ -62,11 +65,13 @@ class Trace {
   void flush(const Buffer* wanted, bool forWriting);
   bool select(Defer defer, const Buffer* wanted, bool forWriting);
   void run();
+  void bringOperandsToHost();
   template <class Predicate>
   void keepOnly(Predicate keep) noexcept;
   void notePending(const Statement& statement);
 
   std::vector<Statement> statements_;
+  Device* device_ = nullptr;  ///< Of them all.
   /// Reachable buffers with pending writes. With none, nothing in the trace matters.
   int64_t awaited_ = 0;
   size_t operationStart_ = 0;

@@ -52,7 +52,8 @@ class Lease {
   ~Lease() {
     // The array goes after its entry, since freeing its memory can end other leases.
     const auto node = byAddress().extract(entry_);
-    --node.mapped().buffer().leases;
+    Buffer& buffer = node.mapped().buffer();
+    if (--buffer.leases == 0 && buffer.storage.isExposed()) settleQuietly(buffer);
   }
 
   /// The leased array whose memory starts last at or before `address`.
@@ -72,6 +73,11 @@ class Lease {
 };
 
 }  // namespace
+
+void settleQuietly(Buffer& buffer) noexcept {
+  const nb::error_scope pending;
+  if (!nb::steal(guarded([&] { return buffer.settle(), nb::none(); })).is_valid()) PyErr_WriteUnraisable(nullptr);
+}
 
 void loadNumpyDTypes() {
   constexpr std::array<int, kDTypeCount> kNumbers = {
@@ -104,21 +110,32 @@ std::optional<NumpyLayout> layoutOf(nb::handle object) {
       PyArray_NBYTES(array) >= Extent::kLimit) {
     return std::nullopt;
   }
-  char* first = PyArray_BYTES(array);
-  NumpyLayout layout{
-      *dtype, {}, {}, first, first, first + bytesOf(*dtype), PyArray_ISWRITEABLE(array) != 0};
+  Shape shape;
+  Shape strides;
   for (int axis = 0; axis < PyArray_NDIM(array); ++axis) {
     const int64_t extent = PyArray_DIM(array, axis);
     const int64_t stride = PyArray_STRIDE(array, axis);
     if (extent >= Extent::kLimit || stride >= Extent::kLimit || stride <= -Extent::kLimit) {
       return std::nullopt;
     }
-    layout.shape.push_back(extent);
-    layout.strides.push_back(stride);
-    (stride < 0 ? layout.lowest : layout.end) += (extent - 1) * stride;
+    shape.push_back(extent);
+    strides.push_back(stride);
   }
-  if (PyArray_SIZE(array) == 0) layout.lowest = layout.end = first;
+  return NumpyLayout::of(*dtype, shape, strides, PyArray_BYTES(array), PyArray_ISWRITEABLE(array) != 0);
+}
+
+NumpyLayout NumpyLayout::of(DType dtype, const Shape& shape, const Shape& strides, char* first, bool writable) {
+  NumpyLayout layout{dtype, shape, strides, first, first, first + bytesOf(dtype), writable};
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const int64_t stride = strides[axis].constant();
+    (stride < 0 ? layout.lowest : layout.end) += (shape[axis].constant() - 1) * stride;
+  }
+  if (std::ranges::count(shape, Extent(0)) > 0) layout.lowest = layout.end = first;
   return layout;
+}
+
+Storage borrowMemory(nb::handle array, char* first, const char* end) {
+  return {first, static_cast<size_t>(end - first), std::make_unique<NumpyOwner>(array)};
 }
 
 nb::object numpyView(nb::object base, char* first, const Strided& elements, bool writable) {
@@ -156,10 +173,14 @@ nb::object toNumpy(const Array& array) {
 
 nb::object toNumpyScalar(const Array& array) {
   if (Stager* stager = Stager::active()) return toPython(stager->load(array));
-  return toNumpyScalar(array.dtype(), trace().dataForReading(array));
+  return elementOf(array, 0);
 }
 
-nb::object toNumpyScalar(DType dtype, char* element) {
+nb::object elementOf(const Array& array, int64_t offset) {
+  const DType dtype = array.dtype();
+  std::array<int64_t, 2> words{};
+  char* element = reinterpret_cast<char*>(words.data());
+  trace().storageForReading(array).readElement(array.view().offset().constant() + offset, bytesOf(dtype), element);
   if (dtype != DType::Float64)
     return checked(PyArray_Scalar(element, descriptorOf(dtype), nullptr));
   nb::object number = checked(PyArrayScalar_New(Double));
@@ -186,9 +207,7 @@ std::optional<Array> fromNumpy(nb::handle object) {
       leased && layout->lowest != layout->end) {
     if (std::optional<Array> view = fromNumpyWithin(object, *leased)) return view;
   }
-  Storage storage(layout->lowest, layout->end - layout->lowest,
-                  std::make_unique<NumpyOwner>(object));
-  return Array::adopt(std::move(storage), layout->from(layout->lowest), layout->writable);
+  return Array::adopt(borrowMemory(object, layout->lowest, layout->end), layout->from(layout->lowest), layout->writable);
 }
 
 std::optional<Array> fromNumpyWithin(nb::handle object, const Array& owner) {

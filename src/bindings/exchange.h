@@ -23,6 +23,7 @@ struct NumpyLayout {
   char* end;
   bool writable;
 
+  static NumpyLayout of(DType dtype, const Shape& shape, const Shape& strides, char* first, bool writable);
   Strided from(const char* origin) const {
     return Strided::of(dtype, first - origin, shape, strides);
   }
@@ -34,11 +35,17 @@ nb::object numpyView(nb::object base, char* first, const Strided& elements, bool
 /// A base that takes over `storage`, unless it throws.
 nb::object storageCapsule(Storage& storage);
 
+/// Memory that a NumPy array keeps alive.
+Storage borrowMemory(nb::handle array, char* first, const char* end);
+/// `Buffer::settle`, for destructors.
+void settleQuietly(Buffer& buffer) noexcept;
+
 /// A NumPy view of `array`, which is shared for as long as that view lives.
 nb::object toNumpy(const Array& array);
 /// The first element.
 nb::object toNumpyScalar(const Array& array);
-nb::object toNumpyScalar(DType dtype, char* element);
+/// The one that is `offset` bytes further on.
+nb::object elementOf(const Array& array, int64_t offset);
 /// Python's number if it is weak and otherwise NumPy's, or under `jit` a staged one.
 nb::object toPython(Scalar scalar);
 

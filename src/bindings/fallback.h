@@ -4,7 +4,7 @@
 #include <initializer_list>
 
 #include "array/recorder.h"
-#include "bindings/python.h"
+#include "bindings/devices.h"
 
 namespace nf::bindings {
 
@@ -47,9 +47,11 @@ nb::object unlessDeclined(Compiled compiled) {
 
 /// For a CPython slot: the result of `compiled`, or of `fallback` if that gives nothing or throws
 /// an `Error`. NumPy then either does the work, or raises its own exception for the bad input.
+/// New arrays go to the device of the `operands`.
 template <class Compiled, class InNumpy>
-PyObject* compiledOr(Compiled compiled, InNumpy fallback) {
+PyObject* compiledOr(std::span<PyObject* const> operands, Compiled compiled, InNumpy fallback) {
   return guarded([&]() -> nb::object {
+    const Placement placement(deviceAmong(operands));
     nb::object result = unlessDeclined(compiled);
     return result.is_valid() ? result : fallback();
   });

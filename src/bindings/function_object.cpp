@@ -116,10 +116,31 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
   return result.ptr() == Py_NotImplemented ? nb::object() : result;
 }
 
+PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* keywords);
+
+/// A call with `device=`, which is the keyword at `position`, is one without it and then a move.
+nb::object callOnDevice(PyObject* self, const CallArguments& arguments, size_t position) {
+  std::vector values(arguments.values, arguments.values + arguments.size());
+  Device* device = deviceNamed(values[arguments.positional + position]);
+  values.erase(values.begin() + static_cast<ptrdiff_t>(arguments.positional + position));
+  nb::list names(nb::handle(arguments.keywords));
+  nb::del(names[position]);
+  const Placement placement(device);
+  const nb::tuple others(names);
+  return movedTo(device, checked(call(self, values.data(), arguments.positional, others.empty() ? nullptr : others.ptr())));
+}
+
 PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* keywords) {
   const auto& function = *reinterpret_cast<FunctionObject*>(self);
   const CallArguments arguments{values, static_cast<size_t>(PyVectorcall_NARGS(flags)), keywords};
+  for (size_t i = 0; arguments.positional + i < arguments.size(); ++i) {
+    if (PyUnicode_CompareWithASCIIString(PyTuple_GET_ITEM(keywords, i), "device") == 0 &&
+        values[arguments.positional + i] != Py_None && Stager::active() == nullptr) {
+      return guarded([&] { return callOnDevice(self, arguments, i); });
+    }
+  }
   return compiledOr(
+      std::span(values, arguments.size()),
       [&] {
         return function.compiled != nullptr ? callCompiled(*function.compiled, arguments)
                                             : nb::object();

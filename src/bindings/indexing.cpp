@@ -30,7 +30,7 @@ PyObject* getItem(PyObject* self, PyObject* key) {
   const auto compiled = [&]() -> nb::object {
     const Array& array = arrayOf(self);
     if (const std::optional<int64_t> offset = elementNamedBy(array, key)) {
-      return toNumpyScalar(array.dtype(), trace().dataForReading(array) + *offset);
+      return elementOf(array, *offset);
     }
     IndexArgument index;
     if (!index.parse(key)) return {};
@@ -41,7 +41,7 @@ PyObject* getItem(PyObject* self, PyObject* key) {
     Array view = subscript(array, index.entries());
     return index.namesElementOf(array) ? toNumpyScalar(view) : wrap(std::move(view), self);
   };
-  return compiledOr(compiled, [&] { return callNumpyMethod("__getitem__", {self, key}); });
+  return compiledOr(std::array{self, key}, compiled, [&] { return callNumpyMethod("__getitem__", {self, key}); });
 }
 
 /// Between overlapping rows of different strides NumPy makes no copy, and so may read elements
@@ -109,8 +109,8 @@ int setItem(PyObject* self, PyObject* key, PyObject* value) {
     if (value != nullptr && array.isWritable() && scalarOf(value)) {
       if (const std::optional<int64_t> offset = elementNamedBy(array, key)) {
         const Scalar stored = storedAs(value, array.dtype());
-        std::memcpy(trace().dataForWriting(array) + *offset, stored.words.data(),
-                    bytesOf(stored.dtype));
+        trace().storageForWriting(array).writeElement(array.view().offset().constant() + *offset, bytesOf(stored.dtype),
+                    reinterpret_cast<const char*>(stored.words.data()));
         return nb::none();
       }
     }
@@ -118,7 +118,7 @@ int setItem(PyObject* self, PyObject* key, PyObject* value) {
     const bool isDone = value != nullptr && index.parse(key) && assignItem(array, index, value);
     return isDone ? nb::none() : nb::object();
   };
-  return statusOf(compiledOr(compiled, [&] {
+  return statusOf(compiledOr(std::array{self, key, value}, compiled, [&] {
     return value != nullptr ? callNumpyMethod("__setitem__", {self, key, value})
                             : callNumpyMethod("__delitem__", {self, key});
   }));

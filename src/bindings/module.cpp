@@ -110,6 +110,7 @@ void defineModule(nb::module_& module) {
   addFunctionTypes(module);
   addStagingTypes(module);
   addBorrowedLoops(module);
+  addDeviceFunctions(module);
   module.def("set_member", setMember, nb::arg(), nb::arg(), nb::arg().none());
   module.def("set_array_metaclass", [](const nb::type_object& metaclass) {
     Py_SET_TYPE(arrayType, reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));
@@ -119,7 +120,7 @@ void defineModule(nb::module_& module) {
              nb::arg("cache_directory"), nb::arg("dump_directory"), nb::arg("passes"),
              nb::arg("opt_level").none(), nb::arg("tiles"), nb::arg("verify"));
   module.def(
-      "sync", [] { trace().sync(); },
+      "sync", [] { trace().sync(); Device::synchronizeAll(); },
       "Finish all recorded work whose results are still reachable. Only timing needs this.");
   module.def("stats", currentStats, "Return the running totals of this process.");
   module.def("wait_until_idle", [] { trace().waitUntilIdle(); });

@@ -52,19 +52,19 @@ nb::object callOperator(Elementwise op, PyObject* a, PyObject* b, nb::handle out
 
 template <Elementwise Op, Name Method>
 PyObject* unary(PyObject* a) {
-  return compiledOr([&] { return callElementwise(Op, std::array{a}); },
+  return compiledOr(std::array{a}, [&] { return callElementwise(Op, std::array{a}); },
                     [&] { return callNumpyMethod(dunder("", Method.letters).c_str(), {a}); });
 }
 
 template <Elementwise Op, Name Method>
 PyObject* binary(PyObject* a, PyObject* b) {
-  return compiledOr([&] { return callOperator(Op, a, b, {}); },
+  return compiledOr(std::array{a, b}, [&] { return callOperator(Op, a, b, {}); },
                     [&] { return binaryInNumpy(Method.letters, a, b); });
 }
 
 template <Elementwise Op, Name Method>
 PyObject* inPlace(PyObject* a, PyObject* b) {
-  return compiledOr([&] { return callOperator(Op, a, b, a); },
+  return compiledOr(std::array{a, b}, [&] { return callOperator(Op, a, b, a); },
                     [&] { return callNumpyMethod(dunder("i", Method.letters).c_str(), {a, b}); });
 }
 
@@ -74,7 +74,7 @@ PyObject* withoutModulus(PyObject* a, PyObject* b, PyObject* modulus) {
 }
 
 PyObject* matrixProduct(PyObject* a, PyObject* b) {
-  return compiledOr([&] { return callMatmul(a, b); },
+  return compiledOr(std::array{a, b}, [&] { return callMatmul(a, b); },
                     [&] { return binaryInNumpy("matmul", a, b); });
 }
 

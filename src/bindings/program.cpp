@@ -15,6 +15,22 @@ using Clock = std::chrono::steady_clock;
 /// How long other Python threads wait for their turn. It is CPython's own interval.
 constexpr auto kTurn = std::chrono::milliseconds(5);
 
+/// Keeps an array's memory in its buffer while a program on a device uses it.
+class Pin {
+ public:
+  explicit Pin(Array array) : array_(std::move(array)) { ++buffer().pins; }
+  Pin(const Pin&) = delete;
+  Pin& operator=(const Pin&) = delete;
+  ~Pin() {
+    --buffer().pins;
+    settleQuietly(buffer());
+  }
+  Buffer& buffer() const { return array_.buffer(); }
+
+ private:
+  Array array_;
+};
+
 /// The Python side of a handle.
 struct Attached {
   nb::object owner;     ///< Of a buffer's memory. For an object, the object.
@@ -23,6 +39,8 @@ struct Attached {
   nb::object latest;
   Strided elements{};
   bool writable = false;
+  /// Only on a device. Without an `owner`, arrays for Python are views of its buffer.
+  std::shared_ptr<Pin> pin;
 
   bool describes(int64_t offset, const Strided& other, const Form& form) const {
     if (elements.offset != offset || elements.dtype != form.dtype || writable != form.writable ||
@@ -40,7 +58,7 @@ struct Attached {
 
 class Run final : HostRun {
  public:
-  explicit Run(const Program& program) : HostRun(program.wordCount), program_(program) {}
+  explicit Run(const Program& program) : HostRun(program.wordCount, program.device), program_(program) {}
 
   /// Gives false unless everything is as the program expects.
   bool bind(std::span<const nb::handle> arguments) {
@@ -52,7 +70,9 @@ class Run final : HostRun {
       if (read.objectWord >= 0) words[read.objectWord].handle = &holdObject(objects_.back());
     }
     if (spans_.empty()) givesNumfuse_ = program_.makesNumfuseArrays;
+    if (!hasOwnArrays_ && program_.device != Placement::usual) return false;
     joinOverlapping();
+    if (device() != nullptr) lendToDevice();
     return overlapsAsExpected() &&
            std::ranges::all_of(program_.guards, [&](const auto& guard) { return holds(guard); });
   }
@@ -61,6 +81,8 @@ class Run final : HostRun {
   nb::object execute() {
     const profile::Span span("kernel", "jit call", profile::here());
     ++stats.kernelsLaunched;
+    const Placement placement(Device::anyInUse() ? std::optional(device()) : std::nullopt);
+    waitForDevice();
     try {
       hasResumed_ = canResume();
       if (hasResumed_) seen_.clear();
@@ -104,6 +126,75 @@ class Run final : HostRun {
     }
   }
 
+  // On a device
+
+  static Attached& attachedTo(const Held& held) { return *static_cast<Attached*>(held.attachment.get()); }
+
+  /// Its services allocate and compile, which a plan in another thread may be doing too.
+  void waitForDevice() const {
+    if (device() != nullptr) trace().waitUntilIdle();
+  }
+
+  void pin(Held& held, const Array& array) {
+    pins_.push_back(attachedTo(held).pin = std::make_shared<Pin>(array));
+    held.memory = &array.buffer().storage;
+  }
+
+  static Array bytesIn(Storage storage) {
+    const auto bytes = static_cast<int64_t>(storage.bytes());
+    return Array::adopt(std::move(storage), Strided::of(DType::UInt8, 0, {bytes}, {1}), true);
+  }
+
+  void lend(Held& held, char* first, const char* end) {
+    pin(held, bytesIn(borrowMemory(attachedTo(held).owner, first, end)));
+    held.origin = first;
+  }
+
+  /// Arrays of the host's that overlap get one copy between them.
+  void lendToDevice() {
+    const Placement placement(device());
+    const Held* joined = nullptr;
+    for (const Span& span : spans_) {
+      Held& held = *static_cast<Held*>(span.words[0].handle);
+      if (held.memory != nullptr) continue;
+      if (!span.mayOverlap) {
+        lend(held, span.first, span.end);
+      } else if (joined != nullptr && joined->data == held.data && joined->bytes == held.bytes) {
+        std::tie(held.memory, held.origin, attachedTo(held).pin) = std::tie(joined->memory, joined->origin, attachedTo(*joined).pin);
+      } else {
+        lend(held, held.data, held.data + held.bytes);
+        joined = &held;
+      }
+    }
+  }
+
+  /// Before Python runs, which may look at any memory that it shares with the program.
+  void settlePins() {
+    std::erase_if(pins_, [](const std::weak_ptr<Pin>& one) { return one.expired(); });
+    for (const std::weak_ptr<Pin>& one : pins_) one.lock()->buffer().settle();
+  }
+
+  std::optional<NumpyLayout> holdOnDevice(nb::handle object, const Array& array, abi::Word& word) {
+    char* origin = trace().storageForWriting(array).address();
+    const Strided elements = array.view().strided();
+    const auto layout = NumpyLayout::of(array.dtype(), elements.shape, elements.strides, origin + elements.offset.constant(), array.isWritable());
+    Held& held = hold(layout.first, layout.end - layout.first);
+    held.attachment = std::make_shared<Attached>(Attached{{}, nb::borrow(object), nb::borrow(object), {layout.dtype, 0, layout.shape, layout.strides}, layout.writable});
+    pin(held, array);
+    held.origin = origin;
+    word.handle = &held;
+    return layout;
+  }
+
+  /// Hands the memory that the program has allocated to a buffer.
+  void publish(Held& held, const Strided& elements) {
+    if (!held.storage) held.storage.at(device(), Access::Reserve);
+    held.attachment = std::make_shared<Attached>();
+    const bool isWhole = elements.isDense() && elements.offset == 0 && product(elements.shape) * bytesOf(elements.dtype) == held.bytes;
+    const Placement placement(givesNumfuse_ ? device() : nullptr);
+    pin(held, isWhole ? nf::Array::adopt(std::move(held.storage), elements, true) : bytesIn(std::move(held.storage)));
+  }
+
   nb::handle parentOf(const Read& read) const {
     return read.parent < 0 ? nb::handle() : nb::handle(objects_[read.parent]);
   }
@@ -134,6 +225,7 @@ class Run final : HostRun {
   /// Holds the memory of an array of either library.
   std::optional<NumpyLayout> holdArray(nb::handle object, abi::Word& word) {
     const ArrayObject* own = asArrayObject(object);
+    if (own != nullptr && device() != nullptr && !own->array.buffer().isSeenOnHost()) return holdOnDevice(object, own->array, word);
     nb::object view = own != nullptr ? toNumpy(own->array) : nb::borrow(object);
     const std::optional<NumpyLayout> layout = layoutOf(view);
     if (!layout) return layout;
@@ -155,6 +247,10 @@ class Run final : HostRun {
   }
 
   bool bindArray(const Read& read, nb::handle object) {
+    if (const ArrayObject* own = asArrayObject(object)) {
+      if (own->array.buffer().device != device()) return false;
+      hasOwnArrays_ = true;
+    }
     abi::Word* word = words + read.word;
     const std::optional<NumpyLayout> layout = holdArray(object, *word++);
     if (!layout || ArrayForm::of(*layout) != read.form) return false;
@@ -208,20 +304,29 @@ class Run final : HostRun {
     }
     if (handle == &nothing) return nb::none();
     Held& held = *static_cast<Held*>(handle);
-    if (!held.attachment) {
+    const auto inBuffer = [&] {
+      return Strided::of(form.dtype, held.data - held.origin + offset, elements.shape, elements.strides);
+    };
+    if (!held.attachment && device() != nullptr) {
+      publish(held, inBuffer());
+    } else if (!held.attachment) {
       const auto attached = std::make_shared<Attached>();
       attached->owner = storageCapsule(held.storage);
       held.attachment = attached;
     }
-    Attached& attached = *static_cast<Attached*>(held.attachment.get());
-    if (form.isNumpys)
-      return numpyView(attached.owner, held.data + offset, elements, form.writable);
+    Attached& attached = attachedTo(held);
+    const auto onDevice = [&] { return nf::Array::in(BufferRef::to(attached.pin->buffer()), inBuffer(), form.writable); };
+    const auto forNumpy = [&] {
+      return attached.owner.is_valid() ? numpyView(attached.owner, held.data + offset, elements, form.writable) : toNumpy(onDevice());
+    };
+    if (form.isNumpys) return forNumpy();
     if (!form.isNewView && attached.latest.is_valid() &&
         attached.describes(offset, elements, form)) {
       return attached.latest;
     }
-    nb::object result = numpyView(attached.owner, held.data + offset, elements, form.writable);
-    if (givesNumfuse_) {
+    const bool staysOnDevice = givesNumfuse_ && !attached.owner.is_valid();
+    nb::object result = staysOnDevice ? wrap(onDevice(), attached.original) : forNumpy();
+    if (givesNumfuse_ && !staysOnDevice) {
       const ArrayObject* own =
           attached.original.is_valid() ? asArrayObject(attached.original) : nullptr;
       std::optional<nf::Array> array =
@@ -262,6 +367,9 @@ class Run final : HostRun {
     }
     const std::optional<NumpyLayout> layout = holdArray(object, *word++);
     if (!layout || layout->dtype != form.dtype || layout->shape.size() != form.rank) return false;
+    if (Held& held = *static_cast<Held*>(word[-1].handle); device() != nullptr && held.memory == nullptr) {
+      lend(held, layout->lowest, layout->end);
+    }
     word++->scalar = {0};
     for (const Shape* numbers : {&layout->shape, &layout->strides}) {
       for (const Extent number : *numbers) word++->scalar = {number.constant()};
@@ -274,13 +382,16 @@ class Run final : HostRun {
     arguments.reserve(site.inputs.size());
     for (const Form& form : site.inputs) arguments.push_back(box(form, word));
     static_assert(sizeof(nb::object) == sizeof(PyObject*));
-    return checked(PyObject_Vectorcall(site.function.ptr(),
+    nb::object result = checked(PyObject_Vectorcall(site.function.ptr(),
                                        reinterpret_cast<PyObject**>(arguments.data()),
                                        arguments.size(), nullptr));
+    waitForDevice();
+    return result;
   }
 
   /// Makes the writes to attributes and variables that the program has kept to itself.
   void runDeferred() {
+    settlePins();
     for (const auto& [index, word] : program_.written) {
       const int64_t pending = std::exchange(words[word].scalar[0], 0);
       if (pending == 0) continue;
@@ -334,7 +445,10 @@ class Run final : HostRun {
       lastTurn_ = Clock::now();
     }
     if (PyErr_CheckSignals() < 0) throw nb::python_error();
+    waitForDevice();
   }
+
+  Kernel& kernelFor(const char* text) override { return program_.code.kernelFor(text); }
 
   void fail(const staging::Failure& failure) const {
     program_.fail(failure.exception.c_str(), failure.message.c_str(), status.values[0],
@@ -347,6 +461,8 @@ class Run final : HostRun {
   std::vector<nb::object> seen_;
   std::vector<PyObject*> unique_;
   std::vector<Span> spans_;
+  std::vector<std::weak_ptr<Pin>> pins_;
+  bool hasOwnArrays_ = false;
   bool givesNumfuse_ = false;
   bool hasResumed_ = false;
   nb::object result_;

@@ -52,6 +52,8 @@ struct Program {
   /// Each read that the program writes to, and the word that names its pending site.
   std::vector<std::pair<int32_t, int32_t>> written;
   int32_t wordCount = 0;
+  /// That of its numfuse arrays, or the usual one if it gets none.
+  Device* device = nullptr;
   bool makesNumfuseArrays = false;
   bool hasContinuation = false;
   /// Raises, given an exception's name, a message, two values for it, a file and a line.

@@ -10,6 +10,7 @@
 #include "array/promotion.h"
 #include "bindings/arguments.h"
 #include "bindings/array_object.h"
+#include "bindings/devices.h"
 #include "bindings/program.h"
 #include "staging/program_builder.h"
 
@@ -88,9 +89,10 @@ class Staging {
   }
 
   /// `example` is a NumPy array.
-  nb::object inputArray(int32_t index, nb::handle example, bool mayOverlap) {
+  nb::object inputArray(int32_t index, nb::handle example, bool mayOverlap, nb::handle original) {
     const std::optional<NumpyLayout> layout = layoutOf(example);
     if (!layout) return nb::none();
+    if (const ArrayObject* own = asArrayObject(original)) device_ = commonDevice(device_, own->array.buffer().device);
     Read& read = program_.reads.at(index);
     const ArrayForm form = ArrayForm::of(*layout);
     read.expect = Read::Expect::Array;
@@ -287,9 +289,10 @@ class Staging {
     program_.wordCount = builder().wordCount();
     program_.makesNumfuseArrays = makesNumfuseArrays;
     program_.fail = std::move(fail);
+    program_.device = device_.value_or(Placement::usual);
     if (compiles) {
       trace().waitUntilIdle();
-      program_.code = engine::compileProgram(builder().finish(), fastMath);
+      program_.code = engine::compileProgram(builder().finish(), fastMath, program_.device != nullptr);
     }
     return std::move(program_);
   }
@@ -297,7 +300,7 @@ class Staging {
   std::vector<engine::Remark> explain() {
     trace().waitUntilIdle();
     builder().noteExamples();
-    return engine::explainProgram(builder().finish());
+    return engine::explainProgram(builder().finish(), device_.value_or(Placement::usual) != nullptr);
   }
 
   nb::object staged(DType dtype, bool weak, ValueId id) {
@@ -390,6 +393,7 @@ class Staging {
   std::unique_ptr<mlir::MLIRContext> context_ = engine::createContext();
   std::optional<ProgramBuilder> builder_{std::in_place, context_.get()};
   Program program_;
+  std::optional<Device*> device_;
 };
 
 nb::object dtypeObject(DType dtype) {

@@ -2,6 +2,8 @@
 
 #include "codegen/control_flow.h"
 #include "codegen/math.h"
+#include "dialect/ops.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 
@@ -180,6 +182,18 @@ Num emitElementwise(Elementwise op, Nums operands, DType result) {
     }
   }
   return value.to(result);
+}
+
+Num emitScalarOperation(mlir::OpBuilder& builder, mlir::Operation& op, const Nums& in) {
+  namespace arith = mlir::arith;
+  if (auto map = llvm::dyn_cast<ir::MapOp>(op)) return emitElementwise(map.getOp(), in, ir::dtypeOf(map.getType()));
+  if (auto constant = llvm::dyn_cast<arith::ConstantIndexOp>(op)) return Num::integer(builder, constant.value());
+  if (llvm::isa<arith::AddIOp>(op)) return in[0] + in[1];
+  if (llvm::isa<arith::SubIOp>(op)) return in[0] - in[1];
+  if (llvm::isa<arith::MulIOp>(op)) return in[0] * in[1];
+  if (llvm::isa<arith::AndIOp>(op)) return in[0] & in[1];
+  if (llvm::isa<arith::CmpIOp>(op)) return in[0] < in[1];  // Kernels have no other test.
+  return llvm::isa<arith::SelectOp>(op) ? select(in[0], in[1], in[2]) : Num();
 }
 
 }  // namespace nf::codegen

@@ -45,7 +45,7 @@ int64_t costOf(Block& block) {
 
 class HostWriter {
  public:
-  HostWriter(OpBuilder& builder, Block& entry) : builder_(builder), host_(builder, entry) {}
+  HostWriter(OpBuilder& builder, Block& entry, bool isForDevice) : builder_(builder), host_(builder, entry), isForDevice_(isForDevice) {}
 
   /// Gives the operands of the terminator, with a reference for each handle among them.
   Nums writeBlock(Block& block, ArrayRef<Num> arguments) {
@@ -129,14 +129,10 @@ class HostWriter {
     const Nums in = numbersOf(op.getOperands());
     const Value result = op.getResult(0);
     const DType dtype = dtypeInCode(result);
-    if (auto map = dyn_cast<MapOp>(op)) return emitElementwise(map.getOp(), in, dtype);
-    if (auto constant = dyn_cast<arith::ConstantIndexOp>(op))
-      return host_.integer(constant.value());
-    if (isa<arith::AddIOp>(op)) return in[0] + in[1];
-    if (isa<arith::SubIOp>(op)) return in[0] - in[1];
-    if (isa<arith::MulIOp>(op)) return in[0] * in[1];
+    if (const Num known = emitScalarOperation(builder_, op, in)) return known;
     if (isa<ComplexOp>(op)) return Num::complex(in[0], in[1]);
     if (auto part = dyn_cast<PartOp>(op)) return part.getImaginary() ? in[0].im() : in[0].re();
+    if (isa<LoadOp>(op) && isForDevice_) return host_.fetch(in[0], in[1], dtype);
     if (auto load = dyn_cast<LoadOp>(op)) return (data_[load.getBuffer()] + in[1]).load(dtype);
     if (auto input = dyn_cast<InputOp>(op)) return host_.word(input.getWord()).load(dtype);
     if (isa<SizeOp>(op)) return host_.sizeOf(in[0]);
@@ -176,6 +172,7 @@ class HostWriter {
   }
 
   void lower(StoreOp op) {
+    if (isForDevice_) return host_.send(numbers_[op.getBuffer()], numbers_[op.getAddress()], numbers_[op.getValue()]);
     (data_[op.getBuffer()] + numbers_[op.getAddress()]).store(numbers_[op.getValue()]);
   }
 
@@ -267,7 +264,7 @@ class HostWriter {
     std::string name = (own.getSymName() + "_part" + Twine(outlined_++)).str();
     OpBuilder builder(own);
     Block& entry = addFunction(builder, name, 3);
-    HostWriter body(builder, entry);
+    HostWriter body(builder, entry, isForDevice_);
     const Nums given = HostServices::unpacked({builder, entry.getArgument(1)}, captured);
     for (auto [value, number] : llvm::zip(outside, given)) {
       Operation* source = value.getDefiningOp();
@@ -333,7 +330,8 @@ class HostWriter {
     SmallVector<Value> arguments;
     for (ValueRange rest = op.getInputs(); !rest.empty();) {
       if (isHandle(rest.front())) {
-        arguments.push_back((data_[rest[0]] + numbers_[rest[1]]).value());
+        const Pointer data = isForDevice_ ? host_.expose(numbers_[rest[0]]) : data_[rest[0]];
+        arguments.push_back((data + numbers_[rest[1]]).value());
       } else {
         // C passes narrow integers extended.
         const Num number = numbers_[rest.front()];
@@ -353,24 +351,28 @@ class HostWriter {
   void lower(DispatchOp op) {
     Nums constants = numbersOf(op.getExtents());
     constants.append(numbersOf(op.getConstants()));
+    const auto kernel = SymbolTable::lookupNearestSymbolFrom<KernelOp>(op, op.getKernelAttr());
+    if (isForDevice_) return host_.submit(kernel, constants, numbersOf(op.getBuffers()));
     // The stack may be gone by the time that a launch which is put off runs.
     const bool usesStack = llvm::any_of(op.getBuffers(), [](Value buffer) {
       auto alloc = buffer.getDefiningOp<AllocOp>();
       return alloc && alloc.getOnStack();
     });
     const Nums reach = usesStack ? Nums() : numbersOf(op.getReach());
-    host_.dispatch(SymbolTable::lookupNearestSymbolFrom<KernelOp>(op, op.getKernelAttr()),
+    host_.dispatch(kernel,
                    constants, reach, dataOf(op.getBuffers()),
                    op->getParentOfType<LoopLikeOpInterface>() != nullptr, mayHavePutOff_);
     mayHavePutOff_ |= !reach.empty();
   }
 
   void lower(CallRoutineOp op) {
+    if (isForDevice_) return host_.submit(nullptr, numbersOf(op.getConstants()), numbersOf(op.getBuffers()));
     host_.routine(numbersOf(op.getConstants()), dataOf(op.getBuffers()));
   }
 
   OpBuilder& builder_;
   HostServices host_;
+  bool isForDevice_;
   int outlined_ = 0;
   bool mayHavePutOff_ = false;
   bool blocksMustFinish_ = false;
@@ -380,10 +382,11 @@ class HostWriter {
 
 }  // namespace
 
-void lowerHostProgram(func::FuncOp function) {
+void lowerHostProgram(func::FuncOp function, bool isForDevice) {
+  if (isForDevice) function.walk([](AllocOp alloc) { alloc.setOnStack(false); });
   OpBuilder builder(function);
   Block& entry = addFunction(builder, function.getSymName(), 1);
-  HostWriter(builder, entry).writeBlock(function.front(), {});
+  HostWriter(builder, entry, isForDevice).writeBlock(function.front(), {});
   LLVM::ReturnOp::create(builder, builder.getUnknownLoc(), ValueRange());
   function.erase();
 }

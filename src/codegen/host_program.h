@@ -6,7 +6,8 @@
 namespace nf::codegen {
 
 /// Replaces `function` with one of the same name in the LLVM dialect. The kernels that it
-/// dispatches must not have been lowered yet.
-void lowerHostProgram(mlir::func::FuncOp function);
+/// dispatches must not have been lowered yet. A program for a device carries their text instead of
+/// calling them.
+void lowerHostProgram(mlir::func::FuncOp function, bool isForDevice);
 
 }  // namespace nf::codegen

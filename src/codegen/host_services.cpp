@@ -21,6 +21,12 @@ constexpr int kMaxInlinedCost = 32;
 /// How many results of a reduction have room on the stack.
 constexpr int64_t kStackTile = abi::kTilePadding;
 
+int64_t wordsIn(const Nums& numbers) {
+  int64_t words = 0;
+  for (const Num& number : numbers) words += std::max(bytesOf(number.dtype()) / 8, 1);
+  return words;
+}
+
 }  // namespace
 
 HostServices::HostServices(OpBuilder& builder, Block& entry)
@@ -202,8 +208,6 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, const Nu
     SmallVector<Value> arguments;
     for (const std::string& entry : entriesOf(kernel)) arguments.push_back(addressOf(entry));
     arguments.resize(2, Pointer::at(integer(0)).value());
-    int64_t words = 0;
-    for (const Num& constant : constants) words += std::max(bytesOf(constant.dtype()) / 8, 1);
     const Nums sizes = {integer(static_cast<int64_t>(shape.nest)),
                         integer(shape.stateParts),
                         integer(shape.cost),
@@ -211,7 +215,7 @@ void HostServices::dispatch(ir::KernelOp kernel, const Nums& constants, const Nu
                         integer(shape.across ? 1 : 0),
                         kept,
                         reduced,
-                        integer(words),
+                        integer(wordsIn(constants)),
                         integer(std::ssize(buffers)),
                         integer(std::ssize(reach))};
     Nums all = constants;
@@ -252,6 +256,44 @@ Nums HostServices::unpacked(const Pointer& start, const Nums& models) {
 void HostServices::routine(const Nums& constants, ArrayRef<Pointer> buffers) const {
   const SmallVector<Value> arguments = {packed(constants).value(), bound(buffers).value()};
   returnIf(callHost(offsetof(abi::Host, routine), arguments) == 0);
+}
+
+void HostServices::submit(ir::KernelOp kernel, const Nums& constants, const Nums& buffers) const {
+  Value text = Pointer::at(integer(0)).value();
+  if (kernel) {
+    const std::string name = (kernel.getSymName() + "_text").str();
+    if (kernel->getParentOfType<ModuleOp>().lookupSymbol(name) == nullptr) {
+      const std::string contents = kernel.text() + '\0';
+      OpBuilder outside(kernel);
+      LLVM::GlobalOp::create(outside, kernel.getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), contents.size()), true,
+                             LLVM::Linkage::Internal, name, outside.getStringAttr(contents));
+    }
+    text = addressOf(name);
+  }
+  const SmallVector<Value> arguments = {text, packed(constants).value(), integer(wordsIn(constants)).value(),
+                                        packed(buffers).value(), integer(std::ssize(buffers)).value()};
+  returnIf(callHost(offsetof(abi::Host, submit), arguments) == 0);
+}
+
+void HostServices::transfer(const Num& buffer, const Num& address, DType dtype, const Pointer& value, bool writes) const {
+  const SmallVector<Value> arguments = {buffer.value(), address.value(), integer(bytesOf(dtype)).value(), value.value(), integer(writes ? 1 : 0).value()};
+  returnIf(callHost(offsetof(abi::Host, transfer), arguments) == 0);
+}
+
+Num HostServices::fetch(const Num& buffer, const Num& address, DType dtype) const {
+  const Pointer value = stackBytes(bytesOf(dtype));
+  transfer(buffer, address, dtype, value, false);
+  return value.load(dtype);
+}
+
+void HostServices::send(const Num& buffer, const Num& address, const Num& value) const {
+  transfer(buffer, address, value.dtype(), packed({value}), true);
+}
+
+Pointer HostServices::expose(const Num& buffer) const {
+  const Num address = callHost(offsetof(abi::Host, expose), buffer.value());
+  returnIf(address == 0);
+  return Pointer::at(address);
 }
 
 }  // namespace nf::codegen

@@ -42,7 +42,14 @@ class HostServices {
   static Nums unpacked(const Pointer& start, const Nums& models);
   void routine(const Nums& constants, llvm::ArrayRef<Pointer> buffers) const;
 
+  // For a device. Buffers are handles, and a null `kernel` means a routine.
+  void submit(ir::KernelOp kernel, const Nums& constants, const Nums& buffers) const;
+  Num fetch(const Num& buffer, const Num& address, DType dtype) const;
+  void send(const Num& buffer, const Num& address, const Num& value) const;
+  Pointer expose(const Num& buffer) const;
+
  private:
+  void transfer(const Num& buffer, const Num& address, DType dtype, const Pointer& value, bool writes) const;
   Num callHost(size_t offset, mlir::ValueRange arguments, bool hasResult = true) const;
   Num hasPutOff() const;
   mlir::Value addressOf(llvm::StringRef function) const;

@@ -315,6 +315,15 @@ Num laneMask(const Num& first, const Num& last, int lanes) {
   return {builder, DType::Bool, create<LLVM::BitcastOp>(builder, type, bits)};
 }
 
+Num highProduct(const Num& a, const Num& b) {
+  OpBuilder& builder = a.builder();
+  const auto widened = [&](const Num& half) { return create<LLVM::ZExtOp>(builder, builder.getIntegerType(128), half.value()); };
+  const Value left = widened(a);
+  const Value whole = create<LLVM::MulOp>(builder, left, widened(b));
+  const Value high = create<LLVM::LShrOp>(builder, whole, widened(a.constant(64)));
+  return {builder, DType::Int64, create<LLVM::TruncOp>(builder, builder.getI64Type(), high)};
+}
+
 Num overflows(Elementwise op, const Num& a, const Num& b) {
   OpBuilder& builder = a.builder();
   const Type pair = LLVM::LLVMStructType::getLiteral(builder.getContext(),

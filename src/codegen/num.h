@@ -105,6 +105,9 @@ Num any(const Num& condition);
 /// True in the lanes from `first` up to `last`, where 0 <= first < last <= lanes.
 Num laneMask(const Num& first, const Num& last, int lanes);
 
+/// The high half of the product of two int64 scalars, taken as unsigned.
+Num highProduct(const Num& a, const Num& b);
+
 /// Whether adding, subtracting or multiplying two int64 scalars wraps.
 Num overflows(Elementwise op, const Num& a, const Num& b);
 

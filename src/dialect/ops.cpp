@@ -91,6 +91,13 @@ Reduction AccumulateOp::getKind() { return lookUp<Reduction>(kReductions, getFun
 
 void EndOp::build(OpBuilder&, OperationState&) {}
 
+std::string KernelOp::text() {
+  std::string printed;
+  llvm::raw_string_ostream stream(printed);
+  getOperation()->print(stream, mlir::OpPrintingFlags().assumeVerified().useLocalScope());
+  return printed;
+}
+
 Nest KernelOp::getNest() {
   if (getLoops() == 0) return Nest::Map;
   return getLeading() ? Nest::Columns : Nest::Rows;

@@ -431,7 +431,10 @@ def KernelOp : NfOp<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTermina
     $sym_name `rank` $rank `over` (`leading` $leading^)? $loops (`ordered` $ordered^)?
     (`across` $across^)? attr-dict-with-keyword $bodyRegion
   }];
-  let extraClassDeclaration = "::nf::Nest getNest();";
+  let extraClassDeclaration = [{
+    ::nf::Nest getNest();
+    std::string text();
+  }];
 }
 
 def PositionOp : NfOp<"position", [Pure]> {

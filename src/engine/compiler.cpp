@@ -2,8 +2,10 @@
 
 #include <mutex>
 
+#include "codegen/gpu_kernel.h"
 #include "dialect/content_hash.h"
 #include "engine/pipeline.h"
+#include "engine/ptx.h"
 #include "engine/source_hash.h"
 #include "llvm/Config/llvm-config.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -19,6 +21,9 @@ namespace {
 
 /// Scalar loops need all of LLVM's optimisations, which kernels do not.
 constexpr int kProgramLevel = 3;
+constexpr int kEmulatedLevel = 1;
+
+std::string libraryFor(int level) { return "level" + std::to_string(level); }
 
 std::string keyOf(const KernelSource& kernel, int level) {
   return kernel.name + " " + std::to_string(level);
@@ -71,11 +76,41 @@ std::optional<KernelCode> Compiler::load(const KernelSource& kernel, int level) 
   return link(kernel, level, *object);
 }
 
+mlir::OwningOpRef<mlir::ModuleOp> Compiler::parse(llvm::StringRef kernel) {
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(kernel, mlir::ParserConfig(&context(), settings.verify));
+  if (!module) throw std::runtime_error("a kernel could not be parsed");
+  return module;
+}
+
+KernelSource Compiler::describe(llvm::StringRef kernel) { return KernelSource::of(*parse(kernel)->getOps<ir::KernelOp>().begin()); }
+
+DeviceCode Compiler::compile(const KernelSource& kernel, Device& device) {
+  const std::string processor = device.processor();
+  const std::string library(device.name());
+  const std::string key = kernel.name + " " + library + " " + processor;
+  std::optional<std::string> code = cache_.load(key);
+  ++(code ? stats.cacheHits : stats.kernelsCompiled);
+  if (!code) {
+    Dump dump("kernel-" + library);
+    mlir::OwningOpRef<mlir::ModuleOp> module = parse(kernel.text);
+    dump.stage("parse", "mlir", [&](llvm::raw_ostream& out) { module->print(out); });
+    runPipeline(*module, devicePipeline(processor.empty()), dump);
+    code = processor.empty() ? objects_.compile(*module, kEmulatedLevel, dump) : compileToPtx(*module, processor, dump);
+    cache_.store(key, *code);
+    if (processor.empty() && !settings.dumpDirectory.empty()) {  // So that a GPU's code can be read without one.
+      runPipeline(*(module = parse(kernel.text)), devicePipeline(false), dump);
+      compileToPtx(*module, "sm_90", dump);
+    }
+  }
+  const auto entries = codegen::gpuEntriesOf(kernel.name, kernel.shape);
+  if (!processor.empty()) return device.load(*code, entries);
+  linker_.add(*code, library);
+  return {linker_.find(entries.front(), library), linker_.find(entries.back(), library)};
+}
+
 KernelCode Compiler::compile(const KernelSource& kernel, int level) {
   Dump dump("kernel-O" + std::to_string(level));
-  auto module = mlir::parseSourceString<mlir::ModuleOp>(
-      kernel.text, mlir::ParserConfig(&context(), settings.verify));
-  if (!module) throw std::runtime_error("a kernel could not be parsed");
+  mlir::OwningOpRef<mlir::ModuleOp> module = parse(kernel.text);
   dump.stage("parse", "mlir", [&](llvm::raw_ostream& out) { module->print(out); });
   runPipeline(*module, kernelPipeline({hostVectorBytes(), level == 0}), dump);
   const std::string object = objects_.compile(*module, level, dump);
@@ -83,13 +118,13 @@ KernelCode Compiler::compile(const KernelSource& kernel, int level) {
   return link(kernel, level, object);
 }
 
-abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath) {
+abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath, bool isForDevice) {
   std::string text;
   llvm::raw_string_ostream stream(text);
   program->print(stream, mlir::OpPrintingFlags().assumeVerified());
   const int level = settings.optLevel.value_or(kProgramLevel);
   const std::string name = kProgramPrefix.str() + ir::contentHash(text + std::to_string(level) +
-                                                                  (fastMath ? " fast" : ""));
+                                                                  (fastMath ? " fast" : "") + (isForDevice ? " device" : ""));
   if (const abi::Program known = programs_.lookup(name)) {
     ++stats.cacheHits;
     return known;
@@ -101,9 +136,9 @@ abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath) {
     Dump dump("program");
     dump.stage("stage", "mlir", [&](llvm::raw_ostream& out) { out << text; });
     (*program.getOps<mlir::func::FuncOp>().begin()).setSymName(name);
-    runPipeline(program, arrayPipeline(), dump);
-    stats.kernelsCompiled += std::ssize(program.getBody()->getOperations());
-    runPipeline(program, kernelPipeline({hostVectorBytes(), level == 0}, fastMath), dump);
+    runPipeline(program, arrayPipeline(isForDevice), dump);
+    stats.kernelsCompiled += isForDevice ? 1 : std::ssize(program.getBody()->getOperations());
+    runPipeline(program, isForDevice ? devicePipeline(false) : kernelPipeline({hostVectorBytes(), level == 0}, fastMath), dump);
     // Another program may have a kernel of the same name.
     for (auto function : program.getOps<mlir::LLVM::LLVMFuncOp>()) {
       if (!function.isExternal() && function.getSymName() != name) {
@@ -114,14 +149,14 @@ abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath) {
     object = objects_.compile(program, level, dump);
     cache_.store(name, *object);
   }
-  linker_.add(*object, level);
-  return programs_[name] = reinterpret_cast<abi::Program>(linker_.find(name, level));
+  linker_.add(*object, libraryFor(level));
+  return programs_[name] = reinterpret_cast<abi::Program>(linker_.find(name, libraryFor(level)));
 }
 
 KernelCode Compiler::link(const KernelSource& kernel, int level, llvm::StringRef object) {
-  linker_.add(object, level);
+  linker_.add(object, libraryFor(level));
   const auto entry = [&](llvm::StringRef suffix) {
-    return reinterpret_cast<abi::Entry>(linker_.find(kernel.name + suffix.str(), level));
+    return reinterpret_cast<abi::Entry>(linker_.find(kernel.name + suffix.str(), libraryFor(level)));
   };
   return {entry(""), kernel.shape.nest == Nest::Map ? nullptr : entry(codegen::kFinishSuffix)};
 }

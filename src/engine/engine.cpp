@@ -1,6 +1,7 @@
 #include "engine/engine.h"
 
 #include <limits>
+#include <map>
 
 #include "engine/compiler.h"
 #include "engine/pipeline.h"
@@ -24,6 +25,12 @@ class TieredKernel final : public Kernel {
   TieredKernel(Compiler& compiler, KernelSource source)
       : compiler_(compiler), source_(std::move(source)) {
     shape = source_.shape;
+    uses = source_.uses;
+  }
+
+  const DeviceCode& codeFor(Device& device) override {
+    if (const auto known = onDevices_.find(&device); known != onDevices_.end()) return known->second;
+    return onDevices_.emplace(&device, compiler_.compile(source_, device)).first->second;
   }
 
   void improve() override {
@@ -41,6 +48,7 @@ class TieredKernel final : public Kernel {
  private:
   Compiler& compiler_;
   KernelSource source_;
+  std::map<Device*, DeviceCode> onDevices_;
 };
 
 class Engine {
@@ -58,21 +66,30 @@ class Engine {
       return found->second;
     }
     StoredPlan stored = compiler_.plan(batch);
-    for (KernelSource& source : stored.kernels) {
-      std::shared_ptr<Kernel>& kernel = kernels_[source.name];
-      if (kernel) {
-        ++stats.cacheHits;
-      } else {
-        kernel = std::make_shared<TieredKernel>(compiler_, std::move(source));
-      }
-      stored.plan.kernels.push_back(kernel);
-    }
+    for (KernelSource& source : stored.kernels) stored.plan.kernels.push_back(kernelFor(std::move(source)));
     return plans_.try_emplace(key, std::move(stored.plan)).first->second;
   }
 
+  Kernel& kernelAt(const char* text) {
+    Kernel*& known = kernelsByAddress_[text];
+    if (known == nullptr) known = kernelFor(compiler_.describe(text)).get();
+    return *known;
+  }
+
  private:
+  const std::shared_ptr<Kernel>& kernelFor(KernelSource source) {
+    std::shared_ptr<Kernel>& kernel = kernels_[source.name];
+    if (kernel) {
+      ++stats.cacheHits;
+    } else {
+      kernel = std::make_shared<TieredKernel>(compiler_, std::move(source));
+    }
+    return kernel;
+  }
+
   Compiler compiler_;
   llvm::StringMap<std::shared_ptr<Kernel>> kernels_;
+  llvm::DenseMap<const char*, Kernel*> kernelsByAddress_;
   llvm::StringMap<Plan> plans_;
 };
 
@@ -86,17 +103,19 @@ const std::shared_ptr<Engine>& currentEngine() {
 
 const Plan& planFor(Batch& batch) { return currentEngine()->planFor(batch); }
 
-CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath) {
+Kernel& CompiledProgram::kernelFor(const char* text) const { return static_cast<Engine*>(owner.get())->kernelAt(text); }
+
+CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath, bool isForDevice) {
   // Before the cache, because its routines have numbers that hold only in this process.
   differentiate(module);
   const std::shared_ptr<Engine>& engine = currentEngine();
-  return {engine->compiler().compile(module, fastMath), engine};
+  return {engine->compiler().compile(module, fastMath, isForDevice), engine};
 }
 
-std::vector<Remark> explainProgram(mlir::ModuleOp module) {
+std::vector<Remark> explainProgram(mlir::ModuleOp module, bool isForDevice) {
   std::vector<Remark> remarks = differentiate(module);
   Dump dump("explanation");
-  llvm::append_range(remarks, runPipeline(module, arrayPipeline(), dump));
+  llvm::append_range(remarks, runPipeline(module, arrayPipeline(isForDevice), dump));
   return remarks;
 }
 

@@ -26,12 +26,15 @@ std::unique_ptr<mlir::MLIRContext> createContext();
 struct CompiledProgram {
   abi::Program entry = nullptr;
   std::shared_ptr<void> owner;  ///< Keeps the code in memory.
+
+  /// For the text of one that a program for a device submits.
+  Kernel& kernelFor(const char* text) const;
 };
 /// Both of these use up the module.
-CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath);
+CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath, bool isForDevice);
 /// A file, a line in it, and a decision about that line.
 using Remark = std::tuple<std::string, int, std::string>;
-std::vector<Remark> explainProgram(mlir::ModuleOp module);
+std::vector<Remark> explainProgram(mlir::ModuleOp module, bool isForDevice);
 /// What both throw if a line keeps a derivative from being taken.
 struct NoDerivative {
   Remark reason;

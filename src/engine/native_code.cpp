@@ -55,30 +55,40 @@ void optimize(Module& module, TargetMachine& machine, int level) {
     const Function* function = own != nullptr ? *own : (*loop)->getHeader()->getParent();
     return function->getName().starts_with(kProgramPrefix) == isPastCleanUps;
   });
+  runPasses(module, machine,
+            "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+            "loop-mssa(loop-rotate,licm),early-cse,adce)", &callbacks);
+  isPastCleanUps = true;
+  if (level == 3) runPasses(module, machine, "default<O3>", &callbacks);
+}
+
+}  // namespace
+
+std::unique_ptr<Module> translate(mlir::ModuleOp module, LLVMContext& context, TargetMachine& machine, Dump& dump) {
+  context.setDiscardValueNames(true);
+  std::unique_ptr<Module> code = mlir::translateModuleToLLVMIR(module, context, "kernel", !settings.verify);
+  if (!code) throw std::runtime_error("a kernel could not be translated to LLVM IR");
+  code->setDataLayout(machine.createDataLayout());
+  code->setTargetTriple(machine.getTargetTriple());
+  dump.stage("translate", "ll", [&](raw_ostream& out) { code->print(out, nullptr); });
+  return code;
+}
+
+void runPasses(Module& module, TargetMachine& machine, StringRef pipeline, PassInstrumentationCallbacks* callbacks) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;
   ModuleAnalysisManager modules;
-  PassBuilder builder(&machine, {}, std::nullopt, &callbacks);
+  PassBuilder builder(&machine, {}, std::nullopt, callbacks);
   builder.registerModuleAnalyses(modules);
   builder.registerCGSCCAnalyses(components);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
   builder.crossRegisterProxies(loops, functions, components, modules);
-  const auto run = [&](StringRef pipeline) {
-    ModulePassManager passes;
-    check(builder.parsePassPipeline(passes, pipeline));
-    passes.run(module, modules);
-  };
-  run("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-      "loop-mssa(loop-rotate,licm),early-cse,adce)");
-  isPastCleanUps = true;
-  if (level == 3) run("default<O3>");
+  ModulePassManager passes;
+  check(builder.parsePassPipeline(passes, pipeline));
+  passes.run(module, modules);
 }
-
-std::string libraryFor(int level) { return "level" + std::to_string(level); }
-
-}  // namespace
 
 std::string describeHost() {
   std::vector<std::string> features = host().getFeatures().getFeatures();
@@ -105,17 +115,10 @@ std::string ObjectCompiler::compile(mlir::ModuleOp module, int level, Dump& dump
                           .createTargetMachine());
   }
   LLVMContext context;
-  context.setDiscardValueNames(true);
-  const std::unique_ptr<Module> code =
-      mlir::translateModuleToLLVMIR(module, context, "kernel", !settings.verify);
-  if (!code) throw std::runtime_error("a kernel could not be translated to LLVM IR");
-  code->setDataLayout(machine->createDataLayout());
-  code->setTargetTriple(machine->getTargetTriple());
-  const auto print = [&](raw_ostream& out) { code->print(out, nullptr); };
-  dump.stage("translate", "ll", print);
+  const std::unique_ptr<Module> code = translate(module, context, *machine, dump);
   if (level > 0) {
     optimize(*code, *machine, level);
-    dump.stage("optimize", "ll", print);
+    dump.stage("optimize", "ll", [&](raw_ostream& out) { code->print(out, nullptr); });
   }
   std::string object = checked(orc::SimpleCompiler(*machine)(*code))->getBuffer().str();
   dump.stage("generate-code", "o", [&](raw_ostream& out) { out << object; });
@@ -130,18 +133,18 @@ Linker::Linker()
 
 Linker::~Linker() = default;
 
-void Linker::add(StringRef object, int level) {
-  orc::JITDylib* library = jit_->getJITDylibByName(libraryFor(level));
+void Linker::add(StringRef object, const std::string& name) {
+  orc::JITDylib* library = jit_->getJITDylibByName(name);
   if (library == nullptr) {
-    Expected<orc::JITDylib&> created = jit_->createJITDylib(libraryFor(level));
+    Expected<orc::JITDylib&> created = jit_->createJITDylib(name);
     check(created.takeError());
     library = &*created;
   }
   check(jit_->addObjectFile(*library, MemoryBuffer::getMemBufferCopy(object)));
 }
 
-void* Linker::find(StringRef symbol, int level) {
-  return checked(jit_->lookup(*jit_->getJITDylibByName(libraryFor(level)), symbol)).toPtr<void*>();
+void* Linker::find(StringRef symbol, const std::string& name) {
+  return checked(jit_->lookup(*jit_->getJITDylibByName(name), symbol)).toPtr<void*>();
 }
 
 }  // namespace nf::engine

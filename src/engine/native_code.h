@@ -8,6 +8,9 @@
 #include "mlir/IR/BuiltinOps.h"
 
 namespace llvm {
+class LLVMContext;
+class Module;
+class PassInstrumentationCallbacks;
 class TargetMachine;
 namespace orc {
 class LLJIT;
@@ -22,6 +25,11 @@ inline constexpr llvm::StringLiteral kProgramPrefix = "program_";
 /// The processor's name and features.
 std::string describeHost();
 int hostVectorBytes();
+
+std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext& context, llvm::TargetMachine& machine, Dump& dump);
+/// `pipeline` is in the syntax of LLVM's `opt`.
+void runPasses(llvm::Module& module, llvm::TargetMachine& machine, llvm::StringRef pipeline,
+               llvm::PassInstrumentationCallbacks* callbacks = nullptr);
 
 class ObjectCompiler {
  public:
@@ -41,9 +49,9 @@ class Linker {
   Linker();
   ~Linker();
 
-  /// Each level has its own names, so a kernel can be added once for each.
-  void add(llvm::StringRef object, int level);
-  void* find(llvm::StringRef symbol, int level);
+  /// Each library has its own names, so a kernel can be added once to each.
+  void add(llvm::StringRef object, const std::string& library);
+  void* find(llvm::StringRef symbol, const std::string& library);
 
  private:
   std::unique_ptr<llvm::orc::LLJIT> jit_;

@@ -4,6 +4,7 @@
 
 #include "autodiff/passes.h"
 #include "codegen/elementwise.h"
+#include "codegen/gpu_kernel.h"
 #include "codegen/host_program.h"
 #include "engine/dump.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -160,7 +161,7 @@ class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
     if (fastMath_)
       getOperation()->setAttr(codegen::kFastMathAttribute, UnitAttr::get(&getContext()));
     for (const func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
-      codegen::lowerHostProgram(function);
+      codegen::lowerHostProgram(function, false);
     }
     for (const ir::KernelOp kernel : llvm::to_vector(getOperation().getOps<ir::KernelOp>())) {
       codegen::lowerForCpu(kernel, {vectorBytes_, compact_});
@@ -171,6 +172,30 @@ class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
   Option<int> vectorBytes_{*this, "vector-bytes", llvm::cl::init(64)};
   Option<bool> fastMath_{*this, "fast-math"};
   Option<bool> compact_{*this, "compact"};
+};
+
+class LowerForGpu : public PassWrapper<LowerForGpu, OperationPass<ModuleOp>> {
+ public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerForGpu)
+  LowerForGpu() = default;
+  LowerForGpu(const LowerForGpu& other) : PassWrapper(other) {}
+
+  StringRef getArgument() const override { return "lower-for-gpu"; }
+  void getDependentDialects(DialectRegistry& registry) const override {
+    registry.insert<LLVM::LLVMDialect>();
+  }
+
+ protected:
+  void runOnOperation() override {
+    const auto functions = llvm::to_vector(getOperation().getOps<func::FuncOp>());
+    for (const func::FuncOp function : functions) codegen::lowerHostProgram(function, true);
+    for (ir::KernelOp kernel : llvm::to_vector(getOperation().getOps<ir::KernelOp>())) {
+      functions.empty() ? codegen::lowerForGpu(kernel, emulated_) : kernel.erase();
+    }
+  }
+
+ private:
+  Option<bool> emulated_{*this, "emulated"};
 };
 
 class DumpAfterEachPass : public PassInstrumentation {
@@ -191,11 +216,16 @@ void registerPasses() {
   registerAll(kCleaningPasses);
   registerAll(kArrayPasses);
   PassRegistration<LowerForCpu>();
+  PassRegistration<LowerForGpu>();
 }
 
-std::string arrayPipeline() {
-  return settings.passes.empty() ? namesOf(kArrayPasses) : settings.passes;
+std::string arrayPipeline(bool isForDevice) {
+  if (!settings.passes.empty()) return settings.passes;
+  // One thread feeds a device.
+  return namesOf(llvm::make_filter_range(kArrayPasses, [&](const ArrayPass& pass) { return !isForDevice || pass.run != transforms::shareLoops; }));
 }
+
+std::string devicePipeline(bool isEmulated) { return isEmulated ? "lower-for-gpu{emulated}" : "lower-for-gpu"; }
 
 std::vector<Remark> differentiate(ModuleOp module) {
   std::vector<Remark> remarks;

@@ -13,9 +13,11 @@ namespace nf::engine {
 void registerPasses();
 
 /// From array statements to dispatches of kernels.
-std::string arrayPipeline();
+std::string arrayPipeline(bool isForDevice = false);
 /// From kernels, and a host function if there is one, to the LLVM dialect.
 std::string kernelPipeline(const codegen::CpuOptions& options, bool fastMath = false);
+/// The same for a device. The kernels of a host function are only carried in it, as text.
+std::string devicePipeline(bool isEmulated);
 
 /// Turns every derivative into ordinary code, and gives what the passes said.
 std::vector<Remark> differentiate(mlir::ModuleOp module);

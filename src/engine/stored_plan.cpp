@@ -16,11 +16,8 @@ class PlanWriter {
  public:
   explicit PlanWriter(ModuleOp module) {
     for (KernelOp kernel : module.getOps<KernelOp>()) {
-      kernels_[kernel.getSymName()] = {static_cast<int32_t>(result_.kernels.size()), kernel};
-      KernelSource& source = result_.kernels.emplace_back(
-          KernelSource{kernel.getSymName().str(), codegen::shapeOf(kernel), {}});
-      llvm::raw_string_ostream stream(source.text);
-      kernel->print(stream, OpPrintingFlags().assumeVerified().useLocalScope());
+      kernels_[kernel.getSymName()] = static_cast<int32_t>(result_.kernels.size());
+      result_.kernels.push_back(KernelSource::of(kernel));
     }
   }
 
@@ -62,11 +59,7 @@ class PlanWriter {
       const int32_t slot = operand(0);
       places_[op.getResult(0)] = slot;
     } else if (auto dispatch = dyn_cast<DispatchOp>(op)) {
-      auto [index, kernel] = kernels_.lookup(dispatch.getKernel());
-      addStep(op, {.kernel = index,
-                   .rank = static_cast<int32_t>(kernel.getRank()),
-                   .reducedLoops = static_cast<int32_t>(kernel.getLoops()),
-                   .reachCount = static_cast<int32_t>(dispatch.getReach().size())});
+      addStep(op, {.kernel = kernels_.lookup(dispatch.getKernel()), .reachCount = static_cast<int32_t>(dispatch.getReach().size())});
     } else if (isa<CallRoutineOp>(op)) {
       addStep(op, {.kernel = Plan::kRoutine});
     } else if (isa<func::ReturnOp>(op)) {
@@ -96,7 +89,7 @@ class PlanWriter {
   }
 
   StoredPlan result_;
-  llvm::StringMap<std::pair<int32_t, KernelOp>> kernels_;
+  llvm::StringMap<int32_t> kernels_;
   /// The register or slot of each value.
   llvm::DenseMap<Value, int32_t> places_;
   int32_t registers_ = 0;
@@ -125,11 +118,23 @@ void visitFields(auto& stored, auto one, auto length) {
     one(kernel.shape.cost);
     one(kernel.shape.ordered);
     one(kernel.shape.across);
+    one(kernel.shape.rank);
+    one(kernel.shape.reducedLoops);
     items(kernel.text);
+    items(kernel.uses);
   }
 }
 
 }  // namespace
+
+KernelSource KernelSource::of(KernelOp kernel) {
+  KernelSource source{kernel.getSymName().str(), codegen::shapeOf(kernel), kernel.text()};
+  for (const Value argument : kernel.getBody()->getArguments()) {
+    if (!isa<BufferType>(argument.getType())) continue;
+    source.uses += llvm::any_of(argument.getUsers(), llvm::IsaPred<StoreOp, UpdateAtOp, AccumulateOp>) ? 'w' : 'r';
+  }
+  return source;
+}
 
 StoredPlan StoredPlan::fromModule(ModuleOp module) {
   return PlanWriter(module).write((*module.getOps<func::FuncOp>().begin()).front());

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "dialect/ops.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "runtime/plan.h"
 
@@ -13,6 +14,9 @@ struct KernelSource {
   std::string name;
   KernelShape shape;
   std::string text;  ///< The `nf.kernel`, printed.
+  std::string uses;  ///< As in `Kernel`.
+
+  static KernelSource of(ir::KernelOp kernel);
 };
 
 struct StoredPlan {

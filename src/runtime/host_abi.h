@@ -53,6 +53,17 @@ struct Host {
   /// Called every few milliseconds at most, so that the program can be interrupted.
   int64_t (*poll)(Host*);
 
+  // A program for a device never follows a handle's `data`, and has these in place of `launch` and
+  // `routine`.
+
+  /// `kernel` is the text of an `nf.kernel`, or null for a routine.
+  int64_t (*submit)(Host*, const char* kernel, const int64_t* constants, int64_t constantCount,
+                    Handle* const* buffers, int64_t bufferCount);
+  /// Copies one element to or from `value`.
+  int64_t (*transfer)(Host*, Handle*, int64_t offset, int64_t bytes, char* value, int64_t writes);
+  /// The address that `data` has on the host, for C code to read and write. Null if that failed.
+  char* (*expose)(Host*, Handle*);
+
   /// The inputs, and the room for deferred callbacks. A pending site is stored as its number + 1.
   Word* words;
   int64_t hasPutOff;  ///< Any launch.

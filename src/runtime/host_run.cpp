@@ -15,6 +15,7 @@ namespace nf {
 namespace {
 
 constexpr double kWorkBetweenPolls = 1e7;
+constexpr double kSubmissionsBetweenPolls = 16;
 /// A loop over tiny arrays would spend much of its time in malloc.
 constexpr int64_t kMostSpareBytes = 256;
 constexpr size_t kMostSpares = 16;
@@ -46,7 +47,7 @@ int64_t HostRun::attempt(abi::Host* host, Body body) noexcept {
   }
 }
 
-HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
+HostRun::HostRun(int32_t wordCount, Device* device) : abi::Host{}, device_(device), words_(wordCount) {
   words = words_.data();
   nothing.references = std::numeric_limits<int64_t>::max() / 2;
   allocate = [](abi::Host* host, int64_t bytes) {
@@ -71,7 +72,7 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
   free = [](abi::Host* host, abi::Handle* handle) {
     auto* held = static_cast<Held*>(handle);
     auto& run = *static_cast<HostRun*>(host);
-    const bool isPlain = held->storage && held->layers.empty() && !held->attachment;
+    const bool isPlain = run.device_ == nullptr && held->storage && held->layers.empty() && !held->attachment;
     if (isPlain && held->bytes <= kMostSpareBytes && run.hasPutOff == 0 &&
         run.spare_.size() < run.spare_.capacity()) {
       return run.spare_.push_back(held);
@@ -137,6 +138,53 @@ HostRun::HostRun(int32_t wordCount) : abi::Host{}, words_(wordCount) {
     });
   };
   offerLists();
+  if (device != nullptr) offerDevice();
+}
+
+DeviceRunner::Operand HostRun::operandFor(abi::Handle* handle) {
+  if (handle == &nothing) return {&noMemory_};
+  const Held& held = *static_cast<Held*>(handle);
+  return {held.memory, held.data - held.origin};
+}
+
+void HostRun::offerDevice() {
+  allocate = [](abi::Host* host, int64_t bytes) {
+    abi::Handle* handle = nullptr;
+    attempt(host, [&](HostRun& run) {
+      Held& held = run.hold(nullptr, bytes);
+      held.storage = Storage::unplaced(bytes);
+      held.memory = &held.storage;
+      held.data = held.origin = reinterpret_cast<char*>(&held);  // It only has to be unlike others.
+      handle = &held;
+    });
+    return handle;
+  };
+  submit = [](abi::Host* host, const char* text, const int64_t* constants, int64_t constantCount,
+              abi::Handle* const* buffers, int64_t bufferCount) {
+    return attempt(host, [&](HostRun& run) {
+      Kernel* kernel = text != nullptr ? &run.kernelFor(text) : nullptr;
+      const profile::Span span("kernel", kernel != nullptr ? "fused kernel" : "library call");
+      run.operands_.clear();
+      for (abi::Handle* buffer : std::span(buffers, bufferCount)) run.operands_.push_back(run.operandFor(buffer));
+      run.deviceRunner_.run(*run.device_, {kernel, std::span(constants, constantCount), run.operands_});
+      if (profile::isOn()) run.device_->synchronize();
+      run.afterWork(kWorkBetweenPolls / kSubmissionsBetweenPolls);
+    });
+  };
+  transfer = [](abi::Host* host, abi::Handle* handle, int64_t offset, int64_t bytes, char* value, int64_t writes) {
+    return attempt(host, [&](HostRun& run) {
+      const auto [memory, start] = run.operandFor(handle);
+      writes != 0 ? memory->writeElement(start + offset, bytes, value) : memory->readElement(start + offset, bytes, value);
+    });
+  };
+  expose = [](abi::Host* host, abi::Handle* handle) {
+    char* data = nullptr;
+    attempt(host, [&](HostRun& run) {
+      const auto [memory, start] = run.operandFor(handle);
+      data = memory->at(nullptr, Access::Write) + start;
+    });
+    return data;
+  };
 }
 
 void HostRun::offerLists() {
@@ -160,7 +208,7 @@ void HostRun::offerLists() {
       Held& held = *static_cast<Held*>(list);
       if (!held.schedule) {
         held.schedule = std::make_unique<Schedule>(
-            held.itemsIn(0), [&run](abi::Handle* record) { run.release(record); });
+            run.device_, held.itemsIn(0), [&run](abi::Handle* record) { run.release(record); });
       }
       *static_cast<Schedule::Answer*>(answer) =
           held.schedule->answer(*static_cast<const Schedule::Request*>(request));
@@ -243,6 +291,7 @@ HostRun::Held& HostRun::hold(char* data, int64_t bytes) {
   held.data = data;
   held.references = 1;
   held.bytes = bytes;
+  held.memory = nullptr;
   return held;
 }
 

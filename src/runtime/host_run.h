@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/chain.h"
+#include "runtime/device_runner.h"
 #include "runtime/host_abi.h"
 #include "runtime/schedule.h"
 #include "runtime/shared_loop.h"
@@ -21,6 +22,9 @@ class HostRun : protected abi::Host {
  protected:
   struct Held : abi::Handle {
     Storage storage;
+    /// On a device: its own `storage` or another's, and what `data` would be at the start of that.
+    Storage* memory = nullptr;
+    char* origin = nullptr;
     std::vector<std::vector<abi::Handle*>> layers;
     std::unique_ptr<Schedule> schedule;
     /// Whatever else the embedding program keeps alive with it.
@@ -32,7 +36,7 @@ class HostRun : protected abi::Host {
     }
   };
 
-  explicit HostRun(int32_t wordCount);
+  HostRun(int32_t wordCount, Device* device);
   virtual ~HostRun() = default;
 
   /// Throws what any of the functions that the program called threw.
@@ -43,6 +47,9 @@ class HostRun : protected abi::Host {
   /// With one reference.
   Held& hold(char* data, int64_t bytes = 0);
 
+  Device* device() const { return device_; }
+
+  virtual Kernel& kernelFor(const char* text) = 0;
   virtual void callSite(int64_t site, abi::Word* words) = 0;
   /// Throws to stop the program.
   virtual void checkInterrupts() = 0;
@@ -51,6 +58,8 @@ class HostRun : protected abi::Host {
   template <class Body>
   static int64_t attempt(abi::Host* host, Body body) noexcept;
   void offerLists();
+  void offerDevice();
+  DeviceRunner::Operand operandFor(abi::Handle* handle);
   void release(abi::Handle* handle);
   void afterWork(double work);
   void runLoop(const SharedLoop& loop);
@@ -58,6 +67,10 @@ class HostRun : protected abi::Host {
   void finishLaunches() noexcept;
   Storage storageFor(size_t bytes);
 
+  Device* device_;
+  DeviceRunner deviceRunner_;
+  std::vector<DeviceRunner::Operand> operands_;
+  Storage noMemory_;
   std::vector<abi::Word> words_;
   std::deque<Held> handles_;
   std::vector<Held*> free_;

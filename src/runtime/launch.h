@@ -22,6 +22,8 @@ struct KernelShape {
   int32_t cost = 1;        ///< Work for each point, as in the table of elementwise operations.
   bool ordered = false;    ///< The reduced loops are never cut.
   bool across = false;     ///< As in `nf.kernel`.
+  int32_t rank = 0;
+  int32_t reducedLoops = 0;
 };
 
 inline bool isReduced(Nest nest, int rank, int reducedLoops, int loop) {

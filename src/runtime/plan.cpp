@@ -12,20 +12,25 @@ namespace {
 constexpr double kLaunchWork = 2000;
 constexpr double kSlowWork = 1e6;
 
-Grid gridOf(const KernelShape& shape, const Plan::Step& step, const int64_t* extents) {
-  int64_t kept = 1;
-  int64_t reduced = 1;
-  for (int loop = 0; loop < step.rank; ++loop) {
-    (isReduced(shape.nest, step.rank, step.reducedLoops, loop) ? reduced : kept) *= extents[loop];
-  }
-  return {shape, kept, reduced};
-}
-
 }  // namespace
 
+template <class Visit>
+void PlanRunner::forEachDeviceStep(Visit visit) const {
+  std::span constants(constants_);
+  std::span operands(operands_);
+  for (const Plan::Step& step : plan_->steps) {
+    Kernel* kernel = step.kernel == Plan::kRoutine ? nullptr : plan_->kernels[step.kernel].get();
+    visit(step, {kernel, constants.first(step.constantCount - step.reachCount), operands.first(step.bufferCount)});
+    constants = constants.subspan(step.constantCount);
+    operands = operands.subspan(step.bufferCount);
+  }
+}
+
 void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
-                         std::span<Storage* const> buffers) {
+                         std::span<Storage* const> buffers, Device* device) {
   plan_ = &plan;
+  device_ = device;
+  slow_ = false;
   registers_.resize(arguments.size() + plan.literals.size() + plan.instructions.size());
   auto next = std::ranges::copy(arguments, registers_.begin()).out;
   next = std::ranges::copy(plan.literals, next).out;
@@ -37,10 +42,22 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
   std::ranges::transform(plan.constants, constants_.begin(),
                          [&](int32_t index) { return registers_[index]; });
 
-  for (const int32_t bytes : plan.allocations) allocated_.emplace_back(registers_[bytes]);
+  for (const int32_t bytes : plan.allocations) {
+    allocated_.push_back(device != nullptr ? Storage::unplaced(registers_[bytes]) : Storage(registers_[bytes]));
+  }
   results_.reserve(plan.results.size());
   slots_.assign(buffers.begin(), buffers.end());
   for (Storage& storage : allocated_) slots_.push_back(&storage);
+  if (device != nullptr) {
+    operands_.clear();
+    for (const int32_t slot : plan.buffers) operands_.push_back({slots_[slot]});
+    forEachDeviceStep([&](const Plan::Step&, const DeviceRunner::Step& step) { deviceRunner_.prepare(*device, step); });
+    // A result that nothing writes must have memory all the same.
+    for (const int32_t slot : plan.results) {
+      if (!*slots_[slot]) slots_[slot]->at(device, Access::Reserve);
+    }
+    return;
+  }
   bindings_.resize(plan.buffers.size());
   std::ranges::transform(plan.buffers, bindings_.begin(), [&](int32_t slot) {
     return abi::Binding{slots_[slot]->data(), 0, static_cast<int64_t>(slots_[slot]->bytes())};
@@ -48,7 +65,6 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
 
   grids_.clear();
   calls_.clear();
-  slow_ = false;
   double work = 0;
   const int64_t* constants = constants_.data();
   for (const Plan::Step& step : plan.steps) {
@@ -58,7 +74,7 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
       chain_.scratch(call.scratchBytes());
     } else {
       Kernel& kernel = *plan.kernels[step.kernel];
-      const Grid& grid = grids_.emplace_back(gridOf(kernel.shape, step, constants));
+      const Grid& grid = grids_.emplace_back(kernel.gridFor(constants));
       work += grid.work();
       chain_.reserve(grid);
       kernel.workUntilImproved -= grid.work() + kLaunchWork;
@@ -70,6 +86,14 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
 }
 
 void PlanRunner::execute(std::span<const int32_t> lines) {
+  if (device_ != nullptr) {
+    return forEachDeviceStep([&](const Plan::Step& own, const DeviceRunner::Step& step) {
+      const profile::Span span("kernel", step.kernel != nullptr ? "fused kernel" : "library call", lines[own.statement]);
+      deviceRunner_.run(*device_, step);
+      ++stats.kernelsLaunched;
+      if (profile::isOn()) device_->synchronize();
+    });
+  }
   for (const Plan::Step& step : plan_->steps) {
     if (step.kernel != Plan::kRoutine && plan_->kernels[step.kernel]->workUntilImproved < 0) {
       const profile::Span span("load", "load a kernel", lines[step.statement]);

@@ -8,24 +8,11 @@
 
 #include "runtime/abi.h"
 #include "runtime/chain.h"
-#include "runtime/launch.h"
+#include "runtime/device_runner.h"
 #include "runtime/routine.h"
 #include "runtime/storage.h"
 
 namespace nf {
-
-class Kernel {
- public:
-  virtual ~Kernel() = default;
-
-  KernelShape shape;
-  KernelCode code;
-  /// The work still to be launched before `improve` is due.
-  double workUntilImproved = 0;
-
-  /// Loads or compiles better code than `code`, and sets `workUntilImproved` anew.
-  virtual void improve() = 0;
-};
 
 /// Integers live in registers: first the arguments, then `literals`, then the result of each
 /// instruction. Buffers live in slots: first the arguments, then one for each allocation.
@@ -38,9 +25,6 @@ struct Plan {
   };
   struct Step {
     int32_t kernel;  ///< An index into `kernels`, or `kRoutine`.
-    /// For a kernel, the first `rank` constants are the extents of its loops.
-    int32_t rank;
-    int32_t reducedLoops;
     int32_t statement;  ///< The one in the batch that it is reported under.
     int32_t constantCount;
     int32_t reachCount;  ///< How many of those, at the end, make up `abi::Reach` records.
@@ -63,7 +47,7 @@ class PlanRunner {
  public:
   /// Allocates all the memory that the plan needs. Throws `std::bad_alloc`.
   void prepare(const Plan& plan, std::span<const int64_t> arguments,
-               std::span<Storage* const> buffers);
+               std::span<Storage* const> buffers, Device* device);
   /// Whether `execute` will take long enough to let other threads in meanwhile.
   bool isSlow() const { return slow_; }
   /// Compiles what is due, which may throw, and then launches every step, which cannot.
@@ -74,7 +58,13 @@ class PlanRunner {
   void abandon() noexcept { allocated_.clear(); }
 
  private:
+  template <class Visit>
+  void forEachDeviceStep(Visit visit) const;
+
   const Plan* plan_ = nullptr;
+  Device* device_ = nullptr;
+  DeviceRunner deviceRunner_;
+  std::vector<DeviceRunner::Operand> operands_;
   bool slow_ = false;
   std::vector<int64_t> registers_;
   std::vector<int64_t> constants_;

@@ -147,23 +147,37 @@ void RoutineCall::runBlock(Pointers operands, int64_t count, char* scratch) cons
   }
 }
 
+int64_t RoutineCall::batchRows() const {
+  int64_t rows = 1;
+  for (int axis = 0; axis + 1 < axes_.size(); ++axis) rows *= axes_[axis].extent;
+  return rows;
+}
+
+RoutineCall::Pointers RoutineCall::operandsAt(const abi::Binding* buffers, int64_t row, int64_t index) const {
+  Pointers operands{};
+  for (size_t i = 0; i < routine_.operands.size(); ++i) {
+    operands[i] = buffers[i].data + buffers[i].offset + offsets_[i] + (index * batchStride(i));
+    int64_t rest = row;
+    for (int axis = axes_.size() - 2; axis >= 0; rest /= axes_[axis--].extent) {
+      operands[i] += rest % axes_[axis].extent * axes_[axis].strides[i];
+    }
+  }
+  return operands;
+}
+
+std::pair<int64_t, int64_t> RoutineCall::coreAxis(size_t operand, size_t axis) const {
+  size_t before = 0;
+  for (size_t i = 0; i < operand; ++i) before += routine_.operands[i].core.size();
+  return {coreExtents_[routine_.operands[operand].core[axis]], coreStrides_[static_cast<int>(before + axis)]};
+}
+
 void RoutineCall::launch(const abi::Binding* buffers, char* scratch) const noexcept {
   const int64_t length = axes_.back().extent;
   const int64_t blocksInRow = (length + block_ - 1) / block_;
-  int64_t blocks = blocksInRow;
-  for (int axis = 0; axis + 1 < axes_.size(); ++axis) blocks *= axes_[axis].extent;
+  const int64_t blocks = blocksInRow * batchRows();
   const auto run = [&](int64_t block, int thread) {
     const int64_t first = block % blocksInRow * block_;
-    Pointers operands{};
-    for (size_t i = 0; i < routine_.operands.size(); ++i) {
-      operands[i] =
-          buffers[i].data + buffers[i].offset + offsets_[i] + (first * axes_.back().strides[i]);
-      int64_t rest = block / blocksInRow;
-      for (int axis = axes_.size() - 2; axis >= 0; rest /= axes_[axis--].extent) {
-        operands[i] += rest % axes_[axis].extent * axes_[axis].strides[i];
-      }
-    }
-    runBlock(operands, std::min(block_, length - first),
+    runBlock(operandsAt(buffers, block / blocksInRow, first), std::min(block_, length - first),
              scratch + (scratchBytes() / settings.threads * thread));
   };
   if (routine_.kind == Routine::Kind::Rows && blocks > 1 && work_ >= kParallelWork) {

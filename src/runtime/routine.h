@@ -53,10 +53,20 @@ class RoutineCall {
   /// operand its offset, and the extent and stride of each axis.
   explicit RoutineCall(const int64_t* constants);
 
+  const Routine& routine() const { return routine_; }
   const std::string& name() const { return routine_.name; }
   double work() const { return work_; }
   int64_t scratchBytes() const;
   void launch(const abi::Binding* buffers, char* scratch) const noexcept;
+
+  // The leading axes, taken as rows of calls.
+  using Pointers = std::array<char*, Routine::kMaxOperands>;
+  int64_t batchRows() const;
+  int64_t batchLength() const { return axes_.back().extent; }
+  int64_t batchStride(size_t operand) const { return axes_.back().strides[operand]; }
+  Pointers operandsAt(const abi::Binding* buffers, int64_t row, int64_t index) const;
+  /// The extent and the stride of one of an operand's last axes.
+  std::pair<int64_t, int64_t> coreAxis(size_t operand, size_t axis) const;
 
  private:
   using PerOperand = std::array<int64_t, Routine::kMaxOperands>;
@@ -64,7 +74,6 @@ class RoutineCall {
     int64_t extent;
     PerOperand strides;
   };
-  using Pointers = std::array<char*, Routine::kMaxOperands>;
 
   void mergeAxes();
   void runBlock(Pointers operands, int64_t count, char* scratch) const;

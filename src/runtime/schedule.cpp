@@ -46,8 +46,8 @@ double repeatsFor(double segments, double snapshots) {
 
 }  // namespace
 
-Schedule::Schedule(std::vector<abi::Handle*>& items, std::function<void(abi::Handle*)> release)
-    : items_(items), release_(std::move(release)) {
+Schedule::Schedule(Device* device, std::vector<abi::Handle*>& items, std::function<void(abi::Handle*)> release)
+    : device_(device), items_(items), release_(std::move(release)) {
   items_.resize(kSlots);
 }
 
@@ -136,7 +136,7 @@ Schedule::Answer Schedule::advance() {
 /// back. The first ones are timed to see if these are so cheap. No result depends on what comes of
 /// that.
 bool Schedule::mayPayToReplay(double tapeBytes) {
-  return canReplay() && tapeBytes >= kLargeTapeBytes &&
+  return device_ == nullptr && canReplay() && tapeBytes >= kLargeTapeBytes &&
          8 * std::max(stateBytes(), tapeBytes_) <= kCachedTapeBytes && fits(tapeBytes);
 }
 
@@ -242,7 +242,7 @@ double Schedule::budget() {
   if (budget_ == 0) {
     budget_ = request_.budget > 0
                   ? static_cast<double>(request_.budget)
-                  : std::max(kDefaultShare * (availableMemory() + held_), kLeastDefault);
+                  : std::max(kDefaultShare * ((device_ != nullptr ? device_->availableMemory() : availableMemory()) + held_), kLeastDefault);
   }
   return budget_ / static_cast<double>(request_.shares);
 }

@@ -9,6 +9,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/device.h"
 #include "runtime/host_abi.h"
 
 namespace nf {
@@ -42,7 +43,7 @@ class Schedule {
   };
 
   /// `items` owns a reference to each record, and `release` gives one up.
-  Schedule(std::vector<abi::Handle*>& items, std::function<void(abi::Handle*)> release);
+  Schedule(Device* device, std::vector<abi::Handle*>& items, std::function<void(abi::Handle*)> release);
 
   Answer answer(const Request& request);
   int64_t heldBytes() const { return static_cast<int64_t>(held_); }
@@ -77,6 +78,7 @@ class Schedule {
   bool canReplay() const { return request_.stateBytes >= 0; }
   bool hasSnapshotHere() const;
 
+  Device* device_;
   std::vector<abi::Handle*>& items_;
   std::function<void(abi::Handle*)> release_;
   std::vector<Record> records_;  ///< Of the items after the slots, in order.

@@ -94,15 +94,15 @@ Pool& pool() {
   return instance;
 }
 
-void countLive(size_t bytes) {
+}  // namespace
+
+void Storage::countLive(int64_t bytes) {
   liveBytes += bytes;
   const auto live = static_cast<int64_t>(liveBytes);
   if (live > stats.peakBytes.load(std::memory_order_relaxed)) {
     stats.peakBytes.store(live, std::memory_order_relaxed);
   }
 }
-
-}  // namespace
 
 Storage::Storage(size_t bytes) : bytes_(bytes) {
   const bool pooled = bytes >= kPooledBytes;
@@ -113,12 +113,12 @@ Storage::Storage(size_t bytes) : bytes_(bytes) {
   if (pooled) stagger = (stagger + (11 * kCacheLine)) % kPage;
   const auto address = reinterpret_cast<uintptr_t>(block_);
   data_ = static_cast<char*>(block_) + (pooled ? stagger : roundUp(address, kCacheLine) - address);
-  countLive(bytes);
+  countLive(static_cast<int64_t>(bytes));
 }
 
 Storage::Storage(char* data, size_t bytes, std::unique_ptr<ForeignOwner> owner)
     : data_(data), bytes_(bytes), owner_(std::move(owner)) {
-  countLive(bytes);
+  countLive(static_cast<int64_t>(bytes));
 }
 
 Storage Storage::untouchedZeros(size_t bytes) {
@@ -130,8 +130,9 @@ Storage Storage::untouchedZeros(size_t bytes) {
   return storage;
 }
 
-void Storage::checkAvailable(size_t bytes) {
+void Storage::checkAvailable(size_t bytes, Device* place) {
   if (bytes < kIdleAllowance) return;
+  if (place != nullptr) return place->free(place->allocate(bytes), bytes);
   void* block = pool().take(pooledSize(bytes));
   if (block == nullptr) throw std::bad_alloc();
   pool().give(block, pooledSize(bytes));

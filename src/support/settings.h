@@ -18,6 +18,8 @@ struct Settings {
   std::optional<int> optLevel;  ///< Replaces the two tiers with this one level.
   bool tiles = true;            ///< Across kernels.
   bool verify = false;          ///< Runs the IR verifiers after each pass.
+  /// The path of "libdevice" or of one of CUDA's libraries. Empty if it is not installed.
+  std::string (*findCudaFile)(const char* name) = nullptr;
 };
 
 struct Stats {

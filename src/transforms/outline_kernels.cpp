@@ -17,13 +17,6 @@ namespace {
 using namespace mlir;
 using namespace ir;
 
-std::string nameByContents(KernelOp kernel) {
-  std::string text;
-  llvm::raw_string_ostream stream(text);
-  kernel->print(stream, OpPrintingFlags().assumeVerified().useLocalScope());
-  return "k" + contentHash(text);
-}
-
 class Outliner {
  public:
   explicit Outliner(Block& block)
@@ -92,7 +85,7 @@ class Outliner {
         analysis_, writes, [&](Value buffer) { return lastGroup_.lookup_or(buffer, -1) == group; });
     if (program.outputs.empty()) return;
     WrittenKernel written = writeKernel(builder_.getContext(), analysis_, program);
-    const std::string name = nameByContents(*written.kernel);
+    const std::string name = "k" + contentHash(written.kernel->text());
     if (module_.lookupSymbol(name) == nullptr) {
       written.kernel->setSymName(name);
       module_.push_back(written.kernel.release());

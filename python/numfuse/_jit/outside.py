@@ -367,7 +367,7 @@ class Outside:
         example = place.example
         view = _core.to_numpy(example) if type(example) is _core.ndarray else example
         array = self._state.program.input_array(
-            place.index, view, place.path in self._state.hints.overlapping
+            place.index, view, place.path in self._state.hints.overlapping, example
         )
         if array is None:
             return self._opaque(place)

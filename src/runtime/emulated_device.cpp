@@ -1,0 +1,44 @@
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/available_memory.h"
+#include "runtime/block_abi.h"
+#include "runtime/device.h"
+#include "runtime/thread_pool.h"
+
+namespace nf {
+namespace {
+
+constexpr int64_t kBlocksInTask = 32;
+
+class EmulatedDevice final : public Device {
+ public:
+  std::string_view name() const override { return "cuda-emulated"; }
+  std::string processor() const override { return {}; }
+  DeviceCode load(const std::string&, std::span<const std::string>) override {
+    throw DeviceError("the emulated device runs code for the host");
+  }
+
+  char* allocate(size_t bytes) override { return static_cast<char*>(operator new(bytes)); }
+  void free(char* data, size_t) noexcept override { operator delete(data); }
+  double availableMemory() override { return nf::availableMemory(); }
+  void upload(char* to, const char* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+  void download(char* to, const char* from, size_t bytes) override { std::memcpy(to, from, bytes); }
+
+  using Device::launch;
+  void launch(void* entry, int64_t blocks, std::span<const int64_t> words) override {
+    parallelFor((blocks + kBlocksInTask - 1) / kBlocksInTask, [&](int64_t task, int) {
+      const int64_t end = std::min((task + 1) * kBlocksInTask, blocks);
+      for (int64_t block = task * kBlocksInTask; block < end; ++block) {
+        reinterpret_cast<abi::EmulatedEntry>(entry)(words.data(), &block);
+      }
+    });
+  }
+  void synchronize() override {}
+};
+
+}  // namespace
+
+std::unique_ptr<Device> openEmulatedDevice() { return std::make_unique<EmulatedDevice>(); }
+
+}  // namespace nf
