@@ -19,6 +19,8 @@ using abi::kBlockThreads;
 
 /// A lane adds this many terms plainly before the result goes into a compensated sum.
 constexpr int64_t kTermsInStrip = 16;
+/// The last additions round most, so the second entry compensates those of this many lanes.
+constexpr int64_t kCompensatedLanes = 16;
 
 /// One of a kernel's two entries, while it is being written.
 class EntryWriter {
@@ -166,24 +168,29 @@ class EntryWriter {
       };
       states_.store(shared, thread, reduceLane(chunk * length + laneOf(thread), end, lanes, add));
     });
+    const int64_t lastLanes = isSecond ? kCompensatedLanes : 1;
+    const Num pitch = lanesAreAdjacent ? bits.constant(1) : width;
     whileLoop(
-        {lanes >> 1}, [](const Nums& state) { return state[0] > 0; },
+        {lanes >> 1}, [&](const Nums& state) { return state[0] >= lastLanes; },
         [&](const Nums& state) {
           const Num& half = state[0];
           block_.barrier();
           block_.eachThread([&](const Num& thread) {
             when(laneOf(thread) < half, Expect::Nothing, [&] {
               const Nums own = states_.load(shared, thread, 1);
-              const Num other = thread + (lanesAreAdjacent ? half : half * width);
+              const Num other = thread + half * pitch;
               states_.store(shared, thread, states_.merge(own, states_.load(shared, other, 1)));
             });
           });
           return Nums{half >> 1};
         });
+    if (isSecond) block_.barrier();
     block_.eachThread([&](const Num& thread) {
       const Num point = pointOf(thread);
       when(laneOf(thread) == 0 & point < kept_, Expect::Nothing, [&] {
-        const Nums states = states_.load(shared, thread, 1);
+        const Nums states = states_.finishTotals(forLoop(
+            bits.constant(1), minimum(lanes, bits.constant(lastLanes)), 1, ReductionStates::startTotals(states_.load(shared, thread, 1)),
+            [&](const Num& lane, const Nums& totals) { return states_.addToTotals(totals, states_.load(shared, thread + lane * pitch, 1)); }));
         branch(
             chunks == 1, [&] { return storeResults(point, states), Nums{}; },
             [&] { return states_.store(scratch, placeOf(point, chunk), states), Nums{}; });

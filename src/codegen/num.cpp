@@ -64,6 +64,13 @@ Num doubleToHalf(const Num& a) {
   return odd.as(DType::Float32).to(DType::Float16);
 }
 
+/// LLVM may otherwise join two roundings of a scalar into one, which needs a library that is not there.
+Num fenced(const Num& a) {
+  OpBuilder& builder = a.builder();
+  return {builder, a.dtype(), LLVM::CallIntrinsicOp::create(builder, builder.getUnknownLoc(), a.value().getType(),
+                                     builder.getStringAttr("llvm.arithmetic.fence"), a.value()).getResult(0)};
+}
+
 /// LLVM leaves values out of range undefined. They become the most negative integer of the
 /// conversion that C compilers use on x86-64, so the result is NumPy's there.
 Num floatToInteger(const Num& a, DType target) {
@@ -209,7 +216,7 @@ Num Num::to(DType target) const {
     if (isInteger(target)) return floatToInteger(*this, target);
     if (widens) return convert<LLVM::FPExtOp>(*this, target);
     if (bytesOf(dtype_) == 4 * bytesOf(target)) return doubleToHalf(*this);
-    return convert<LLVM::FPTruncOp>(*this, target);
+    return convert<LLVM::FPTruncOp>(target == DType::Float16 && lanes() == 1 ? fenced(*this) : *this, target);
   }
   if (target == DType::Float16) return to(DType::Float32).to(target);
   if (isFloat(target)) {

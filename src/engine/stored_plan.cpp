@@ -120,6 +120,7 @@ void visitFields(auto& stored, auto one, auto length) {
     one(kernel.shape.across);
     one(kernel.shape.rank);
     one(kernel.shape.reducedLoops);
+    one(kernel.shape.partsOfRow);
     items(kernel.text);
     items(kernel.uses);
   }

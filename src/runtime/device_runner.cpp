@@ -27,7 +27,9 @@ abi::BlockHeader cut(const KernelShape& shape, int64_t kept, int64_t reduced, bo
   abi::BlockHeader header{kept, reduced, 0, 1, std::max<int64_t>(reduced, 1)};
   if (shape.ordered || shape.nest == Nest::Map) return header;
   const int64_t most = shape.nest == Nest::Columns ? kMostLanesInColumn : abi::kBlockThreads;
-  const int64_t lanes = std::clamp<int64_t>(reduced / (mayChunk ? kLeastTermsInLane : 2), 1, most);
+  // A short row is added as it would be if its length were a constant, and the sum unrolled.
+  const int64_t least = shape.nest == Nest::Rows && reduced > 2 ? shape.partsOfRow : 1;
+  const int64_t lanes = std::clamp(reduced / kLeastTermsInLane, least, most);
   header.laneBits = std::bit_width<uint64_t>(lanes) - 1;
   if (mayChunk && reduced > most * kTermsInLane) {
     header.chunkLength = most * std::max(kTermsInLane, ceilDivide(reduced, most * kMostChunks));

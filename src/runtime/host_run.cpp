@@ -8,6 +8,7 @@
 
 #include "runtime/launch.h"
 #include "runtime/routine.h"
+#include "support/extent.h"
 #include "support/profile.h"
 #include "support/settings.h"
 
@@ -151,6 +152,7 @@ void HostRun::offerDevice() {
   allocate = [](abi::Host* host, int64_t bytes) {
     abi::Handle* handle = nullptr;
     attempt(host, [&](HostRun& run) {
+      if (bytes >= Extent::kLimit) throw std::bad_alloc();
       Held& held = run.hold(nullptr, bytes);
       held.storage = Storage::unplaced(bytes);
       held.memory = &held.storage;

@@ -24,6 +24,7 @@ struct KernelShape {
   bool across = false;     ///< As in `nf.kernel`.
   int32_t rank = 0;
   int32_t reducedLoops = 0;
+  int32_t partsOfRow = 1;  ///< If the order of its terms matters.
 };
 
 inline bool isReduced(Nest nest, int rank, int reducedLoops, int loop) {
