@@ -99,9 +99,18 @@ def test_matrix_products_in_every_layout(device, dtype):
 
     def products(a):
         stack = a.reshape(2, 3, 30, 30)
-        return a @ a.T, a.T @ a, a[:9, ::2] @ a[:45], a[0] @ a.T, stack @ stack[0, 0].T, stack[::-1] @ stack
+        return (
+            a @ a.T,
+            a.T @ a,
+            a[:9, ::2] @ a[:45],
+            a[0] @ a.T,
+            stack @ stack[0, 0].T,
+            stack[::-1] @ stack,
+        )
 
-    for own, wanted in zip(products(numfuse.asarray(values, device=device)), products(values), strict=True):
+    for own, wanted in zip(
+        products(numfuse.asarray(values, device=device)), products(values), strict=True
+    ):
         np.testing.assert_allclose(own, wanted, 0, 3000 * np.finfo(dtype).eps)
 
 

@@ -39,7 +39,11 @@ def dlpack(array: Any, /, *, stream: Any = None, dl_device: Any = None, **option
 
 @composes(numpy.from_dlpack)
 def _from_dlpack(x: Any, /, *, copy: bool | None = None) -> Any:
-    if _core.is_staging() or not hasattr(x, "__dlpack_device__") or x.__dlpack_device__()[0] != _GPU:
+    if (
+        _core.is_staging()
+        or not hasattr(x, "__dlpack_device__")
+        or x.__dlpack_device__()[0] != _GPU
+    ):
         return NotImplemented
     if type(x) is _core.ndarray:
         array = x[...]

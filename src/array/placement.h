@@ -17,7 +17,8 @@ class Placement {
   }
 
   /// Without a device it changes nothing.
-  explicit Placement(std::optional<Device*> device) : isSet_(device.has_value()), device_(device.value_or(nullptr)) {
+  explicit Placement(std::optional<Device*> device)
+      : isSet_(device.has_value()), device_(device.value_or(nullptr)) {
     if (isSet_) outer_ = std::exchange(innermost_, this);
   }
   Placement(const Placement&) = delete;

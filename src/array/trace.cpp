@@ -105,7 +105,8 @@ void Trace::record(const Action& action, const Array& destination, std::span<con
 /// two that wrap the same memory are not.
 void Trace::protectFromSharing(Operand& operand, const Buffer& destination) {
   Buffer& source = *operand.view.buffer;
-  const bool isSmall = source.storage.bytes() <= kSnapshotBytes && !destination.isShared() && source.isSeenOnHost();
+  const bool isSmall =
+      source.storage.bytes() <= kSnapshotBytes && !destination.isShared() && source.isSeenOnHost();
   const bool aliases = &source != &destination && intersect(source.storage, destination.storage);
   if (!isSmall && !aliases) {
     urgent_ = true;
@@ -114,7 +115,8 @@ void Trace::protectFromSharing(Operand& operand, const Buffer& destination) {
   BufferRef copy = BufferRef::make();
   copy->layout = source.layout;
   copy->storage = Storage(source.storage.bytes());
-  std::memcpy(copy->storage.data(), source.storage.at(nullptr, Access::Read), source.storage.bytes());
+  std::memcpy(copy->storage.data(), source.storage.at(nullptr, Access::Read),
+              source.storage.bytes());
   operand.view.buffer = std::move(copy);
 }
 
@@ -146,7 +148,8 @@ Storage& Trace::storageForReading(const Array& array) {
   if (buffer.hasPendingWrite) flush(&buffer, false);
   if (!buffer.storage) {
     const Layout& layout = buffer.layout;
-    buffer.storage = Storage::unplaced((product(layout.extents) * bytesOf(layout.dtype)).constant());
+    buffer.storage =
+        Storage::unplaced((product(layout.extents) * bytesOf(layout.dtype)).constant());
     buffer.storage.at(buffer.device, Access::Reserve);
   }
   return buffer.storage;

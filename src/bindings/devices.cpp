@@ -27,7 +27,8 @@ void findDevice(std::span<PyObject* const> values, int depth, std::optional<Devi
     if (const ArrayObject* own = asArrayObject(value)) {
       found = commonDevice(found, own->array.buffer().device);
     } else if (depth < kDeepest && (PyTuple_CheckExact(value) || PyList_CheckExact(value))) {
-      findDevice(std::span(PySequence_Fast_ITEMS(value), PySequence_Fast_GET_SIZE(value)), depth + 1, found);
+      findDevice(std::span(PySequence_Fast_ITEMS(value), PySequence_Fast_GET_SIZE(value)),
+                 depth + 1, found);
     }
   }
 }
@@ -59,7 +60,13 @@ nb::ndarray<> toTensor(nb::handle object) {
     exposed->buffer().storage.conceal();
   });
   device.synchronize();
-  return {data, shape.size(), shape.data(), owner, strides.data(), tensorTypeOf(array.dtype()), nb::device::cuda::value};
+  return {data,
+          shape.size(),
+          shape.data(),
+          owner,
+          strides.data(),
+          tensorTypeOf(array.dtype()),
+          nb::device::cuda::value};
 }
 
 nb::object fromTensor(const nb::ndarray<nb::ro>& tensor, bool isWritable) {
@@ -76,10 +83,12 @@ nb::object fromTensor(const nb::ndarray<nb::ro>& tensor, bool isWritable) {
     shape.push_back(static_cast<int64_t>(tensor.shape(axis)));
     strides.push_back(tensor.stride(axis) * bytesOf(*dtype));
   }
-  const NumpyLayout layout = NumpyLayout::of(*dtype, shape, strides, static_cast<char*>(const_cast<void*>(tensor.data())), isWritable);
+  const NumpyLayout layout = NumpyLayout::of(
+      *dtype, shape, strides, static_cast<char*>(const_cast<void*>(tensor.data())), isWritable);
   Device* device = deviceNamed(nb::str("cuda"));
   const Placement placement(device);
-  Storage storage = Storage::onDevice(*device, layout.lowest, layout.end - layout.lowest, std::make_shared<nb::ndarray<nb::ro>>(tensor));
+  Storage storage = Storage::onDevice(*device, layout.lowest, layout.end - layout.lowest,
+                                      std::make_shared<nb::ndarray<nb::ro>>(tensor));
   return wrap(Array::adopt(std::move(storage), layout.from(layout.lowest), isWritable));
 }
 
@@ -87,15 +96,18 @@ nb::object fromTensor(const nb::ndarray<nb::ro>& tensor, bool isWritable) {
 
 Device* deviceNamed(nb::handle name) {
   std::string text;
-  const std::optional<Device*> device = nb::try_cast(name, text) ? Device::named(text) : std::nullopt;
+  const std::optional<Device*> device =
+      nb::try_cast(name, text) ? Device::named(text) : std::nullopt;
   if (device) return *device;
-  raiseValueError(R"(the device must be "cpu", "cuda" or "cuda-emulated", not )" + std::string(nb::repr(name).c_str()));
+  raiseValueError(R"(the device must be "cpu", "cuda" or "cuda-emulated", not )" +
+                  std::string(nb::repr(name).c_str()));
 }
 
 Device* commonDevice(std::optional<Device*> first, Device* second) {
   if (!first || *first == second) return second;
-  raiseValueError("the arrays are on different devices, \"" + std::string(Device::nameOf(*first)) + "\" and \"" +
-                  std::string(Device::nameOf(second)) + "\"; move one with to_device");
+  raiseValueError("the arrays are on different devices, \"" + std::string(Device::nameOf(*first)) +
+                  "\" and \"" + std::string(Device::nameOf(second)) +
+                  "\"; move one with to_device");
 }
 
 std::optional<Device*> findDeviceAmong(std::span<PyObject* const> values) {
@@ -108,23 +120,31 @@ nb::object movedTo(Device* device, nb::handle value) {
   const ArrayObject* own = asArrayObject(value);
   if (own == nullptr) return nb::borrow(value);
   const Array& array = own->array;
-  if (array.buffer().device == device && (device == nullptr || !array.buffer().storage.isShared())) return nb::borrow(value);
+  if (array.buffer().device == device && (device == nullptr || !array.buffer().storage.isShared()))
+    return nb::borrow(value);
   const Placement placement(device);
-  return wrap(operation([&] { return create(array.dtype(), array.shape(), copyOrder(array, 'K'), Input(array)); }));
+  return wrap(operation(
+      [&] { return create(array.dtype(), array.shape(), copyOrder(array, 'K'), Input(array)); }));
 }
 
 void addDeviceFunctions(nb::module_& module) {
   module.def("use_device", [](nb::handle name, nb::callable findFile) {
     static PyObject* finder = nullptr;
     finder = findFile.release().ptr();
-    settings.findCudaFile = [](const char* file) { return nb::cast<std::string>(nb::handle(finder)(file)); };
+    settings.findCudaFile = [](const char* file) {
+      return nb::cast<std::string>(nb::handle(finder)(file));
+    };
     Placement::usual = deviceNamed(name);
   });
-  module.def("device_of", [](nb::handle array) { return Device::nameOf(arrayOf(array.ptr()).buffer().device); });
-  module.def("to_device", [](nb::handle array, nb::handle name) {
-    if (Stager::active() != nullptr) unsupported("it has no compiled form");
-    return movedTo(deviceNamed(name), array);
-  }, nb::arg(), nb::arg().none());
+  module.def("device_of",
+             [](nb::handle array) { return Device::nameOf(arrayOf(array.ptr()).buffer().device); });
+  module.def(
+      "to_device",
+      [](nb::handle array, nb::handle name) {
+        if (Stager::active() != nullptr) unsupported("it has no compiled form");
+        return movedTo(deviceNamed(name), array);
+      },
+      nb::arg(), nb::arg().none());
   module.def("to_tensor", toTensor);
   module.def("from_tensor", fromTensor);
 }

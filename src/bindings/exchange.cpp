@@ -76,7 +76,8 @@ class Lease {
 
 void settleQuietly(Buffer& buffer) noexcept {
   const nb::error_scope pending;
-  if (!nb::steal(guarded([&] { return buffer.settle(), nb::none(); })).is_valid()) PyErr_WriteUnraisable(nullptr);
+  if (!nb::steal(guarded([&] { return buffer.settle(), nb::none(); })).is_valid())
+    PyErr_WriteUnraisable(nullptr);
 }
 
 void loadNumpyDTypes() {
@@ -121,10 +122,12 @@ std::optional<NumpyLayout> layoutOf(nb::handle object) {
     shape.push_back(extent);
     strides.push_back(stride);
   }
-  return NumpyLayout::of(*dtype, shape, strides, PyArray_BYTES(array), PyArray_ISWRITEABLE(array) != 0);
+  return NumpyLayout::of(*dtype, shape, strides, PyArray_BYTES(array),
+                         PyArray_ISWRITEABLE(array) != 0);
 }
 
-NumpyLayout NumpyLayout::of(DType dtype, const Shape& shape, const Shape& strides, char* first, bool writable) {
+NumpyLayout NumpyLayout::of(DType dtype, const Shape& shape, const Shape& strides, char* first,
+                            bool writable) {
   NumpyLayout layout{dtype, shape, strides, first, first, first + bytesOf(dtype), writable};
   for (int axis = 0; axis < shape.size(); ++axis) {
     const int64_t stride = strides[axis].constant();
@@ -180,7 +183,8 @@ nb::object elementOf(const Array& array, int64_t offset) {
   const DType dtype = array.dtype();
   std::array<int64_t, 2> words{};
   char* element = reinterpret_cast<char*>(words.data());
-  trace().storageForReading(array).readElement(array.view().offset().constant() + offset, bytesOf(dtype), element);
+  trace().storageForReading(array).readElement(array.view().offset().constant() + offset,
+                                               bytesOf(dtype), element);
   if (dtype != DType::Float64)
     return checked(PyArray_Scalar(element, descriptorOf(dtype), nullptr));
   nb::object number = checked(PyArrayScalar_New(Double));
@@ -207,7 +211,8 @@ std::optional<Array> fromNumpy(nb::handle object) {
       leased && layout->lowest != layout->end) {
     if (std::optional<Array> view = fromNumpyWithin(object, *leased)) return view;
   }
-  return Array::adopt(borrowMemory(object, layout->lowest, layout->end), layout->from(layout->lowest), layout->writable);
+  return Array::adopt(borrowMemory(object, layout->lowest, layout->end),
+                      layout->from(layout->lowest), layout->writable);
 }
 
 std::optional<Array> fromNumpyWithin(nb::handle object, const Array& owner) {

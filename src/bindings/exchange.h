@@ -23,7 +23,8 @@ struct NumpyLayout {
   char* end;
   bool writable;
 
-  static NumpyLayout of(DType dtype, const Shape& shape, const Shape& strides, char* first, bool writable);
+  static NumpyLayout of(DType dtype, const Shape& shape, const Shape& strides, char* first,
+                        bool writable);
   Strided from(const char* origin) const {
     return Strided::of(dtype, first - origin, shape, strides);
   }

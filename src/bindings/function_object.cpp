@@ -127,7 +127,8 @@ nb::object callOnDevice(PyObject* self, const CallArguments& arguments, size_t p
   nb::del(names[position]);
   const Placement placement(device);
   const nb::tuple others(names);
-  return movedTo(device, checked(call(self, values.data(), arguments.positional, others.empty() ? nullptr : others.ptr())));
+  return movedTo(device, checked(call(self, values.data(), arguments.positional,
+                                      others.empty() ? nullptr : others.ptr())));
 }
 
 PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* keywords) {

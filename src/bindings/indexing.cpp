@@ -41,7 +41,8 @@ PyObject* getItem(PyObject* self, PyObject* key) {
     Array view = subscript(array, index.entries());
     return index.namesElementOf(array) ? toNumpyScalar(view) : wrap(std::move(view), self);
   };
-  return compiledOr(std::array{self, key}, compiled, [&] { return callNumpyMethod("__getitem__", {self, key}); });
+  return compiledOr(std::array{self, key}, compiled,
+                    [&] { return callNumpyMethod("__getitem__", {self, key}); });
 }
 
 /// Between overlapping rows of different strides NumPy makes no copy, and so may read elements
@@ -109,8 +110,9 @@ int setItem(PyObject* self, PyObject* key, PyObject* value) {
     if (value != nullptr && array.isWritable() && scalarOf(value)) {
       if (const std::optional<int64_t> offset = elementNamedBy(array, key)) {
         const Scalar stored = storedAs(value, array.dtype());
-        trace().storageForWriting(array).writeElement(array.view().offset().constant() + *offset, bytesOf(stored.dtype),
-                    reinterpret_cast<const char*>(stored.words.data()));
+        trace().storageForWriting(array).writeElement(
+            array.view().offset().constant() + *offset, bytesOf(stored.dtype),
+            reinterpret_cast<const char*>(stored.words.data()));
         return nb::none();
       }
     }

@@ -120,7 +120,11 @@ void defineModule(nb::module_& module) {
              nb::arg("cache_directory"), nb::arg("dump_directory"), nb::arg("passes"),
              nb::arg("opt_level").none(), nb::arg("tiles"), nb::arg("verify"));
   module.def(
-      "sync", [] { trace().sync(); Device::synchronizeAll(); },
+      "sync",
+      [] {
+        trace().sync();
+        Device::synchronizeAll();
+      },
       "Finish all recorded work whose results are still reachable. Only timing needs this.");
   module.def("stats", currentStats, "Return the running totals of this process.");
   module.def("wait_until_idle", [] { trace().waitUntilIdle(); });

@@ -52,20 +52,23 @@ nb::object callOperator(Elementwise op, PyObject* a, PyObject* b, nb::handle out
 
 template <Elementwise Op, Name Method>
 PyObject* unary(PyObject* a) {
-  return compiledOr(std::array{a}, [&] { return callElementwise(Op, std::array{a}); },
-                    [&] { return callNumpyMethod(dunder("", Method.letters).c_str(), {a}); });
+  return compiledOr(
+      std::array{a}, [&] { return callElementwise(Op, std::array{a}); },
+      [&] { return callNumpyMethod(dunder("", Method.letters).c_str(), {a}); });
 }
 
 template <Elementwise Op, Name Method>
 PyObject* binary(PyObject* a, PyObject* b) {
-  return compiledOr(std::array{a, b}, [&] { return callOperator(Op, a, b, {}); },
-                    [&] { return binaryInNumpy(Method.letters, a, b); });
+  return compiledOr(
+      std::array{a, b}, [&] { return callOperator(Op, a, b, {}); },
+      [&] { return binaryInNumpy(Method.letters, a, b); });
 }
 
 template <Elementwise Op, Name Method>
 PyObject* inPlace(PyObject* a, PyObject* b) {
-  return compiledOr(std::array{a, b}, [&] { return callOperator(Op, a, b, a); },
-                    [&] { return callNumpyMethod(dunder("i", Method.letters).c_str(), {a, b}); });
+  return compiledOr(
+      std::array{a, b}, [&] { return callOperator(Op, a, b, a); },
+      [&] { return callNumpyMethod(dunder("i", Method.letters).c_str(), {a, b}); });
 }
 
 template <binaryfunc Power>
@@ -74,8 +77,9 @@ PyObject* withoutModulus(PyObject* a, PyObject* b, PyObject* modulus) {
 }
 
 PyObject* matrixProduct(PyObject* a, PyObject* b) {
-  return compiledOr(std::array{a, b}, [&] { return callMatmul(a, b); },
-                    [&] { return binaryInNumpy("matmul", a, b); });
+  return compiledOr(
+      std::array{a, b}, [&] { return callMatmul(a, b); },
+      [&] { return binaryInNumpy("matmul", a, b); });
 }
 
 PyObject* compare(PyObject* a, PyObject* b, int relation) {

@@ -58,7 +58,8 @@ struct Attached {
 
 class Run final : HostRun {
  public:
-  explicit Run(const Program& program) : HostRun(program.wordCount, program.device), program_(program) {}
+  explicit Run(const Program& program)
+      : HostRun(program.wordCount, program.device), program_(program) {}
 
   /// Gives false unless everything is as the program expects.
   bool bind(std::span<const nb::handle> arguments) {
@@ -128,7 +129,9 @@ class Run final : HostRun {
 
   // On a device
 
-  static Attached& attachedTo(const Held& held) { return *static_cast<Attached*>(held.attachment.get()); }
+  static Attached& attachedTo(const Held& held) {
+    return *static_cast<Attached*>(held.attachment.get());
+  }
 
   /// Its services allocate and compile, which a plan in another thread may be doing too.
   void waitForDevice() const {
@@ -160,7 +163,8 @@ class Run final : HostRun {
       if (!span.mayOverlap) {
         lend(held, span.first, span.end);
       } else if (joined != nullptr && joined->data == held.data && joined->bytes == held.bytes) {
-        std::tie(held.memory, held.origin, attachedTo(held).pin) = std::tie(joined->memory, joined->origin, attachedTo(*joined).pin);
+        std::tie(held.memory, held.origin, attachedTo(held).pin) =
+            std::tie(joined->memory, joined->origin, attachedTo(*joined).pin);
       } else {
         lend(held, held.data, held.data + held.bytes);
         joined = &held;
@@ -177,9 +181,15 @@ class Run final : HostRun {
   std::optional<NumpyLayout> holdOnDevice(nb::handle object, const Array& array, abi::Word& word) {
     char* origin = trace().storageForWriting(array).address();
     const Strided elements = array.view().strided();
-    const auto layout = NumpyLayout::of(array.dtype(), elements.shape, elements.strides, origin + elements.offset.constant(), array.isWritable());
+    const auto layout = NumpyLayout::of(array.dtype(), elements.shape, elements.strides,
+                                        origin + elements.offset.constant(), array.isWritable());
     Held& held = hold(layout.first, layout.end - layout.first);
-    held.attachment = std::make_shared<Attached>(Attached{{}, nb::borrow(object), nb::borrow(object), {layout.dtype, 0, layout.shape, layout.strides}, layout.writable});
+    held.attachment =
+        std::make_shared<Attached>(Attached{{},
+                                            nb::borrow(object),
+                                            nb::borrow(object),
+                                            {layout.dtype, 0, layout.shape, layout.strides},
+                                            layout.writable});
     pin(held, array);
     held.origin = origin;
     word.handle = &held;
@@ -190,9 +200,11 @@ class Run final : HostRun {
   void publish(Held& held, const Strided& elements) {
     if (!held.storage) held.storage.at(device(), Access::Reserve);
     held.attachment = std::make_shared<Attached>();
-    const bool isWhole = elements.isDense() && elements.offset == 0 && product(elements.shape) * bytesOf(elements.dtype) == held.bytes;
+    const bool isWhole = elements.isDense() && elements.offset == 0 &&
+                         product(elements.shape) * bytesOf(elements.dtype) == held.bytes;
     const Placement placement(givesNumfuse_ ? device() : nullptr);
-    pin(held, isWhole ? nf::Array::adopt(std::move(held.storage), elements, true) : bytesIn(std::move(held.storage)));
+    pin(held, isWhole ? nf::Array::adopt(std::move(held.storage), elements, true)
+                      : bytesIn(std::move(held.storage)));
   }
 
   nb::handle parentOf(const Read& read) const {
@@ -225,7 +237,8 @@ class Run final : HostRun {
   /// Holds the memory of an array of either library.
   std::optional<NumpyLayout> holdArray(nb::handle object, abi::Word& word) {
     const ArrayObject* own = asArrayObject(object);
-    if (own != nullptr && device() != nullptr && !own->array.buffer().isSeenOnHost()) return holdOnDevice(object, own->array, word);
+    if (own != nullptr && device() != nullptr && !own->array.buffer().isSeenOnHost())
+      return holdOnDevice(object, own->array, word);
     nb::object view = own != nullptr ? toNumpy(own->array) : nb::borrow(object);
     const std::optional<NumpyLayout> layout = layoutOf(view);
     if (!layout) return layout;
@@ -305,7 +318,8 @@ class Run final : HostRun {
     if (handle == &nothing) return nb::none();
     Held& held = *static_cast<Held*>(handle);
     const auto inBuffer = [&] {
-      return Strided::of(form.dtype, held.data - held.origin + offset, elements.shape, elements.strides);
+      return Strided::of(form.dtype, held.data - held.origin + offset, elements.shape,
+                         elements.strides);
     };
     if (!held.attachment && device() != nullptr) {
       publish(held, inBuffer());
@@ -315,9 +329,13 @@ class Run final : HostRun {
       held.attachment = attached;
     }
     Attached& attached = attachedTo(held);
-    const auto onDevice = [&] { return nf::Array::in(BufferRef::to(attached.pin->buffer()), inBuffer(), form.writable); };
+    const auto onDevice = [&] {
+      return nf::Array::in(BufferRef::to(attached.pin->buffer()), inBuffer(), form.writable);
+    };
     const auto forNumpy = [&] {
-      return attached.owner.is_valid() ? numpyView(attached.owner, held.data + offset, elements, form.writable) : toNumpy(onDevice());
+      return attached.owner.is_valid()
+                 ? numpyView(attached.owner, held.data + offset, elements, form.writable)
+                 : toNumpy(onDevice());
     };
     if (form.isNumpys) return forNumpy();
     if (!form.isNewView && attached.latest.is_valid() &&
@@ -367,7 +385,8 @@ class Run final : HostRun {
     }
     const std::optional<NumpyLayout> layout = holdArray(object, *word++);
     if (!layout || layout->dtype != form.dtype || layout->shape.size() != form.rank) return false;
-    if (Held& held = *static_cast<Held*>(word[-1].handle); device() != nullptr && held.memory == nullptr) {
+    if (Held& held = *static_cast<Held*>(word[-1].handle);
+        device() != nullptr && held.memory == nullptr) {
       lend(held, layout->lowest, layout->end);
     }
     word++->scalar = {0};
@@ -383,8 +402,8 @@ class Run final : HostRun {
     for (const Form& form : site.inputs) arguments.push_back(box(form, word));
     static_assert(sizeof(nb::object) == sizeof(PyObject*));
     nb::object result = checked(PyObject_Vectorcall(site.function.ptr(),
-                                       reinterpret_cast<PyObject**>(arguments.data()),
-                                       arguments.size(), nullptr));
+                                                    reinterpret_cast<PyObject**>(arguments.data()),
+                                                    arguments.size(), nullptr));
     waitForDevice();
     return result;
   }

@@ -92,7 +92,8 @@ class Staging {
   nb::object inputArray(int32_t index, nb::handle example, bool mayOverlap, nb::handle original) {
     const std::optional<NumpyLayout> layout = layoutOf(example);
     if (!layout) return nb::none();
-    if (const ArrayObject* own = asArrayObject(original)) device_ = commonDevice(device_, own->array.buffer().device);
+    if (const ArrayObject* own = asArrayObject(original))
+      device_ = commonDevice(device_, own->array.buffer().device);
     Read& read = program_.reads.at(index);
     const ArrayForm form = ArrayForm::of(*layout);
     read.expect = Read::Expect::Array;
@@ -292,7 +293,8 @@ class Staging {
     program_.device = device_.value_or(Placement::usual);
     if (compiles) {
       trace().waitUntilIdle();
-      program_.code = engine::compileProgram(builder().finish(), fastMath, program_.device != nullptr);
+      program_.code =
+          engine::compileProgram(builder().finish(), fastMath, program_.device != nullptr);
     }
     return std::move(program_);
   }
@@ -300,7 +302,8 @@ class Staging {
   std::vector<engine::Remark> explain() {
     trace().waitUntilIdle();
     builder().noteExamples();
-    return engine::explainProgram(builder().finish(), device_.value_or(Placement::usual) != nullptr);
+    return engine::explainProgram(builder().finish(),
+                                  device_.value_or(Placement::usual) != nullptr);
   }
 
   nb::object staged(DType dtype, bool weak, ValueId id) {

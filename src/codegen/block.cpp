@@ -14,7 +14,8 @@ constexpr unsigned kSharedSpace = 3;
 
 }  // namespace
 
-BlockFunction::BlockFunction(OpBuilder& builder, const std::string& name, int64_t wordCount, bool isEmulated)
+BlockFunction::BlockFunction(OpBuilder& builder, const std::string& name, int64_t wordCount,
+                             bool isEmulated)
     : builder_(builder), name_(name), isEmulated_(isEmulated) {
   Block& entry = addFunction(builder, name, isEmulated ? 2 : 1);
   words_ = {builder, entry.getArgument(0)};
@@ -27,14 +28,15 @@ BlockFunction::BlockFunction(OpBuilder& builder, const std::string& name, int64_
   function.setArgAttr(0, LLVM::LLVMDialect::getByValAttrName(),
                       TypeAttr::get(LLVM::LLVMArrayType::get(builder.getI64Type(), wordCount)));
   function.setArgAttr(0, LLVM::LLVMDialect::getAlignAttrName(), builder.getI64IntegerAttr(8));
-  function.setPassthroughAttr(
-      builder.getArrayAttr(builder.getStrArrayAttr({"nvvm.maxntid", std::to_string(abi::kBlockThreads)})));
+  function.setPassthroughAttr(builder.getArrayAttr(
+      builder.getStrArrayAttr({"nvvm.maxntid", std::to_string(abi::kBlockThreads)})));
   number_ = specialRegister("ctaid.x");
 }
 
 Num BlockFunction::specialRegister(StringRef name) {
-  auto call = LLVM::CallIntrinsicOp::create(builder_, builder_.getUnknownLoc(), builder_.getI32Type(),
-                                            builder_.getStringAttr("llvm.nvvm.read.ptx.sreg." + name), ValueRange());
+  auto call = LLVM::CallIntrinsicOp::create(
+      builder_, builder_.getUnknownLoc(), builder_.getI32Type(),
+      builder_.getStringAttr("llvm.nvvm.read.ptx.sreg." + name), ValueRange());
   return Num(builder_, DType::UInt32, call.getResult(0)).to(DType::Int64);
 }
 
@@ -42,11 +44,12 @@ Pointer BlockFunction::sharedBytes(int64_t bytes) {
   if (isEmulated_) return Pointer::onStack(builder_, bytes);
   const Location location = builder_.getUnknownLoc();
   OpBuilder outside(builder_.getBlock()->getParentOp());
-  const auto global =
-      LLVM::GlobalOp::create(outside, location, LLVM::LLVMArrayType::get(builder_.getI8Type(), bytes), false,
-                             LLVM::Linkage::Internal, name_ + "_shared", Attribute(), 16, kSharedSpace);
-  return {builder_, LLVM::AddrSpaceCastOp::create(builder_, location, builder_.getType<LLVM::LLVMPointerType>(),
-                                                  LLVM::AddressOfOp::create(builder_, location, global).getResult())};
+  const auto global = LLVM::GlobalOp::create(
+      outside, location, LLVM::LLVMArrayType::get(builder_.getI8Type(), bytes), false,
+      LLVM::Linkage::Internal, name_ + "_shared", Attribute(), 16, kSharedSpace);
+  return {builder_, LLVM::AddrSpaceCastOp::create(
+                        builder_, location, builder_.getType<LLVM::LLVMPointerType>(),
+                        LLVM::AddressOfOp::create(builder_, location, global).getResult())};
 }
 
 void BlockFunction::eachThread(function_ref<void(const Num&)> body) {
@@ -62,6 +65,8 @@ void BlockFunction::barrier() {
                                 Num::integer(builder_, 0, DType::Int32).value());
 }
 
-void BlockFunction::finish() { LLVM::ReturnOp::create(builder_, builder_.getUnknownLoc(), ValueRange()); }
+void BlockFunction::finish() {
+  LLVM::ReturnOp::create(builder_, builder_.getUnknownLoc(), ValueRange());
+}
 
 }  // namespace nf::codegen

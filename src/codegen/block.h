@@ -10,7 +10,8 @@ namespace nf::codegen {
 class BlockFunction {
  public:
   /// Adds an entry as runtime/block_abi.h describes, and goes on writing in it.
-  BlockFunction(mlir::OpBuilder& builder, const std::string& name, int64_t wordCount, bool isEmulated);
+  BlockFunction(mlir::OpBuilder& builder, const std::string& name, int64_t wordCount,
+                bool isEmulated);
 
   Pointer words() const { return words_; }
   Num number() const { return number_; }

@@ -368,7 +368,10 @@ KernelShape shapeOf(KernelOp kernel) {
   KernelShape shape{.nest = kernel.getNest(),
                     .stateParts = static_cast<int32_t>(ReductionStates(kernel).tileCount()),
                     .ordered = kernel.getOrdered(),
-                    .across = kernel.getAcross(), .rank = static_cast<int32_t>(kernel.getRank()), .reducedLoops = static_cast<int32_t>(kernel.getLoops()), .partsOfRow = partsOfRow(kernel).value_or(1)};
+                    .across = kernel.getAcross(),
+                    .rank = static_cast<int32_t>(kernel.getRank()),
+                    .reducedLoops = static_cast<int32_t>(kernel.getLoops()),
+                    .partsOfRow = partsOfRow(kernel).value_or(1)};
   scf::IfOp interior = interiorOf(kernel);
   kernel.walk([&](Operation* op) {
     if (interior && interior.getElseRegion().isAncestor(op->getParentRegion())) return;

@@ -186,8 +186,10 @@ Num emitElementwise(Elementwise op, Nums operands, DType result) {
 
 Num emitScalarOperation(mlir::OpBuilder& builder, mlir::Operation& op, const Nums& in) {
   namespace arith = mlir::arith;
-  if (auto map = llvm::dyn_cast<ir::MapOp>(op)) return emitElementwise(map.getOp(), in, ir::dtypeOf(map.getType()));
-  if (auto constant = llvm::dyn_cast<arith::ConstantIndexOp>(op)) return Num::integer(builder, constant.value());
+  if (auto map = llvm::dyn_cast<ir::MapOp>(op))
+    return emitElementwise(map.getOp(), in, ir::dtypeOf(map.getType()));
+  if (auto constant = llvm::dyn_cast<arith::ConstantIndexOp>(op))
+    return Num::integer(builder, constant.value());
   if (llvm::isa<arith::AddIOp>(op)) return in[0] + in[1];
   if (llvm::isa<arith::SubIOp>(op)) return in[0] - in[1];
   if (llvm::isa<arith::MulIOp>(op)) return in[0] * in[1];

@@ -28,7 +28,8 @@ class EntryWriter {
   EntryWriter(OpBuilder& builder, KernelOp kernel, const std::string& name, bool isEmulated)
       : builder_(builder),
         kernel_(kernel),
-        block_(builder, name, (sizeof(BlockHeader) / 8) + PointWriter::wordCount(kernel), isEmulated),
+        block_(builder, name, (sizeof(BlockHeader) / 8) + PointWriter::wordCount(kernel),
+               isEmulated),
         points_(builder, kernel, block_.words() + int64_t{sizeof(BlockHeader)}),
         states_(kernel),
         kept_(field(offsetof(BlockHeader, kept))),
@@ -48,7 +49,9 @@ class EntryWriter {
  private:
   using Reduced = ReductionStates::Reduced;
 
-  Num field(size_t offset) const { return (block_.words() + static_cast<int64_t>(offset)).load(DType::Int64); }
+  Num field(size_t offset) const {
+    return (block_.words() + static_cast<int64_t>(offset)).load(DType::Int64);
+  }
 
   void moveToKept(const Num& position) {
     const size_t loops = kernel_.getLoops();
@@ -71,11 +74,14 @@ class EntryWriter {
       };
       const auto oneByOne = [&] {
         const Num end = minimum(start + (count * kBlockThreads), kept_);
-        forLoop(start + thread, end, kBlockThreads, {}, [&](const Num& first, const Nums&) { return run(first, 1); });
+        forLoop(start + thread, end, kBlockThreads, {},
+                [&](const Num& first, const Nums&) { return run(first, 1); });
         return Nums{};
       };
       if (count == 1 || kernel_.getRank() == 0) return void(oneByOne());
-      branch(start + (count * kBlockThreads) <= kept_, [&] { return run(start + thread, count); }, oneByOne);
+      branch(
+          start + (count * kBlockThreads) <= kept_, [&] { return run(start + thread, count); },
+          oneByOne);
     });
   }
 
@@ -86,8 +92,10 @@ class EntryWriter {
     points_.store(values);
     auto accumulate = kernel_.getOps<AccumulateOp>().begin();
     return states_.each([&](const Reduced& one) {
-      Nums state = one.reducer.add(one.in(states), values.lookup((*accumulate++).getValue()), position);
-      if (one.address) (points_.buffer(one.results) + values.lookup(one.address)).store(state.front());
+      Nums state =
+          one.reducer.add(one.in(states), values.lookup((*accumulate++).getValue()), position);
+      if (one.address)
+        (points_.buffer(one.results) + values.lookup(one.address)).store(state.front());
       return state;
     });
   }
@@ -107,13 +115,16 @@ class EntryWriter {
       when(point < kept_, Expect::Nothing, [&] {
         moveToKept(point);
         storeResults(point, forLoop(point.constant(0), reduced_, 1, states_.identities(builder_, 1),
-                                    [&](const Num& position, const Nums& states) { return addPoint(states, position); }));
+                                    [&](const Num& position, const Nums& states) {
+                                      return addPoint(states, position);
+                                    }));
       });
     });
   }
 
   /// Gives the states of one lane, which takes every `lanes`th position from `first` up to `end`.
-  Nums reduceLane(const Num& first, const Num& end, const Num& lanes, function_ref<Nums(const Nums&, const Num&)> add) {
+  Nums reduceLane(const Num& first, const Num& end, const Num& lanes,
+                  function_ref<Nums(const Nums&, const Num&)> add) {
     const auto every = [](const Num& step, const Num& from, const Num& to, Nums initial,
                           function_ref<Nums(const Nums&, const Num&)> body) {
       initial.push_back(from);
@@ -131,9 +142,11 @@ class EntryWriter {
     const Nums identities = states_.identities(builder_, 1);
     const Num strip = lanes * kTermsInStrip;
     return states_.finishTotals(
-        every(strip, first, end, ReductionStates::startTotals(identities), [&](const Nums& totals, const Num& start) {
-          return states_.addToTotals(totals, every(lanes, start, minimum(start + strip, end), identities, add));
-        }));
+        every(strip, first, end, ReductionStates::startTotals(identities),
+              [&](const Nums& totals, const Num& start) {
+                return states_.addToTotals(
+                    totals, every(lanes, start, minimum(start + strip, end), identities, add));
+              }));
   }
 
   void writeReduction(bool isSecond) {
@@ -146,25 +159,34 @@ class EntryWriter {
     const Num chunk = block_.number() - group * chunks;
 
     // Neighbouring threads should read neighbouring memory. That has no bearing on the order.
-    const bool lanesAreAdjacent = kernel_.getNest() == Nest::Rows && (isSecond || !kernel_.getAcross());
-    const auto laneOf = [&](const Num& thread) { return lanesAreAdjacent ? thread & (lanes - 1) : thread >> (abi::kBlockBits - bits); };
-    const auto pointOf = [&](const Num& thread) { return group * width + (lanesAreAdjacent ? thread >> bits : thread & (width - 1)); };
+    const bool lanesAreAdjacent =
+        kernel_.getNest() == Nest::Rows && (isSecond || !kernel_.getAcross());
+    const auto laneOf = [&](const Num& thread) {
+      return lanesAreAdjacent ? thread & (lanes - 1) : thread >> (abi::kBlockBits - bits);
+    };
+    const auto pointOf = [&](const Num& thread) {
+      return group * width + (lanesAreAdjacent ? thread >> bits : thread & (width - 1));
+    };
 
     const Num& count = isSecond ? reduced_ : chunks;
-    const ReductionStates::Tiles scratch{(block_.words() + int64_t{offsetof(BlockHeader, scratch)}).loadPointer(),
-                                         kept_ * count * abi::kStateBytes};
+    const ReductionStates::Tiles scratch{
+        (block_.words() + int64_t{offsetof(BlockHeader, scratch)}).loadPointer(),
+        kept_ * count * abi::kStateBytes};
     const auto placeOf = [&](const Num& point, const Num& part) {
       return kernel_.getNest() == Nest::Rows ? point * count + part : part * kept_ + point;
     };
-    const ReductionStates::Tiles shared{block_.sharedBytes(kBlockThreads * abi::kStateBytes * states_.tileCount()),
-                                        bits.constant(kBlockThreads * abi::kStateBytes)};
+    const ReductionStates::Tiles shared{
+        block_.sharedBytes(kBlockThreads * abi::kStateBytes * states_.tileCount()),
+        bits.constant(kBlockThreads * abi::kStateBytes)};
 
     block_.eachThread([&](const Num& thread) {
       const Num point = pointOf(thread);
-      const Num end = select(point < kept_, minimum((chunk + 1) * length, reduced_), point.constant(0));
+      const Num end =
+          select(point < kept_, minimum((chunk + 1) * length, reduced_), point.constant(0));
       moveToKept(point);
       const auto add = [&](const Nums& states, const Num& position) {
-        return isSecond ? states_.merge(states, states_.load(scratch, placeOf(point, position), 1)) : addPoint(states, position);
+        return isSecond ? states_.merge(states, states_.load(scratch, placeOf(point, position), 1))
+                        : addPoint(states, position);
       };
       states_.store(shared, thread, reduceLane(chunk * length + laneOf(thread), end, lanes, add));
     });
@@ -189,8 +211,11 @@ class EntryWriter {
       const Num point = pointOf(thread);
       when(laneOf(thread) == 0 & point < kept_, Expect::Nothing, [&] {
         const Nums states = states_.finishTotals(forLoop(
-            bits.constant(1), minimum(lanes, bits.constant(lastLanes)), 1, ReductionStates::startTotals(states_.load(shared, thread, 1)),
-            [&](const Num& lane, const Nums& totals) { return states_.addToTotals(totals, states_.load(shared, thread + lane * pitch, 1)); }));
+            bits.constant(1), minimum(lanes, bits.constant(lastLanes)), 1,
+            ReductionStates::startTotals(states_.load(shared, thread, 1)),
+            [&](const Num& lane, const Nums& totals) {
+              return states_.addToTotals(totals, states_.load(shared, thread + lane * pitch, 1));
+            }));
         branch(
             chunks == 1, [&] { return storeResults(point, states), Nums{}; },
             [&] { return states_.store(scratch, placeOf(point, chunk), states), Nums{}; });

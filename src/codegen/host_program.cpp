@@ -45,7 +45,8 @@ int64_t costOf(Block& block) {
 
 class HostWriter {
  public:
-  HostWriter(OpBuilder& builder, Block& entry, bool isForDevice) : builder_(builder), host_(builder, entry), isForDevice_(isForDevice) {}
+  HostWriter(OpBuilder& builder, Block& entry, bool isForDevice)
+      : builder_(builder), host_(builder, entry), isForDevice_(isForDevice) {}
 
   /// Gives the operands of the terminator, with a reference for each handle among them.
   Nums writeBlock(Block& block, ArrayRef<Num> arguments) {
@@ -172,7 +173,9 @@ class HostWriter {
   }
 
   void lower(StoreOp op) {
-    if (isForDevice_) return host_.send(numbers_[op.getBuffer()], numbers_[op.getAddress()], numbers_[op.getValue()]);
+    if (isForDevice_)
+      return host_.send(numbers_[op.getBuffer()], numbers_[op.getAddress()],
+                        numbers_[op.getValue()]);
     (data_[op.getBuffer()] + numbers_[op.getAddress()]).store(numbers_[op.getValue()]);
   }
 
@@ -359,14 +362,14 @@ class HostWriter {
       return alloc && alloc.getOnStack();
     });
     const Nums reach = usesStack ? Nums() : numbersOf(op.getReach());
-    host_.dispatch(kernel,
-                   constants, reach, dataOf(op.getBuffers()),
+    host_.dispatch(kernel, constants, reach, dataOf(op.getBuffers()),
                    op->getParentOfType<LoopLikeOpInterface>() != nullptr, mayHavePutOff_);
     mayHavePutOff_ |= !reach.empty();
   }
 
   void lower(CallRoutineOp op) {
-    if (isForDevice_) return host_.submit(nullptr, numbersOf(op.getConstants()), numbersOf(op.getBuffers()));
+    if (isForDevice_)
+      return host_.submit(nullptr, numbersOf(op.getConstants()), numbersOf(op.getBuffers()));
     host_.routine(numbersOf(op.getConstants()), dataOf(op.getBuffers()));
   }
 

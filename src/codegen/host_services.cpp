@@ -265,18 +265,23 @@ void HostServices::submit(ir::KernelOp kernel, const Nums& constants, const Nums
     if (kernel->getParentOfType<ModuleOp>().lookupSymbol(name) == nullptr) {
       const std::string contents = kernel.text() + '\0';
       OpBuilder outside(kernel);
-      LLVM::GlobalOp::create(outside, kernel.getLoc(), LLVM::LLVMArrayType::get(outside.getI8Type(), contents.size()), true,
+      LLVM::GlobalOp::create(outside, kernel.getLoc(),
+                             LLVM::LLVMArrayType::get(outside.getI8Type(), contents.size()), true,
                              LLVM::Linkage::Internal, name, outside.getStringAttr(contents));
     }
     text = addressOf(name);
   }
-  const SmallVector<Value> arguments = {text, packed(constants).value(), integer(wordsIn(constants)).value(),
-                                        packed(buffers).value(), integer(std::ssize(buffers)).value()};
+  const SmallVector<Value> arguments = {
+      text, packed(constants).value(), integer(wordsIn(constants)).value(), packed(buffers).value(),
+      integer(std::ssize(buffers)).value()};
   returnIf(callHost(offsetof(abi::Host, submit), arguments) == 0);
 }
 
-void HostServices::transfer(const Num& buffer, const Num& address, DType dtype, const Pointer& value, bool writes) const {
-  const SmallVector<Value> arguments = {buffer.value(), address.value(), integer(bytesOf(dtype)).value(), value.value(), integer(writes ? 1 : 0).value()};
+void HostServices::transfer(const Num& buffer, const Num& address, DType dtype,
+                            const Pointer& value, bool writes) const {
+  const SmallVector<Value> arguments = {buffer.value(), address.value(),
+                                        integer(bytesOf(dtype)).value(), value.value(),
+                                        integer(writes ? 1 : 0).value()};
   returnIf(callHost(offsetof(abi::Host, transfer), arguments) == 0);
 }
 

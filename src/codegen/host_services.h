@@ -49,7 +49,8 @@ class HostServices {
   Pointer expose(const Num& buffer) const;
 
  private:
-  void transfer(const Num& buffer, const Num& address, DType dtype, const Pointer& value, bool writes) const;
+  void transfer(const Num& buffer, const Num& address, DType dtype, const Pointer& value,
+                bool writes) const;
   Num callHost(size_t offset, mlir::ValueRange arguments, bool hasResult = true) const;
   Num hasPutOff() const;
   mlir::Value addressOf(llvm::StringRef function) const;

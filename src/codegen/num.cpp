@@ -64,11 +64,14 @@ Num doubleToHalf(const Num& a) {
   return odd.as(DType::Float32).to(DType::Float16);
 }
 
-/// LLVM may otherwise join two roundings of a scalar into one, which needs a library that is not there.
+/// LLVM may otherwise join two roundings of a scalar into one, which needs a library that is not
+/// there.
 Num fenced(const Num& a) {
   OpBuilder& builder = a.builder();
-  return {builder, a.dtype(), LLVM::CallIntrinsicOp::create(builder, builder.getUnknownLoc(), a.value().getType(),
-                                     builder.getStringAttr("llvm.arithmetic.fence"), a.value()).getResult(0)};
+  return {builder, a.dtype(),
+          LLVM::CallIntrinsicOp::create(builder, builder.getUnknownLoc(), a.value().getType(),
+                                        builder.getStringAttr("llvm.arithmetic.fence"), a.value())
+              .getResult(0)};
 }
 
 /// LLVM leaves values out of range undefined. They become the most negative integer of the
@@ -216,7 +219,8 @@ Num Num::to(DType target) const {
     if (isInteger(target)) return floatToInteger(*this, target);
     if (widens) return convert<LLVM::FPExtOp>(*this, target);
     if (bytesOf(dtype_) == 4 * bytesOf(target)) return doubleToHalf(*this);
-    return convert<LLVM::FPTruncOp>(target == DType::Float16 && lanes() == 1 ? fenced(*this) : *this, target);
+    return convert<LLVM::FPTruncOp>(
+        target == DType::Float16 && lanes() == 1 ? fenced(*this) : *this, target);
   }
   if (target == DType::Float16) return to(DType::Float32).to(target);
   if (isFloat(target)) {
@@ -324,7 +328,9 @@ Num laneMask(const Num& first, const Num& last, int lanes) {
 
 Num highProduct(const Num& a, const Num& b) {
   OpBuilder& builder = a.builder();
-  const auto widened = [&](const Num& half) { return create<LLVM::ZExtOp>(builder, builder.getIntegerType(128), half.value()); };
+  const auto widened = [&](const Num& half) {
+    return create<LLVM::ZExtOp>(builder, builder.getIntegerType(128), half.value());
+  };
   const Value left = widened(a);
   const Value whole = create<LLVM::MulOp>(builder, left, widened(b));
   const Value high = create<LLVM::LShrOp>(builder, whole, widened(a.constant(64)));

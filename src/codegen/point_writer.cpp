@@ -14,7 +14,9 @@ using namespace ir;
 namespace {
 
 int64_t wordsFor(Value argument) {
-  return isa<BufferType>(argument.getType()) ? 1 : std::max(bytesOf(dtypeOf(argument.getType())) / 8, 1);
+  return isa<BufferType>(argument.getType())
+             ? 1
+             : std::max(bytesOf(dtypeOf(argument.getType())) / 8, 1);
 }
 
 }  // namespace
@@ -62,11 +64,13 @@ PointWriter::Values PointWriter::compute() {
 /// Gives what the block yields.
 Nums PointWriter::run(Block& block, Values& values) {
   for (Operation& op : block) {
-    const Nums in = llvm::map_to_vector<4>(op.getOperands(), [&](Value value) { return values.lookup(value); });
+    const Nums in =
+        llvm::map_to_vector<4>(op.getOperands(), [&](Value value) { return values.lookup(value); });
     if (isa<scf::YieldOp>(op)) return in;
     if (auto choice = dyn_cast<scf::IfOp>(op)) {
       const Nums results = branch(
-          in[0], [&] { return run(*choice.thenBlock(), values); }, [&] { return run(*choice.elseBlock(), values); });
+          in[0], [&] { return run(*choice.thenBlock(), values); },
+          [&] { return run(*choice.elseBlock(), values); });
       for (auto [value, number] : llvm::zip(op.getResults(), results)) values[value] = number;
     } else if (op.getNumResults() == 1) {
       values[op.getResult(0)] = evaluate(op, in);
@@ -81,17 +85,19 @@ Num PointWriter::evaluate(Operation& op, const Nums& in) const {
   if (isa<PositionOp>(op)) return in[0];
   if (isa<UndefinedOp>(op)) return Num::integer(builder_, 0, dtype);
   const Pointer place = buffer(op.getOperand(0)) + in[1];
-  if (auto search = dyn_cast<BisectOp>(op)) return bisect(place, in[2], in[3], in[4], search.getRight());
+  if (auto search = dyn_cast<BisectOp>(op))
+    return bisect(place, in[2], in[3], in[4], search.getRight());
   return (isa<LoadAtOp>(op) ? place + in[2] : place).load(dtype);
 }
 
 void PointWriter::store(const Values& values) const {
   for (Operation& op : body_) {
     if (auto plain = dyn_cast<StoreOp>(op)) {
-      (buffer(plain.getBuffer()) + values.lookup(plain.getAddress())).store(values.lookup(plain.getValue()));
+      (buffer(plain.getBuffer()) + values.lookup(plain.getAddress()))
+          .store(values.lookup(plain.getValue()));
     } else if (auto update = dyn_cast<UpdateAtOp>(op)) {
-      const Places place{buffer(update.getBuffer()) + values.lookup(update.getAddress()), Step::of(builder_, 0),
-                         values.lookup(update.getOffset()), 1};
+      const Places place{buffer(update.getBuffer()) + values.lookup(update.getAddress()),
+                         Step::of(builder_, 0), values.lookup(update.getOffset()), 1};
       updateAt(place, dtypeOf(update.getElementType()), elementwiseNamed(update.getFunction()),
                values.lookup(update.getValue()));
     }

@@ -77,12 +77,15 @@ std::optional<KernelCode> Compiler::load(const KernelSource& kernel, int level) 
 }
 
 mlir::OwningOpRef<mlir::ModuleOp> Compiler::parse(llvm::StringRef kernel) {
-  auto module = mlir::parseSourceString<mlir::ModuleOp>(kernel, mlir::ParserConfig(&context(), settings.verify));
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(
+      kernel, mlir::ParserConfig(&context(), settings.verify));
   if (!module) throw std::runtime_error("a kernel could not be parsed");
   return module;
 }
 
-KernelSource Compiler::describe(llvm::StringRef kernel) { return KernelSource::of(*parse(kernel)->getOps<ir::KernelOp>().begin()); }
+KernelSource Compiler::describe(llvm::StringRef kernel) {
+  return KernelSource::of(*parse(kernel)->getOps<ir::KernelOp>().begin());
+}
 
 DeviceCode Compiler::compile(const KernelSource& kernel, Device& device) {
   const std::string processor = device.processor();
@@ -95,9 +98,11 @@ DeviceCode Compiler::compile(const KernelSource& kernel, Device& device) {
     mlir::OwningOpRef<mlir::ModuleOp> module = parse(kernel.text);
     dump.stage("parse", "mlir", [&](llvm::raw_ostream& out) { module->print(out); });
     runPipeline(*module, devicePipeline(processor.empty()), dump);
-    code = processor.empty() ? objects_.compile(*module, kEmulatedLevel, dump) : compileToPtx(*module, processor, dump);
+    code = processor.empty() ? objects_.compile(*module, kEmulatedLevel, dump)
+                             : compileToPtx(*module, processor, dump);
     cache_.store(key, *code);
-    if (processor.empty() && !settings.dumpDirectory.empty()) {  // So that a GPU's code can be read without one.
+    if (processor.empty() &&
+        !settings.dumpDirectory.empty()) {  // So that a GPU's code can be read without one.
       runPipeline(*(module = parse(kernel.text)), devicePipeline(false), dump);
       compileToPtx(*module, "sm_90", dump);
     }
@@ -124,7 +129,8 @@ abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath, bool isFor
   program->print(stream, mlir::OpPrintingFlags().assumeVerified());
   const int level = settings.optLevel.value_or(kProgramLevel);
   const std::string name = kProgramPrefix.str() + ir::contentHash(text + std::to_string(level) +
-                                                                  (fastMath ? " fast" : "") + (isForDevice ? " device" : ""));
+                                                                  (fastMath ? " fast" : "") +
+                                                                  (isForDevice ? " device" : ""));
   if (const abi::Program known = programs_.lookup(name)) {
     ++stats.cacheHits;
     return known;
@@ -138,7 +144,10 @@ abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath, bool isFor
     (*program.getOps<mlir::func::FuncOp>().begin()).setSymName(name);
     runPipeline(program, arrayPipeline(isForDevice), dump);
     stats.kernelsCompiled += isForDevice ? 1 : std::ssize(program.getBody()->getOperations());
-    runPipeline(program, isForDevice ? devicePipeline(false) : kernelPipeline({hostVectorBytes(), level == 0}, fastMath), dump);
+    runPipeline(program,
+                isForDevice ? devicePipeline(false)
+                            : kernelPipeline({hostVectorBytes(), level == 0}, fastMath),
+                dump);
     // Another program may have a kernel of the same name.
     for (auto function : program.getOps<mlir::LLVM::LLVMFuncOp>()) {
       if (!function.isExternal() && function.getSymName() != name) {
@@ -156,7 +165,8 @@ abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath, bool isFor
 KernelCode Compiler::link(const KernelSource& kernel, int level, llvm::StringRef object) {
   linker_.add(object, libraryFor(level));
   const auto entry = [&](llvm::StringRef suffix) {
-    return reinterpret_cast<abi::Entry>(linker_.find(kernel.name + suffix.str(), libraryFor(level)));
+    return reinterpret_cast<abi::Entry>(
+        linker_.find(kernel.name + suffix.str(), libraryFor(level)));
   };
   return {entry(""), kernel.shape.nest == Nest::Map ? nullptr : entry(codegen::kFinishSuffix)};
 }

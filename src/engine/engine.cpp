@@ -29,7 +29,8 @@ class TieredKernel final : public Kernel {
   }
 
   const DeviceCode& codeFor(Device& device) override {
-    if (const auto known = onDevices_.find(&device); known != onDevices_.end()) return known->second;
+    if (const auto known = onDevices_.find(&device); known != onDevices_.end())
+      return known->second;
     return onDevices_.emplace(&device, compiler_.compile(source_, device)).first->second;
   }
 
@@ -66,7 +67,8 @@ class Engine {
       return found->second;
     }
     StoredPlan stored = compiler_.plan(batch);
-    for (KernelSource& source : stored.kernels) stored.plan.kernels.push_back(kernelFor(std::move(source)));
+    for (KernelSource& source : stored.kernels)
+      stored.plan.kernels.push_back(kernelFor(std::move(source)));
     return plans_.try_emplace(key, std::move(stored.plan)).first->second;
   }
 
@@ -103,7 +105,9 @@ const std::shared_ptr<Engine>& currentEngine() {
 
 const Plan& planFor(Batch& batch) { return currentEngine()->planFor(batch); }
 
-Kernel& CompiledProgram::kernelFor(const char* text) const { return static_cast<Engine*>(owner.get())->kernelAt(text); }
+Kernel& CompiledProgram::kernelFor(const char* text) const {
+  return static_cast<Engine*>(owner.get())->kernelAt(text);
+}
 
 CompiledProgram compileProgram(mlir::ModuleOp module, bool fastMath, bool isForDevice) {
   // Before the cache, because its routines have numbers that hold only in this process.

@@ -57,16 +57,19 @@ void optimize(Module& module, TargetMachine& machine, int level) {
   });
   runPasses(module, machine,
             "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
-            "loop-mssa(loop-rotate,licm),early-cse,adce)", &callbacks);
+            "loop-mssa(loop-rotate,licm),early-cse,adce)",
+            &callbacks);
   isPastCleanUps = true;
   if (level == 3) runPasses(module, machine, "default<O3>", &callbacks);
 }
 
 }  // namespace
 
-std::unique_ptr<Module> translate(mlir::ModuleOp module, LLVMContext& context, TargetMachine& machine, Dump& dump) {
+std::unique_ptr<Module> translate(mlir::ModuleOp module, LLVMContext& context,
+                                  TargetMachine& machine, Dump& dump) {
   context.setDiscardValueNames(true);
-  std::unique_ptr<Module> code = mlir::translateModuleToLLVMIR(module, context, "kernel", !settings.verify);
+  std::unique_ptr<Module> code =
+      mlir::translateModuleToLLVMIR(module, context, "kernel", !settings.verify);
   if (!code) throw std::runtime_error("a kernel could not be translated to LLVM IR");
   code->setDataLayout(machine.createDataLayout());
   code->setTargetTriple(machine.getTargetTriple());
@@ -74,7 +77,8 @@ std::unique_ptr<Module> translate(mlir::ModuleOp module, LLVMContext& context, T
   return code;
 }
 
-void runPasses(Module& module, TargetMachine& machine, StringRef pipeline, PassInstrumentationCallbacks* callbacks) {
+void runPasses(Module& module, TargetMachine& machine, StringRef pipeline,
+               PassInstrumentationCallbacks* callbacks) {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
   CGSCCAnalysisManager components;

@@ -26,7 +26,8 @@ inline constexpr llvm::StringLiteral kProgramPrefix = "program_";
 std::string describeHost();
 int hostVectorBytes();
 
-std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext& context, llvm::TargetMachine& machine, Dump& dump);
+std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext& context,
+                                        llvm::TargetMachine& machine, Dump& dump);
 /// `pipeline` is in the syntax of LLVM's `opt`.
 void runPasses(llvm::Module& module, llvm::TargetMachine& machine, llvm::StringRef pipeline,
                llvm::PassInstrumentationCallbacks* callbacks = nullptr);

@@ -222,10 +222,14 @@ void registerPasses() {
 std::string arrayPipeline(bool isForDevice) {
   if (!settings.passes.empty()) return settings.passes;
   // One thread feeds a device.
-  return namesOf(llvm::make_filter_range(kArrayPasses, [&](const ArrayPass& pass) { return !isForDevice || pass.run != transforms::shareLoops; }));
+  return namesOf(llvm::make_filter_range(kArrayPasses, [&](const ArrayPass& pass) {
+    return !isForDevice || pass.run != transforms::shareLoops;
+  }));
 }
 
-std::string devicePipeline(bool isEmulated) { return isEmulated ? "lower-for-gpu{emulated}" : "lower-for-gpu"; }
+std::string devicePipeline(bool isEmulated) {
+  return isEmulated ? "lower-for-gpu{emulated}" : "lower-for-gpu";
+}
 
 std::vector<Remark> differentiate(ModuleOp module) {
   std::vector<Remark> remarks;

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "engine/native_code.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
@@ -10,7 +11,6 @@
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
-#include "engine/native_code.h"
 #include "runtime/device.h"
 #include "support/settings.h"
 
@@ -32,8 +32,10 @@ std::unique_ptr<TargetMachine> machineFor(const std::string& processor) {
   TargetOptions options;
   options.AllowFPOpFusion = FPOpFusion::Strict;
   // From this version on, a kernel's parameters may have more than 4 KiB.
-  return std::unique_ptr<TargetMachine>(TargetRegistry::lookupTarget(triple, error)->createTargetMachine(
-      triple, processor, "+ptx81", options, std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
+  return std::unique_ptr<TargetMachine>(
+      TargetRegistry::lookupTarget(triple, error)
+          ->createTargetMachine(triple, processor, "+ptx81", options, std::nullopt, std::nullopt,
+                                CodeGenOptLevel::Aggressive));
 }
 
 void linkLibdevice(Module& module) {
@@ -45,9 +47,11 @@ void linkLibdevice(Module& module) {
   }
   if (!isNeeded) return;
   SMDiagnostic diagnostic;
-  std::unique_ptr<Module> library = getLazyIRFileModule(settings.findCudaFile("libdevice"), diagnostic, module.getContext());
+  std::unique_ptr<Module> library =
+      getLazyIRFileModule(settings.findCudaFile("libdevice"), diagnostic, module.getContext());
   if (!library) {
-    throw DeviceError("this function needs NVIDIA's libdevice on a GPU; install numfuse[cuda] or a CUDA toolkit");
+    throw DeviceError(
+        "this function needs NVIDIA's libdevice on a GPU; install numfuse[cuda] or a CUDA toolkit");
   }
   library->setDataLayout(module.getDataLayout());
   library->setTargetTriple(module.getTargetTriple());

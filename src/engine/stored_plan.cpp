@@ -59,7 +59,8 @@ class PlanWriter {
       const int32_t slot = operand(0);
       places_[op.getResult(0)] = slot;
     } else if (auto dispatch = dyn_cast<DispatchOp>(op)) {
-      addStep(op, {.kernel = kernels_.lookup(dispatch.getKernel()), .reachCount = static_cast<int32_t>(dispatch.getReach().size())});
+      addStep(op, {.kernel = kernels_.lookup(dispatch.getKernel()),
+                   .reachCount = static_cast<int32_t>(dispatch.getReach().size())});
     } else if (isa<CallRoutineOp>(op)) {
       addStep(op, {.kernel = Plan::kRoutine});
     } else if (isa<func::ReturnOp>(op)) {
@@ -132,7 +133,9 @@ KernelSource KernelSource::of(KernelOp kernel) {
   KernelSource source{kernel.getSymName().str(), codegen::shapeOf(kernel), kernel.text()};
   for (const Value argument : kernel.getBody()->getArguments()) {
     if (!isa<BufferType>(argument.getType())) continue;
-    source.uses += llvm::any_of(argument.getUsers(), llvm::IsaPred<StoreOp, UpdateAtOp, AccumulateOp>) ? 'w' : 'r';
+    source.uses +=
+        llvm::any_of(argument.getUsers(), llvm::IsaPred<StoreOp, UpdateAtOp, AccumulateOp>) ? 'w'
+                                                                                            : 'r';
   }
   return source;
 }

@@ -11,9 +11,9 @@ inline constexpr int64_t kBlockThreads = 1 << kBlockBits;
 /// An entry's one parameter is an array of words: these, a `reciprocal` of each loop's extent, the
 /// constants, and the address of each buffer.
 ///
-/// The reduced points of each kept point are cut into chunks, and a block has one chunk of some kept
-/// points. Its threads for one of those are lanes, which take the chunk's points in turn. With several
-/// chunks the block leaves its states in `scratch`, and the second entry reduces those.
+/// The reduced points of each kept point are cut into chunks, and a block has one chunk of some
+/// kept points. Its threads for one of those are lanes, which take the chunk's points in turn. With
+/// several chunks the block leaves its states in `scratch`, and the second entry reduces those.
 struct BlockHeader {
   int64_t kept;
   int64_t reduced;

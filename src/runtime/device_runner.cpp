@@ -46,13 +46,15 @@ void DeviceRunner::visit(Device& device, const Step& step, bool runs) {
     const bool isTaken = device.takes(call);
     bind(isTaken ? &device : nullptr, step, runs);
     char* scratch = hostScratch_.atLeast(isTaken ? 0 : call.scratchBytes());
-    if (runs) isTaken ? device.launch(call, bindings_.data()) : call.launch(bindings_.data(), scratch);
+    if (runs)
+      isTaken ? device.launch(call, bindings_.data()) : call.launch(bindings_.data(), scratch);
     return;
   }
   Kernel& kernel = *step.kernel;
   const Grid grid = kernel.gridFor(step.constants.data());
   if (grid.kept() <= 0) return;
-  if (!kernel.shape.ordered || grid.kept() >= kLeastSequences || grid.reduced() < kLeastStepsOnHost) {
+  if (!kernel.shape.ordered || grid.kept() >= kLeastSequences ||
+      grid.reduced() < kLeastStepsOnHost) {
     return launchBlocks(device, step, grid, runs);
   }
   if (!runs || kernel.code.run == nullptr) kernel.workUntilImproved -= grid.work();
@@ -66,7 +68,8 @@ void DeviceRunner::bind(Device* place, const Step& step, bool runs) {
   bindings_.clear();
   for (const auto& [storage, offset] : step.buffers) {
     const size_t i = bindings_.size();
-    const bool writes = step.kernel != nullptr ? step.kernel->uses[i] == 'w' : i + 1 == step.buffers.size();
+    const bool writes =
+        step.kernel != nullptr ? step.kernel->uses[i] == 'w' : i + 1 == step.buffers.size();
     const Access access = writes ? Access::Write : Access::Read;
     bindings_.push_back({storage->at(place, runs ? access : Access::Reserve), offset});
   }
@@ -85,12 +88,15 @@ void DeviceRunner::launchBlocks(Device& device, const Step& step, const Grid& gr
   if (!runs) return;
 
   words_.resize(sizeof header / sizeof(int64_t));
-  for (const int64_t extent : step.constants.first(shape.rank)) words_.push_back(abi::reciprocal(extent));
+  for (const int64_t extent : step.constants.first(shape.rank))
+    words_.push_back(abi::reciprocal(extent));
   words_.insert(words_.end(), step.constants.begin(), step.constants.end());
-  for (const abi::Binding& one : bindings_) words_.push_back(reinterpret_cast<int64_t>(one.data + one.offset));
+  for (const abi::Binding& one : bindings_)
+    words_.push_back(reinterpret_cast<int64_t>(one.data + one.offset));
   const auto launch = [&](void* entry, const abi::BlockHeader& own) {
-    const int64_t points = grid.reduces() ? abi::kBlockThreads >> own.laneBits
-                                          : abi::kBlockThreads * abi::pointsForEachThread(shape.cost);
+    const int64_t points = grid.reduces()
+                               ? abi::kBlockThreads >> own.laneBits
+                               : abi::kBlockThreads * abi::pointsForEachThread(shape.cost);
     std::memcpy(words_.data(), &own, sizeof own);
     device.launch(entry, ceilDivide(own.kept, points) * own.chunks, words_);
   };

@@ -48,7 +48,8 @@ int64_t HostRun::attempt(abi::Host* host, Body body) noexcept {
   }
 }
 
-HostRun::HostRun(int32_t wordCount, Device* device) : abi::Host{}, device_(device), words_(wordCount) {
+HostRun::HostRun(int32_t wordCount, Device* device)
+    : abi::Host{}, device_(device), words_(wordCount) {
   words = words_.data();
   nothing.references = std::numeric_limits<int64_t>::max() / 2;
   allocate = [](abi::Host* host, int64_t bytes) {
@@ -73,7 +74,8 @@ HostRun::HostRun(int32_t wordCount, Device* device) : abi::Host{}, device_(devic
   free = [](abi::Host* host, abi::Handle* handle) {
     auto* held = static_cast<Held*>(handle);
     auto& run = *static_cast<HostRun*>(host);
-    const bool isPlain = run.device_ == nullptr && held->storage && held->layers.empty() && !held->attachment;
+    const bool isPlain =
+        run.device_ == nullptr && held->storage && held->layers.empty() && !held->attachment;
     if (isPlain && held->bytes <= kMostSpareBytes && run.hasPutOff == 0 &&
         run.spare_.size() < run.spare_.capacity()) {
       return run.spare_.push_back(held);
@@ -167,16 +169,20 @@ void HostRun::offerDevice() {
       Kernel* kernel = text != nullptr ? &run.kernelFor(text) : nullptr;
       const profile::Span span("kernel", kernel != nullptr ? "fused kernel" : "library call");
       run.operands_.clear();
-      for (abi::Handle* buffer : std::span(buffers, bufferCount)) run.operands_.push_back(run.operandFor(buffer));
-      run.deviceRunner_.run(*run.device_, {kernel, std::span(constants, constantCount), run.operands_});
+      for (abi::Handle* buffer : std::span(buffers, bufferCount))
+        run.operands_.push_back(run.operandFor(buffer));
+      run.deviceRunner_.run(*run.device_,
+                            {kernel, std::span(constants, constantCount), run.operands_});
       if (profile::isOn()) run.device_->synchronize();
       run.afterWork(kWorkBetweenPolls / kSubmissionsBetweenPolls);
     });
   };
-  transfer = [](abi::Host* host, abi::Handle* handle, int64_t offset, int64_t bytes, char* value, int64_t writes) {
+  transfer = [](abi::Host* host, abi::Handle* handle, int64_t offset, int64_t bytes, char* value,
+                int64_t writes) {
     return attempt(host, [&](HostRun& run) {
       const auto [memory, start] = run.operandFor(handle);
-      writes != 0 ? memory->writeElement(start + offset, bytes, value) : memory->readElement(start + offset, bytes, value);
+      writes != 0 ? memory->writeElement(start + offset, bytes, value)
+                  : memory->readElement(start + offset, bytes, value);
     });
   };
   expose = [](abi::Host* host, abi::Handle* handle) {

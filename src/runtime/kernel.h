@@ -27,7 +27,8 @@ class Kernel {
     int64_t kept = 1;
     int64_t reduced = 1;
     for (int loop = 0; loop < shape.rank; ++loop) {
-      (isReduced(shape.nest, shape.rank, shape.reducedLoops, loop) ? reduced : kept) *= extents[loop];
+      (isReduced(shape.nest, shape.rank, shape.reducedLoops, loop) ? reduced : kept) *=
+          extents[loop];
     }
     return {shape, kept, reduced};
   }

@@ -38,12 +38,14 @@ char* Storage::reserveOn(Device* place) {
     return data_;
   }
   if (mirror_ && mirror_->device != place) {
-    if (mirror_->isExposed()) throw DeviceError("an array that another library holds cannot change its device");
+    if (mirror_->isExposed())
+      throw DeviceError("an array that another library holds cannot change its device");
     at(nullptr, Access::Write);
     mirror_.reset();
   }
   if (!mirror_) {
-    std::unique_ptr<Mirror> mirror(new Mirror{place, nullptr, bytes_, nullptr, data_ == nullptr, data_ != nullptr});
+    std::unique_ptr<Mirror> mirror(
+        new Mirror{place, nullptr, bytes_, nullptr, data_ == nullptr, data_ != nullptr});
     mirror->data = place->allocate(bytes_);
     countLive(static_cast<int64_t>(bytes_));
     mirror_ = std::move(mirror);
@@ -69,7 +71,8 @@ char* Storage::moveTo(Device* place, Access access) {
 }
 
 void Storage::readElement(int64_t offset, size_t bytes, char* to) {
-  if (mirror_ && mirror_->isAhead && (mirror_->isExposed() || ++mirror_->touches < bytes_ / kBytesLikeOneElement)) {
+  if (mirror_ && mirror_->isAhead &&
+      (mirror_->isExposed() || ++mirror_->touches < bytes_ / kBytesLikeOneElement)) {
     return mirror_->device->download(to, mirror_->data + offset, bytes);
   }
   std::memcpy(to, at(nullptr, Access::Read) + offset, bytes);
@@ -77,7 +80,8 @@ void Storage::readElement(int64_t offset, size_t bytes, char* to) {
 
 void Storage::writeElement(int64_t offset, size_t bytes, const char* from) {
   if (mirror_ && !mirror_->isStale &&
-      (mirror_->isExposed() || ++mirror_->touches < kFreeStores + (bytes_ / kBytesLikeOneElement))) {
+      (mirror_->isExposed() ||
+       ++mirror_->touches < kFreeStores + (bytes_ / kBytesLikeOneElement))) {
     mirror_->device->upload(mirror_->data + offset, from, bytes);
     if (!mirror_->isAhead) std::memcpy(data_ + offset, from, bytes);
     return;

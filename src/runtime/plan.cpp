@@ -20,7 +20,8 @@ void PlanRunner::forEachDeviceStep(Visit visit) const {
   std::span operands(operands_);
   for (const Plan::Step& step : plan_->steps) {
     Kernel* kernel = step.kernel == Plan::kRoutine ? nullptr : plan_->kernels[step.kernel].get();
-    visit(step, {kernel, constants.first(step.constantCount - step.reachCount), operands.first(step.bufferCount)});
+    visit(step, {kernel, constants.first(step.constantCount - step.reachCount),
+                 operands.first(step.bufferCount)});
     constants = constants.subspan(step.constantCount);
     operands = operands.subspan(step.bufferCount);
   }
@@ -43,7 +44,8 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
                          [&](int32_t index) { return registers_[index]; });
 
   for (const int32_t bytes : plan.allocations) {
-    allocated_.push_back(device != nullptr ? Storage::unplaced(registers_[bytes]) : Storage(registers_[bytes]));
+    allocated_.push_back(device != nullptr ? Storage::unplaced(registers_[bytes])
+                                           : Storage(registers_[bytes]));
   }
   results_.reserve(plan.results.size());
   slots_.assign(buffers.begin(), buffers.end());
@@ -51,7 +53,9 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
   if (device != nullptr) {
     operands_.clear();
     for (const int32_t slot : plan.buffers) operands_.push_back({slots_[slot]});
-    forEachDeviceStep([&](const Plan::Step&, const DeviceRunner::Step& step) { deviceRunner_.prepare(*device, step); });
+    forEachDeviceStep([&](const Plan::Step&, const DeviceRunner::Step& step) {
+      deviceRunner_.prepare(*device, step);
+    });
     // A result that nothing writes must have memory all the same.
     for (const int32_t slot : plan.results) {
       if (!*slots_[slot]) slots_[slot]->at(device, Access::Reserve);
@@ -88,7 +92,8 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
 void PlanRunner::execute(std::span<const int32_t> lines) {
   if (device_ != nullptr) {
     return forEachDeviceStep([&](const Plan::Step& own, const DeviceRunner::Step& step) {
-      const profile::Span span("kernel", step.kernel != nullptr ? "fused kernel" : "library call", lines[own.statement]);
+      const profile::Span span("kernel", step.kernel != nullptr ? "fused kernel" : "library call",
+                               lines[own.statement]);
       deviceRunner_.run(*device_, step);
       ++stats.kernelsLaunched;
       if (profile::isOn()) device_->synchronize();

@@ -24,7 +24,7 @@ struct Plan {
     int32_t b;
   };
   struct Step {
-    int32_t kernel;  ///< An index into `kernels`, or `kRoutine`.
+    int32_t kernel;     ///< An index into `kernels`, or `kRoutine`.
     int32_t statement;  ///< The one in the batch that it is reported under.
     int32_t constantCount;
     int32_t reachCount;  ///< How many of those, at the end, make up `abi::Reach` records.

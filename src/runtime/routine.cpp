@@ -153,7 +153,8 @@ int64_t RoutineCall::batchRows() const {
   return rows;
 }
 
-RoutineCall::Pointers RoutineCall::operandsAt(const abi::Binding* buffers, int64_t row, int64_t index) const {
+RoutineCall::Pointers RoutineCall::operandsAt(const abi::Binding* buffers, int64_t row,
+                                              int64_t index) const {
   Pointers operands{};
   for (size_t i = 0; i < routine_.operands.size(); ++i) {
     operands[i] = buffers[i].data + buffers[i].offset + offsets_[i] + (index * batchStride(i));
@@ -168,7 +169,8 @@ RoutineCall::Pointers RoutineCall::operandsAt(const abi::Binding* buffers, int64
 std::pair<int64_t, int64_t> RoutineCall::coreAxis(size_t operand, size_t axis) const {
   size_t before = 0;
   for (size_t i = 0; i < operand; ++i) before += routine_.operands[i].core.size();
-  return {coreExtents_[routine_.operands[operand].core[axis]], coreStrides_[static_cast<int>(before + axis)]};
+  return {coreExtents_[routine_.operands[operand].core[axis]],
+          coreStrides_[static_cast<int>(before + axis)]};
 }
 
 void RoutineCall::launch(const abi::Binding* buffers, char* scratch) const noexcept {

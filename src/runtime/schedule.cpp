@@ -46,7 +46,8 @@ double repeatsFor(double segments, double snapshots) {
 
 }  // namespace
 
-Schedule::Schedule(Device* device, std::vector<abi::Handle*>& items, std::function<void(abi::Handle*)> release)
+Schedule::Schedule(Device* device, std::vector<abi::Handle*>& items,
+                   std::function<void(abi::Handle*)> release)
     : device_(device), items_(items), release_(std::move(release)) {
   items_.resize(kSlots);
 }
@@ -242,7 +243,10 @@ double Schedule::budget() {
   if (budget_ == 0) {
     budget_ = request_.budget > 0
                   ? static_cast<double>(request_.budget)
-                  : std::max(kDefaultShare * ((device_ != nullptr ? device_->availableMemory() : availableMemory()) + held_), kLeastDefault);
+                  : std::max(kDefaultShare * ((device_ != nullptr ? device_->availableMemory()
+                                                                  : availableMemory()) +
+                                              held_),
+                             kLeastDefault);
   }
   return budget_ / static_cast<double>(request_.shares);
 }

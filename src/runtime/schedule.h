@@ -43,7 +43,8 @@ class Schedule {
   };
 
   /// `items` owns a reference to each record, and `release` gives one up.
-  Schedule(Device* device, std::vector<abi::Handle*>& items, std::function<void(abi::Handle*)> release);
+  Schedule(Device* device, std::vector<abi::Handle*>& items,
+           std::function<void(abi::Handle*)> release);
 
   Answer answer(const Request& request);
   int64_t heldBytes() const { return static_cast<int64_t>(held_); }

@@ -22,7 +22,8 @@ enum class Access : uint8_t {
   Write,  ///< And perhaps read.
 };
 
-/// A block of memory: on the host, on a device, or on both, where one copy may be behind. Callers serialise all construction and destruction.
+/// A block of memory: on the host, on a device, or on both, where one copy may be behind. Callers
+/// serialise all construction and destruction.
 class Storage {
  public:
   Storage() = default;
@@ -53,7 +54,9 @@ class Storage {
   /// The host's copy as it is, if there is one.
   char* data() const { return data_; }
   /// A number that orders its bytes among those of other blocks, until `settle`.
-  char* address() const { return mirror_ && (data_ == nullptr || mirror_->isExposed()) ? mirror_->data : data_; }
+  char* address() const {
+    return mirror_ && (data_ == nullptr || mirror_->isExposed()) ? mirror_->data : data_;
+  }
   /// The copy in one place, which it allocates and brings up to date as needed.
   char* at(Device* place, Access access) {
     return place == nullptr && !mirror_ && data_ != nullptr ? data_ : moveTo(place, access);

@@ -43,8 +43,10 @@ std::unique_ptr<Blas> Blas::open() {
 }
 
 Blas::Blas(void* library)
-    : gemms_{Gemm(library, "cublasSgemmStridedBatched_64"), Gemm(library, "cublasDgemmStridedBatched_64"),
-             Gemm(library, "cublasCgemmStridedBatched_64"), Gemm(library, "cublasZgemmStridedBatched_64")} {
+    : gemms_{Gemm(library, "cublasSgemmStridedBatched_64"),
+             Gemm(library, "cublasDgemmStridedBatched_64"),
+             Gemm(library, "cublasCgemmStridedBatched_64"),
+             Gemm(library, "cublasZgemmStridedBatched_64")} {
   check(Function<void**>(library, "cublasCreate_v2")(&handle_));
 }
 
@@ -53,7 +55,8 @@ bool Blas::takes(const RoutineCall& call) {
   if (call.name() != "matmul" || std::ranges::count(kTypes, dtype) == 0) return false;
   const auto isWhole = [&](int64_t bytes) { return bytes % bytesOf(dtype) == 0; };
   for (size_t i = 0; i < 3; ++i) {
-    if (!matrixOf(call, i) || !isWhole(call.batchStride(i)) || call.batchStride(i) < 0) return false;
+    if (!matrixOf(call, i) || !isWhole(call.batchStride(i)) || call.batchStride(i) < 0)
+      return false;
   }
   return true;
 }
@@ -70,13 +73,15 @@ void Blas::multiply(const RoutineCall& call, const abi::Binding* buffers) const 
   alignas(16) static constexpr std::array<float, 2> kSingleOne{1};
   alignas(16) static constexpr std::array<double, 2> kDoubleOne{1};
   alignas(16) static constexpr std::array<double, 2> kZero{};
-  const void* one = realOf(dtype) == DType::Float32 ? static_cast<const void*>(&kSingleOne) : &kDoubleOne;
+  const void* one =
+      realOf(dtype) == DType::Float32 ? static_cast<const void*>(&kSingleOne) : &kDoubleOne;
   const Gemm& gemm = gemms_[std::ranges::find(kTypes, dtype) - kTypes.begin()];
   for (int64_t row = 0; row < call.batchRows(); ++row) {
     const RoutineCall::Pointers at = call.operandsAt(buffers, row, 0);
-    check(gemm(handle_, operation(a), operation(b), call.coreAxis(2, a).first, call.coreAxis(2, b).first,
-               call.coreAxis(0, 1).first, one, at[a], matrix(a).pitch, stride(a), at[b], matrix(b).pitch, stride(b),
-               &kZero, at[2], matrix(2).pitch, stride(2), call.batchLength()));
+    check(gemm(handle_, operation(a), operation(b), call.coreAxis(2, a).first,
+               call.coreAxis(2, b).first, call.coreAxis(0, 1).first, one, at[a], matrix(a).pitch,
+               stride(a), at[b], matrix(b).pitch, stride(b), &kZero, at[2], matrix(2).pitch,
+               stride(2), call.batchLength()));
   }
 }
 

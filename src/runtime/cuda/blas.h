@@ -18,8 +18,9 @@ class Blas {
  private:
   explicit Blas(void* library);
 
-  using Gemm = Function<void*, int, int, int64_t, int64_t, int64_t, const void*, const void*, int64_t, int64_t,
-                        const void*, int64_t, int64_t, const void*, void*, int64_t, int64_t, int64_t>;
+  using Gemm = Function<void*, int, int, int64_t, int64_t, int64_t, const void*, const void*,
+                        int64_t, int64_t, const void*, int64_t, int64_t, const void*, void*,
+                        int64_t, int64_t, int64_t>;
   std::array<Gemm, 4> gemms_;
   void* handle_ = nullptr;
 };

@@ -33,7 +33,8 @@ void* openDriver() {
   return driver;
 }
 
-/// The first visible GPU. It uses the primary context and the default stream, as other libraries do.
+/// The first visible GPU. It uses the primary context and the default stream, as other libraries
+/// do.
 class CudaDevice final : public Device {
  public:
   CudaDevice() {
@@ -45,14 +46,16 @@ class CudaDevice final : public Device {
     int minor = 0;
     check(attribute, &major, kCapabilityMajor, device);
     check(attribute, &minor, kCapabilityMinor, device);
-    const auto* level = std::ranges::find_if(kProcessors, [&](int one) { return one <= (10 * major) + minor; });
+    const auto* level =
+        std::ranges::find_if(kProcessors, [&](int one) { return one <= (10 * major) + minor; });
     if (level == kProcessors.end()) throw DeviceError("this GPU's compute capability is below 7.0");
     processor_ = "sm_" + std::to_string(*level);
     check(Function<void**, int>(driver_, "cuDevicePrimaryCtxRetain"), &context_, device);
     call(Function<void**, int>(driver_, "cuDeviceGetDefaultMemPool"), &pool_, device);
     // The pool would otherwise give its memory back at every synchronisation.
     uint64_t kept = std::numeric_limits<uint64_t>::max();
-    call(Function<void*, int, void*>(driver_, "cuMemPoolSetAttribute"), pool_, kReleaseThreshold, &kept);
+    call(Function<void*, int, void*>(driver_, "cuMemPoolSetAttribute"), pool_, kReleaseThreshold,
+         &kept);
   }
 
   std::string_view name() const override { return "cuda"; }
@@ -62,7 +65,8 @@ class CudaDevice final : public Device {
     void* module = nullptr;
     call(loadModule_, &module, assembly.c_str());
     DeviceCode code{.owner = {module, [this](void* loaded) {
-                                if (setContext_(context_) == 0 && synchronize_(nullptr) == 0) unloadModule_(loaded);
+                                if (setContext_(context_) == 0 && synchronize_(nullptr) == 0)
+                                  unloadModule_(loaded);
                               }}};
     call(findFunction_, &code.run, module, entries.front().c_str());
     if (entries.size() > 1) call(findFunction_, &code.finish, module, entries.back().c_str());
@@ -88,10 +92,13 @@ class CudaDevice final : public Device {
     return static_cast<double>(unused + reserved - used);
   }
   void upload(char* to, const char* from, size_t bytes) override { call(upload_, to, from, bytes); }
-  void download(char* to, const char* from, size_t bytes) override { call(download_, to, from, bytes); }
+  void download(char* to, const char* from, size_t bytes) override {
+    call(download_, to, from, bytes);
+  }
 
   void launch(void* entry, int64_t blocks, std::span<const int64_t> words) override {
-    if (blocks > std::numeric_limits<int32_t>::max()) throw DeviceError("a kernel has too many points for one launch");
+    if (blocks > std::numeric_limits<int32_t>::max())
+      throw DeviceError("a kernel has too many points for one launch");
     const void* parameter = words.data();
     call(launch_, entry, blocks, 1, 1, abi::kBlockThreads, 1, 1, 0, nullptr, &parameter, nullptr);
   }
@@ -115,21 +122,25 @@ class CudaDevice final : public Device {
 
  private:
   template <class... Parameters>
-  void check(const Function<Parameters...>& function, std::type_identity_t<Parameters>... arguments) const {
+  void check(const Function<Parameters...>& function,
+             std::type_identity_t<Parameters>... arguments) const {
     const int status = function(arguments...);
     if (status == 0) return;
     if (status == kOutOfMemory) throw std::bad_alloc();
     if (getpid() != process_) {
-      throw DeviceError("CUDA does not work after a fork; start processes with the method \"spawn\"");
+      throw DeviceError(
+          "CUDA does not work after a fork; start processes with the method \"spawn\"");
     }
     const char* text = "unknown error";
     describe_(status, &text);
-    throw DeviceError(std::string("CUDA: ") + (text != nullptr ? text : "unknown error") + ", in " + function.name());
+    throw DeviceError(std::string("CUDA: ") + (text != nullptr ? text : "unknown error") + ", in " +
+                      function.name());
   }
 
   /// Any thread may call, and another library may have changed its context.
   template <class... Parameters>
-  void call(const Function<Parameters...>& function, std::type_identity_t<Parameters>... arguments) const {
+  void call(const Function<Parameters...>& function,
+            std::type_identity_t<Parameters>... arguments) const {
     check(setContext_, context_);
     check(function, arguments...);
   }
@@ -146,7 +157,8 @@ class CudaDevice final : public Device {
   Function<void*, int, void*> poolAttribute_{driver_, "cuMemPoolGetAttribute"};
   Function<char*, const char*, size_t> upload_{driver_, "cuMemcpyHtoD_v2"};
   Function<char*, const char*, size_t> download_{driver_, "cuMemcpyDtoH_v2"};
-  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*, const void**, void**>
+  Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
+           const void**, void**>
       launch_{driver_, "cuLaunchKernel"};
   Function<void*> synchronize_{driver_, "cuStreamSynchronize"};
 

@@ -15,7 +15,8 @@ class Function {
  public:
   Function(void* library, const char* name)
       : name_(name), address_(reinterpret_cast<int (*)(Parameters...)>(dlsym(library, name))) {
-    if (address_ == nullptr) throw DeviceError(std::string("CUDA is too old here: it has no ") + name);
+    if (address_ == nullptr)
+      throw DeviceError(std::string("CUDA is too old here: it has no ") + name);
   }
   int operator()(Parameters... arguments) const { return address_(arguments...); }
   const char* name() const { return name_; }
