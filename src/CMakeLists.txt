@@ -26,7 +26,7 @@ function(nf_tablegen output generator)
     COMMAND ${NUMFUSE_MLIR_PREFIX}/bin/mlir-tblgen ${generator} -I ${NUMFUSE_MLIR_PREFIX}/include
             -I ${CMAKE_CURRENT_SOURCE_DIR}/dialect ${CMAKE_CURRENT_SOURCE_DIR}/dialect/ops.td
             -o ${path}
-    DEPENDS dialect/ops.td dialect/derivative_ops.td)
+    DEPENDS dialect/ops.td dialect/derivative_ops.td dialect/thread_ops.td)
   target_sources(nf_dialect PRIVATE ${path})
 endfunction()
 nf_tablegen(dialect.h.inc -gen-dialect-decls)

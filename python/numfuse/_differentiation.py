@@ -96,7 +96,7 @@ def _variants_for(
     """Shared by all derivatives of the same code, so that making one again compiles nothing."""
     from ._derivatives import evaluate
 
-    return Variants(evaluate, is_strict, has_fast_math, must_compile=True)
+    return Variants(evaluate, is_strict, has_fast_math, (DerivativeError, "differentiated"))
 
 
 def with_options(derivative: Any, is_strict: bool, has_fast_math: bool) -> Any:
@@ -115,10 +115,7 @@ def run(derivative: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     tried: list[dict[Any, Any]] = []
     while True:
         try:
-            outcome = variants.call(args, kwargs)
-            if not outcome:  # There is no running it in Python, where NumPy could raise.
-                with numpy.errstate(all="ignore"):
-                    outcome = variants.call(args, kwargs)
+            outcome = variants.run(args, kwargs)
             break
         except Misjudged:
             if variants.types in tried or not variants.forget_misjudged():

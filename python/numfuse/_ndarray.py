@@ -153,6 +153,25 @@ def _to_device(self: Any, device: Any, /, *, stream: Any = None) -> Any:
     return _core.to_device(self, device)
 
 
+def _copy_between(source: Any, target: Any) -> None:
+    if (source.shape, source.dtype) != (target.shape, target.dtype):
+        raise ValueError(f"cannot copy {source.dtype} of shape {source.shape} to {target.dtype} of shape {target.shape}")
+    target[...] = source.to_device(target.device) if type(source) is type(target) else source
+
+
+def _copy_to_host(self: Any, ary: Any = None, stream: Any = 0) -> Any:
+    """Return a copy as a NumPy array, or fill `ary`. It is spelled as in Numba."""
+    if ary is None:
+        return _core.to_numpy(self).copy("K")
+    _copy_between(self, ary)
+    return ary
+
+
+def _copy_to_device(self: Any, ary: Any, stream: Any = 0) -> None:
+    """Fill this array from one on any device. It is spelled as in Numba."""
+    _copy_between(ary, self)
+
+
 def _array_ufunc(self: Any, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
     return wrap(ufunc if method == "__call__" else getattr(ufunc, method))(*inputs, **kwargs)
 
@@ -197,6 +216,8 @@ def _define_members() -> None:
         "resize": _resize,
         "setflags": _setflags,
         "to_device": _to_device,
+        "copy_to_host": _copy_to_host,
+        "copy_to_device": _copy_to_device,
     }
     for name in ("shape", "strides", "dtype"):
         members[name] = _settable(name)

@@ -56,7 +56,10 @@ def apply() -> None:
         tiles=_flag("TILING", True),
         verify=_flag("VERIFY", False),
     )
-    _core.use_device(_text("DEVICE") or "cpu", _cuda.find_file)
+    try:
+        _core.use_device(_text("DEVICE") or "cpu", _cuda.find_file)
+    except ValueError as error:
+        raise ValueError(str(error).replace("the device", "NUMFUSE_DEVICE", 1)) from None
     # Neither a child nor the end of the process may come upon another thread in mid-flush.
     os.register_at_fork(before=_core.wait_until_idle)
     atexit.register(_core.wait_until_idle)

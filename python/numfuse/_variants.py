@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy
 
-from ._errors import CompileError, CompileWarning, DerivativeError
+from ._errors import CompileError, CompileWarning
 
 # Calls that fit none of this many variants run in Python, rather than compile for ever.
 _MOST_VARIANTS = 64
@@ -23,10 +23,10 @@ def is_compiled(function: Any) -> bool:
 
 
 class Variants:
-    """One that `must_compile` has no way to run in Python."""
+    """One that has no way to run in Python has `must_compile`: an error, and what cannot be done."""
 
     def __init__(
-        self, function: Any, is_strict: bool, has_fast_math: bool, must_compile: bool = False
+        self, function: Any, is_strict: bool, has_fast_math: bool, must_compile: tuple[type[Exception], str] | None = None
     ) -> None:
         self.all: list[Callable[..., Any]] = []
         self.function = function
@@ -46,7 +46,8 @@ class Variants:
         file, line = where or (code.co_filename, code.co_firstlineno)
         subject = f"{self.origin.__qualname__} ({file}, line {line})"
         if self._must_compile:
-            raise DerivativeError(f"{subject} cannot be differentiated, because {reason}")
+            error, done = self._must_compile
+            raise error(f"{subject} cannot be {done}, because {reason}")
         message = f"{subject} is not compiled, because {reason}"
         if self.is_strict:
             raise CompileError(message)
@@ -61,6 +62,13 @@ class Variants:
             if outcome is not None:
                 return outcome
         return self.add_and_call(args, kwargs)
+
+    def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
+        """The same if it must compile, and so cannot leave it to NumPy to raise."""
+        if outcome := self.call(args, kwargs):
+            return outcome
+        with numpy.errstate(all="ignore"):
+            return self.call(args, kwargs)
 
     def add_and_call(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, ...]:
         from ._jit.driver import compile_variant

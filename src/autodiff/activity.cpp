@@ -2,6 +2,7 @@
 
 #include "autodiff/formula.h"
 #include "autodiff/passes.h"
+#include "dialect/threads.h"
 
 namespace nf::autodiff {
 namespace {
@@ -12,6 +13,8 @@ using namespace ir;
 /// A value or a site.
 using Node = const void*;
 using Edges = llvm::DenseMap<Node, SmallVector<Node, 2>>;
+
+constexpr const char* kReinterpreted = "the bytes of an array that depends on the inputs are viewed as another type, which has no derivative";
 
 bool isDifferentiable(Type type) { return isa<FloatType, ComplexType>(elementTypeOf(type)); }
 
@@ -92,6 +95,10 @@ class Dependences {
       for (Region& region : op->getRegions()) connectOrigins(region.getArguments());
     } else if (isa<WriteOp, SetOp, ScatterOp, RoutineOp>(op)) {
       connect(op->getOperands().drop_back(), op->getOperands().back());
+    } else if (auto launch = dyn_cast<LaunchOp>(op)) {
+      Values sources = buffersReadBy(op);
+      llvm::append_range(sources, llvm::make_filter_range(launch.getInputs(), std::not_fn(isBuffer)));
+      connect(sources, buffersOf(launch, &BufferUse::writesFloats));
     } else if (passesDerivatives(op)) {
       connect(op->getOperands(), op->getResults());
     }
@@ -151,9 +158,7 @@ class Dependences {
     if (dtype == DType::UInt8 && isa<WriteOp>(op)) return;
     for (const Node site : memory_.sitesOf(rootOf(view).getBuffer())) {
       if (varied_.contains(site) && dtypes_.try_emplace(site, dtype).first->second != dtype) {
-        throw Refusal{op->getLoc(),
-                      "the bytes of an array that depends on the inputs are viewed "
-                      "as another type, which has no derivative"};
+        throw Refusal{op->getLoc(), kReinterpreted};
       }
     }
   }
@@ -169,7 +174,53 @@ class Dependences {
   llvm::DenseMap<Node, DType> dtypes_;
 };
 
+/// What becomes active in a kernel if what `op` takes is.
+Values reachedBy(Operation* op, const Activity& isActive) {
+  const auto anyIsActive = [&](ValueRange values) { return llvm::any_of(values, std::cref(isActive)); };
+  Values reached;
+  if (isControl(op)) {
+    for (const OpResult result : op->getResults()) {
+      const unsigned i = result.getResultNumber();
+      if (!anyIsActive(originsOf(result)) && !(isLoop(op) && isActive(initialOf(op)[i]))) continue;
+      reached.append({result, isLoop(op) ? carriedBy(op)[i] : Value(result)});
+    }
+    return reached;
+  }
+  auto map = dyn_cast<MapOp>(op);
+  if (!anyIsActive(op->getOperands()) || (map && isStepwise(map.getOp(), dtypeOf(map.getType())))) return {};
+  const Value buffer = ElementAccess(op).buffer;
+  // An input that is not active already has no bearing on the results.
+  if (buffer && !isa<LoadOp>(op) && buffer.getDefiningOp() != nullptr) reached.push_back(buffer);
+  if (op->getNumResults() == 1 && isDifferentiable(op->getResult(0).getType()) && (!buffer || isActive(buffer))) reached.push_back(op->getResult(0));
+  return reached;
+}
+
+void checkInKernel(Operation* op, const Activity& isActive) {
+  if ((isControl(op) || op->hasTrait<OpTrait::IsTerminator>()) && llvm::any_of(op->getOperands(), isBuffer)) {
+    throw Refusal{op->getLoc(), "a kernel chooses between arrays here, or swaps them. Index one array instead"};
+  }
+  const ElementAccess access(op);
+  if (!access.buffer || !isActive(access.buffer)) return;
+  if (!isDifferentiable(access.type) && isa<BlockArgument>(access.buffer)) throw Refusal{op->getLoc(), kReinterpreted};
+  auto atomic = dyn_cast<AtomicOp>(op);
+  if (!atomic || !isDifferentiable(access.type)) return;
+  const bool clears = atomic.getFunction() == "astype" && !atomic.getExpected() && atomic.getValue().getDefiningOp<ConstantOp>();
+  if (!clears && !(atomic.getFunction() == "add" && op->use_empty())) {
+    throw Refusal{op->getLoc(), "only an atomic addition or subtraction has a derivative, and only if its result is not used"};
+  }
+}
+
 }  // namespace
+
+Activity::Activity(ThreadKernelOp kernel, ValueRange inputs) {
+  for (const Value input : inputs) active_.try_emplace(input);
+  for (size_t known = 0; std::exchange(known, active_.size()) != active_.size();) {
+    kernel.walk([&](Operation* op) {
+      for (const Value value : reachedBy(op, *this)) active_.try_emplace(value);
+    });
+  }
+  kernel.walk([&](Operation* op) { checkInKernel(op, *this); });
+}
 
 Activity::Activity(DerivativeOp derivative) {
   Dependences dependences(derivative);

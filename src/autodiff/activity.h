@@ -9,6 +9,8 @@ class Activity {
  public:
   /// Throws a `Refusal` if such a value goes where its derivative cannot follow.
   explicit Activity(ir::DerivativeOp derivative);
+  /// In a kernel, all that depends on some of its inputs. It throws likewise.
+  Activity(ir::ThreadKernelOp kernel, mlir::ValueRange inputs);
 
   /// A buffer is active if any memory that it may be is, at any time. Only values that existed when
   /// this was made may be asked about.

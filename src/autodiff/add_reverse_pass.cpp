@@ -2,6 +2,7 @@
 #include "autodiff/extremes.h"
 #include "autodiff/formula.h"
 #include "autodiff/passes.h"
+#include "autodiff/reverse_launch.h"
 #include "autodiff/routine_rules.h"
 #include "autodiff/shadows.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -137,7 +138,7 @@ class Reverser {
   void reverse(Operation* op) {
     llvm::TypeSwitch<Operation*>(op)
         .Case<scf::ForOp, scf::WhileOp>([&](Operation*) { undoLoop(op); })
-        .Case<scf::IfOp, RuleOp, WriteOp, SetOp, ScatterOp, RoutineOp, CopyOp, ItemOp>(
+        .Case<scf::IfOp, RuleOp, WriteOp, SetOp, ScatterOp, RoutineOp, LaunchOp, CopyOp, ItemOp>(
             [&](auto known) { undo(known); })
         .Default([&](Operation*) {
           if (op->getNumResults() != 1 || !isActive_(op->getResult(0)) ||
@@ -146,33 +147,19 @@ class Reverser {
           const Value g = cotangentOf(op->getResult(0));
           if (!g) return;
           llvm::TypeSwitch<Operation*>(op)
-              .Case<MapOp, SplatOp, ReindexOp, RollOp, InsertOp, ReduceOp, ReadOp, GetOp, GatherOp,
-                    ComplexOp, PartOp, DetachOp>([&](auto known) { undo(known, g); })
+              .Case<MapOp, ComplexOp, PartOp>([&](Operation*) { undoArithmetic(op, g); })
+ .Case<SplatOp, ReindexOp, RollOp, InsertOp, ReduceOp, ReadOp, GetOp, GatherOp, DetachOp>([&](auto known) { undo(known, g); })
               .Default([&](Operation*) { throw Refusal{op->getLoc(), "this has no derivative"}; });
         });
   }
 
-  void undo(MapOp map, Value g) {
-    const auto isWanted = llvm::map_to_vector(map.getInputs(), std::cref(isActive_));
-    const Application call{map.getOp(), recallAll(map.getInputs()), recall(map)};
-    for (auto [input, amount] : llvm::zip(map.getInputs(), cotangentsOf(out_, call, g, isWanted))) {
-      credit(input, amount);
-    }
+  void undoArithmetic(Operation* op, Value g) {
+    const auto isWanted = llvm::map_to_vector(op->getOperands(), std::cref(isActive_));
+    const Values amounts = cotangentsOfOperands(out_, op, g, isWanted, [&](Value value) { return recall(value); });
+    for (auto [operand, amount] : llvm::zip(op->getOperands(), amounts)) credit(operand, amount);
   }
 
   void undo(DetachOp detach, Value g) { credit(detach.getSource(), g); }
-
-  void undo(ComplexOp complex, Value g) {
-    for (OpOperand& part : complex->getOpOperands()) {
-      credit(part.get(), out_.make<PartOp>(part.get().getType(), g, part.getOperandNumber() == 1));
-    }
-  }
-
-  void undo(PartOp part, Value g) {
-    Values parts = {g, out_.like(g, 0)};
-    if (part.getImaginary()) std::swap(parts[0], parts[1]);
-    credit(part.getNumber(), out_.make<ComplexOp>(part.getNumber().getType(), parts[0], parts[1]));
-  }
 
   void undo(SplatOp splat, Value g) {
     const Value sum = out_.sumOver(g, SmallVector<bool>(splat.getExtents().size(), true));
@@ -295,6 +282,15 @@ class Reverser {
          llvm::zip(inputs, isWanted, cotangentsOf(out_, call, g, isWanted))) {
       if (wanted && amount) shadows_.add(view, amount);
     }
+  }
+
+  void undo(LaunchOp launch) {
+    if (llvm::none_of(buffersWrittenBy(launch), std::cref(isActive_))) return;
+    const auto adjointOf = [&](Value input) -> Value {
+      if (!isActive_(input) || isBuffer(input)) return isActive_(input) ? shadows_.of(input) : nullptr;
+      return rootOf(sums_[input].emplace_back(out_.stored(out_.number(0, input.getType())))).getBuffer();
+    };
+    reverseLaunch(out_, tape_, context_.memory, launch, llvm::map_to_vector(launch.getInputs(), adjointOf));
   }
 
   /// Only the copies that an inner derivative has made can have an active source.

@@ -4,6 +4,7 @@
 #include "autodiff/passes.h"
 #include "autodiff/routine_rules.h"
 #include "dialect/overlap.h"
+#include "dialect/threads.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "runtime/schedule.h"
 
@@ -23,6 +24,10 @@ class TangentWriter {
     }
   }
 
+  /// `seeds` has the tangents of some of the kernel's inputs.
+  TangentWriter(ThreadKernelOp kernel, const llvm::DenseMap<Value, Value>& seeds)
+      : isActive_(kernel, llvm::to_vector(seeds.keys())), out_(&kernel.getBody()->front()), tangents_(seeds) {}
+
   void write(Block& block) {
     for (Operation* op : operationsOf(block)) {
       out_.setInsertionPointAfter(op);
@@ -33,8 +38,9 @@ class TangentWriter {
         writeRegions(op);
       } else {
         llvm::TypeSwitch<Operation*>(op)
-            .Case<RoutineOp, PutOp, ScheduleOp>([&](auto known) { follow(known); })
+            .Case<RoutineOp, LaunchOp, PutOp, ScheduleOp>([&](auto known) { follow(known); })
             .Case<WriteOp, SetOp, ScatterOp>([&](Operation*) { followStore(op); })
+            .Case<LoadOp, StoreOp, AtomicOp>([&](Operation*) { followAccess(op); })
             .Default([&](Operation*) { followResults(op); });
       }
     }
@@ -79,7 +85,7 @@ class TangentWriter {
 
   Value shadowOf(Value buffer) {
     Operation* op = buffer.getDefiningOp();
-    if (isa<AllocOp>(op)) return out_.clone(*op)->getResult(0);
+    if (isa<AllocOp, SharedOp>(op)) return out_.clone(*op)->getResult(0);
     if (auto item = dyn_cast<ItemOp>(op)) return inNextLayer(item);
     auto copy = dyn_cast<CopyOp>(op);
     if (!copy) return zeros(buffer);
@@ -140,6 +146,36 @@ class TangentWriter {
     const bool varies = llvm::any_of(changes, [](Value one) { return one; });
     const Value change = varies ? tangentOf(out_, call, changes) : Value();
     out_.write(change ? change : zeros(shadow), shadow);
+  }
+
+  void followAccess(Operation* op) {
+    const ElementAccess access(op);
+    const Value shadow = tangent(access.buffer);
+    if (!shadow || !isa<FloatType, ComplexType>(access.type)) return;
+    const Value value = isa<LoadOp>(op) ? shadow : orZeros(op->getOperand(0));
+    Operation* copy = withOperand(op, 0, value);
+    copy->replaceUsesOfWith(access.buffer, shadow);
+    if (!op->use_empty()) tangents_[op->getResult(0)] = copy->getResult(0);
+  }
+
+  /// One kernel computes values and tangents.
+  void follow(LaunchOp launch) {
+    if (llvm::none_of(tangents(buffersWrittenBy(launch)), [](Value one) { return one; })) return;
+    OwningOpRef<ThreadKernelOp> kernel = kernelOf(launch).clone();
+    Values inputs(launch.getInputs());
+    llvm::DenseMap<Value, Value> seeds;
+    for (auto [position, change] : llvm::enumerate(tangents(launch.getInputs()))) {
+      if (!change) continue;
+      const Value argument = kernel->getBody()->addArgument(change.getType(), launch.getLoc());
+      seeds[inputsOf(*kernel)[position]] = argument;
+      inputs.push_back(change);
+    }
+    TangentWriter(*kernel, seeds).write(*kernel->getBody());
+    dropUnused(*kernel);
+    Values sizes(launch.getSizes());
+    for (Value& bytes : MutableArrayRef(sizes).take_back(2)) bytes = out_.plus(bytes, bytes);
+    launchKernel(out_, kernel.release(), sizes, [&](unsigned position) { return inputs[position]; });
+    launch.erase();
   }
 
   void follow(PutOp put) {
@@ -203,7 +239,7 @@ class TangentWriter {
 
   Activity isActive_;
   Emitter out_;
-  uint32_t number_;
+  uint32_t number_ = 0;
   llvm::DenseMap<Value, Value> tangents_;
   llvm::DenseSet<Attribute> activeChannels_;
   uint32_t layers_ = 1;

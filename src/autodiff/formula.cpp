@@ -13,6 +13,7 @@ using namespace ir;
 constexpr double kPi = std::numbers::pi;
 constexpr double kLn2 = std::numbers::ln2;
 constexpr double kLn10 = std::numbers::ln10;
+constexpr double kTwoOverRootPi = 2 * std::numbers::inv_sqrtpi;
 
 /// A constant, or a formula that is written out only if it is needed.
 struct Term {
@@ -162,6 +163,17 @@ Values cotangentsOf(Emitter& out, const Application& call, Value cotangent,
     all.push_back(own ? out.cast(own, elementTypeOf(input.getType())) : own);
   }
   return all;
+}
+
+Values cotangentsOfOperands(Emitter& out, Operation* op, Value cotangent, ArrayRef<bool> isWanted, function_ref<Value(Value)> recall) {
+  if (auto map = dyn_cast<MapOp>(op)) {
+    return cotangentsOf(out, {map.getOp(), llvm::map_to_vector(map.getInputs(), recall), recall(map)}, cotangent, isWanted);
+  }
+  const Type type = op->getOperand(0).getType();
+  if (isa<ComplexOp>(op)) return {out.make<PartOp>(type, cotangent, false), out.make<PartOp>(type, cotangent, true)};
+  Values parts = {cotangent, out.like(cotangent, 0)};
+  if (cast<PartOp>(op).getImaginary()) std::swap(parts[0], parts[1]);
+  return {out.make<ComplexOp>(type, parts[0], parts[1])};
 }
 
 }  // namespace nf::autodiff

@@ -1,6 +1,7 @@
 #include "autodiff/memory.h"
 
 #include "dialect/overlap.h"
+#include "dialect/threads.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Dominance.h"
 
@@ -62,12 +63,14 @@ std::optional<Polynomial> knownSizeOf(IndexAnalysis& analysis, Value maker) {
 }  // namespace
 
 Values buffersReadBy(Operation* op) {
+  if (auto launch = dyn_cast<LaunchOp>(op)) return buffersOf(launch, &BufferUse::reads);
   if (isa<RoutineOp>(op)) return buffersAmong(op->getOperands().drop_back());
   const bool reads = isRead(op) || isa<GetOp, CopyOp, CallbackOp, CallCOp>(op);
   return reads ? buffersAmong(op->getOperands()) : Values();
 }
 
 Values buffersWrittenBy(Operation* op) {
+  if (auto launch = dyn_cast<LaunchOp>(op)) return buffersOf(launch, &BufferUse::writes);
   if (isa<WriteOp, SetOp, ScatterOp, RoutineOp>(op)) return buffersAmong(op->getOperands().back());
   return isCallWithEffect(op) ? buffersAmong(op->getOperands()) : Values();
 }

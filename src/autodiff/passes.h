@@ -65,8 +65,4 @@ void mergeEqualValues(mlir::Block& block);
 /// Hands on a buffer that is copied and never used again.
 void moveInsteadOfCopying(mlir::Block& block);
 
-/// Erases what no effect of a function depends on, such as a value beside a gradient, also where
-/// loops carry it. It starts from a function's body.
-void dropUnused(mlir::Block& block);
-
 }  // namespace nf::autodiff

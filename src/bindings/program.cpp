@@ -1,5 +1,7 @@
 #include "bindings/program.h"
 
+#include <nanobind/stl/array.h>
+
 #include <chrono>
 
 #include "array/trace.h"
@@ -470,8 +472,7 @@ class Run final : HostRun {
   Kernel& kernelFor(const char* text) override { return program_.code.kernelFor(text); }
 
   void fail(const staging::Failure& failure) const {
-    program_.fail(failure.exception.c_str(), failure.message.c_str(), status.values[0],
-                  status.values[1], failure.file.c_str(), failure.line);
+    program_.fail(failure.exception.c_str(), failure.message.c_str(), status.values, failure.file.c_str(), failure.line);
   }
 
   const Program& program_;

@@ -56,7 +56,7 @@ struct Program {
   Device* device = nullptr;
   bool makesNumfuseArrays = false;
   bool hasContinuation = false;
-  /// Raises, given an exception's name, a message, two values for it, a file and a line.
+  /// Raises, given an exception's name, a message, a list of values for it, a file and a line.
   nb::object fail;
   engine::CompiledProgram code;
 

@@ -22,8 +22,6 @@ class BlockFunction {
   void finish();
 
  private:
-  Num specialRegister(llvm::StringRef name);
-
   mlir::OpBuilder& builder_;
   std::string name_;
   bool isEmulated_;

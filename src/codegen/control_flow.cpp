@@ -145,6 +145,15 @@ void when(const Num& condition, Expect expect, function_ref<void()> then) {
   branch(condition, [&] { return then(), Nums{}; }, [] { return Nums{}; }, expect);
 }
 
+void returnIf(const Num& condition, function_ref<void()> before) {
+  OpBuilder& builder = condition.builder();
+  when(condition, Expect::Otherwise, [&] {
+    if (before) before();
+    LLVM::ReturnOp::create(builder, builder.getUnknownLoc(), ValueRange());
+    builder.setInsertionPointToEnd(newBlock(builder));  // Nothing comes here.
+  });
+}
+
 Block& addFunction(OpBuilder& builder, const Twine& name, int pointers) {
   auto function = LLVM::LLVMFuncOp::create(
       builder, builder.getUnknownLoc(), name.str(),

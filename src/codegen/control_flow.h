@@ -21,6 +21,9 @@ Nums branch(const Num& condition, llvm::function_ref<Nums()> then,
 
 void when(const Num& condition, Expect expect, llvm::function_ref<void()> then);
 
+/// Leaves the function, which is not expected to happen, after `before`.
+void returnIf(const Num& condition, llvm::function_ref<void()> before = nullptr);
+
 /// Adds a function of pointers without a result, and goes on writing in it.
 mlir::Block& addFunction(mlir::OpBuilder& builder, const llvm::Twine& name, int pointers);
 

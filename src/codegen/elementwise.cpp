@@ -162,6 +162,16 @@ Num emitRow(Elementwise op, const Num& a, const Num& b, const Num& c) {
   llvm_unreachable("every operation has a row");
 }
 
+Num fromWords(mlir::OpBuilder& builder, llvm::ArrayRef<int64_t> words, DType dtype) {
+  if (isComplex(dtype)) {
+    const int64_t second = dtype == DType::Complex64 ? words[0] >> 32 : words[1];
+    const Num first = fromWords(builder, words, realOf(dtype));
+    return Num::complex(first, fromWords(builder, second, realOf(dtype)));
+  }
+  if (!isFloat(dtype)) return Num::integer(builder, words[0], dtype);
+  return Num::integer(builder, words[0], nf::dtypeOf(Kind::Signed, bytesOf(dtype))).as(dtype);
+}
+
 }  // namespace
 
 Num emitElementwise(Elementwise op, Nums operands, DType result) {
@@ -190,6 +200,9 @@ Num emitScalarOperation(mlir::OpBuilder& builder, mlir::Operation& op, const Num
     return emitElementwise(map.getOp(), in, ir::dtypeOf(map.getType()));
   if (auto constant = llvm::dyn_cast<arith::ConstantIndexOp>(op))
     return Num::integer(builder, constant.value());
+  if (auto constant = llvm::dyn_cast<ir::ConstantOp>(op)) return fromWords(builder, constant.getWords(), ir::dtypeOf(constant.getType()));
+  if (auto part = llvm::dyn_cast<ir::PartOp>(op)) return part.getImaginary() ? in[0].im() : in[0].re();
+  if (llvm::isa<ir::ComplexOp>(op)) return Num::complex(in[0], in[1]);
   if (llvm::isa<arith::AddIOp>(op)) return in[0] + in[1];
   if (llvm::isa<arith::SubIOp>(op)) return in[0] - in[1];
   if (llvm::isa<arith::MulIOp>(op)) return in[0] * in[1];

@@ -5,6 +5,7 @@
 #include "codegen/control_flow.h"
 #include "codegen/elementwise.h"
 #include "codegen/host_services.h"
+#include "codegen/thread_kernel.h"
 #include "dialect/builders.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -120,7 +121,7 @@ class HostWriter {
     }
     llvm::TypeSwitch<Operation*>(&op)
         .Case<scf::IfOp, scf::ForOp, scf::WhileOp, ShareOp, LaterOp, AllocOp, FailIfOp, CallbackOp,
-              DeferOp, PutOp, ScheduleOp, CallCOp, StoreOp, DispatchOp, CallRoutineOp>(
+              DeferOp, PutOp, ScheduleOp, CallCOp, StoreOp, DispatchOp, CallRoutineOp, LaunchOp>(
             [&](auto known) { lower(known); })
         .Default([&](Operation*) { define(op.getResult(0), evaluate(op)); });
     blocksMustFinish_ = outer;
@@ -131,8 +132,6 @@ class HostWriter {
     const Value result = op.getResult(0);
     const DType dtype = dtypeInCode(result);
     if (const Num known = emitScalarOperation(builder_, op, in)) return known;
-    if (isa<ComplexOp>(op)) return Num::complex(in[0], in[1]);
-    if (auto part = dyn_cast<PartOp>(op)) return part.getImaginary() ? in[0].im() : in[0].re();
     if (isa<LoadOp>(op) && isForDevice_) return host_.fetch(in[0], in[1], dtype);
     if (auto load = dyn_cast<LoadOp>(op)) return (data_[load.getBuffer()] + in[1]).load(dtype);
     if (auto input = dyn_cast<InputOp>(op)) return host_.word(input.getWord()).load(dtype);
@@ -141,23 +140,12 @@ class HostWriter {
       return data_[op.getOperand(0)].address() == data_[op.getOperand(1)].address();
     if (isa<ListOp>(op)) return host_.allocate(host_.integer(0));
     if (auto item = dyn_cast<ItemOp>(op)) return host_.item(in[0], item.getLayer(), in[1]);
-    if (auto constant = dyn_cast<ConstantOp>(op)) return fromWords(constant.getWords(), dtype);
     if (auto test = dyn_cast<OverflowsOp>(op)) {
       return overflows(elementwiseNamed(test.getFunction()), in[0], in[1]);
     }
     if (auto check = dyn_cast<CheckIndexOp>(op))
       return checkedIndex(in[0], in[1], check.getFailure());
     return isHandle(result) ? host_.nothing() : Num::integer(builder_, 0, dtype);
-  }
-
-  Num fromWords(ArrayRef<int64_t> words, DType dtype) {
-    if (isComplex(dtype)) {
-      const int64_t second = dtype == DType::Complex64 ? words[0] >> 32 : words[1];
-      const Num first = fromWords(words, realOf(dtype));
-      return Num::complex(first, fromWords(second, realOf(dtype)));
-    }
-    if (!isFloat(dtype)) return Num::integer(builder_, words[0], dtype);
-    return Num::integer(builder_, words[0], nf::dtypeOf(Kind::Signed, bytesOf(dtype))).as(dtype);
   }
 
   /// One unsigned comparison on the usual path.
@@ -365,6 +353,17 @@ class HostWriter {
     host_.dispatch(kernel, constants, reach, dataOf(op.getBuffers()),
                    op->getParentOfType<LoopLikeOpInterface>() != nullptr, mayHavePutOff_);
     mayHavePutOff_ |= !reach.empty();
+  }
+
+  void lower(LaunchOp op) {
+    const Nums sizes = numbersOf(op.getSizes());
+    Nums words = sizes;
+    SmallVector<Value> buffers;
+    for (const Value input : op.getInputs()) isHandle(input) ? buffers.push_back(input) : words.push_back(numbers_[input]);
+    if (isForDevice_) return host_.submit(kernelOf(op), words, numbersOf(buffers));
+    for (const Pointer& data : dataOf(buffers)) words.push_back(data.address());
+    for (const Num& handle : numbersOf(buffers)) words.push_back(host_.sizeOf(handle));
+    host_.share(op.getKernel(), words, ThreadOrder(kernelOf(op), false).count(sizes));
   }
 
   void lower(CallRoutineOp op) {

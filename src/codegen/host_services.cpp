@@ -31,7 +31,6 @@ int64_t wordsIn(const Nums& numbers) {
 
 HostServices::HostServices(OpBuilder& builder, Block& entry)
     : builder_(builder),
-      entry_(entry),
       host_(builder, entry.getArgument(0)),
       words_((host_ + offsetof(abi::Host, words)).loadPointer()),
       fuel_(stackBytes(8)) {
@@ -47,14 +46,6 @@ Num HostServices::callHost(size_t offset, ValueRange arguments, bool hasResult) 
   llvm::append_range(operands, arguments);
   return callAddress((host_ + static_cast<int64_t>(offset)).loadPointer(), operands,
                      hasResult ? std::optional(DType::Int64) : std::nullopt);
-}
-
-void HostServices::returnIf(const Num& condition, function_ref<void()> before) const {
-  when(condition, Expect::Otherwise, [&] {
-    if (before) before();
-    LLVM::ReturnOp::create(builder_, builder_.getUnknownLoc(), ValueRange());
-    builder_.createBlock(entry_.getParent(), entry_.getParent()->end());  // Nothing comes here.
-  });
 }
 
 Num HostServices::nothing() const { return (host_ + offsetof(abi::Host, nothing)).address(); }
@@ -258,14 +249,14 @@ void HostServices::routine(const Nums& constants, ArrayRef<Pointer> buffers) con
   returnIf(callHost(offsetof(abi::Host, routine), arguments) == 0);
 }
 
-void HostServices::submit(ir::KernelOp kernel, const Nums& constants, const Nums& buffers) const {
+void HostServices::submit(Operation* kernel, const Nums& constants, const Nums& buffers) const {
   Value text = Pointer::at(integer(0)).value();
-  if (kernel) {
-    const std::string name = (kernel.getSymName() + "_text").str();
+  if (kernel != nullptr) {
+    const std::string name = (SymbolTable::getSymbolName(kernel).getValue() + "_text").str();
     if (kernel->getParentOfType<ModuleOp>().lookupSymbol(name) == nullptr) {
-      const std::string contents = kernel.text() + '\0';
+      const std::string contents = ir::textOf(kernel) + '\0';
       OpBuilder outside(kernel);
-      LLVM::GlobalOp::create(outside, kernel.getLoc(),
+      LLVM::GlobalOp::create(outside, kernel->getLoc(),
                              LLVM::LLVMArrayType::get(outside.getI8Type(), contents.size()), true,
                              LLVM::Linkage::Internal, name, outside.getStringAttr(contents));
     }

@@ -43,7 +43,7 @@ class HostServices {
   void routine(const Nums& constants, llvm::ArrayRef<Pointer> buffers) const;
 
   // For a device. Buffers are handles, and a null `kernel` means a routine.
-  void submit(ir::KernelOp kernel, const Nums& constants, const Nums& buffers) const;
+  void submit(mlir::Operation* kernel, const Nums& constants, const Nums& buffers) const;
   Num fetch(const Num& buffer, const Num& address, DType dtype) const;
   void send(const Num& buffer, const Num& address, const Num& value) const;
   Pointer expose(const Num& buffer) const;
@@ -54,14 +54,12 @@ class HostServices {
   Num callHost(size_t offset, mlir::ValueRange arguments, bool hasResult = true) const;
   Num hasPutOff() const;
   mlir::Value addressOf(llvm::StringRef function) const;
-  void returnIf(const Num& condition, llvm::function_ref<void()> before = nullptr) const;
   Pointer packed(const Nums& numbers) const;
   Pointer bound(llvm::ArrayRef<Pointer> buffers) const;
   void runOneWorkgroup(ir::KernelOp kernel, const Nums& constants, llvm::ArrayRef<Pointer> buffers,
                        const Num& kept, const Num& reduced, bool inlined) const;
 
   mlir::OpBuilder& builder_;
-  mlir::Block& entry_;
   Pointer host_;
   Pointer words_;
   Pointer fuel_;

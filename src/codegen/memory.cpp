@@ -145,9 +145,9 @@ Num Pointer::loadAdjacent(DType dtype, int lanes, const Num& mask) const {
             LLVM::LoadOp::create(*builder_, location, type, value_, bytesOf(dtype))};
   }
   const Value zeros = Num::integer(*builder_, 0, dtype, lanes).value();
-  return {*builder_, dtype,
-          LLVM::MaskedLoadOp::create(*builder_, location, type, value_, mask.value(), zeros,
-                                     bytesOf(dtype))};
+  const Value loaded = LLVM::MaskedLoadOp::create(*builder_, location, type, value_, mask.value(), zeros, bytesOf(dtype));
+  // LLVM 22 would otherwise move the load to a select with the same mask, even past a store.
+  return {*builder_, dtype, LLVM::FreezeOp::create(*builder_, location, loaded)};
 }
 
 void Pointer::storeAdjacent(const Num& value, const Num& mask) const {

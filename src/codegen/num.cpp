@@ -206,6 +206,13 @@ Num Num::shuffle(ArrayRef<int32_t> picks, const Num& second) const {
       second);
 }
 
+Num Num::lane(const Num& index) const {
+  if (lanes() == 1) return *this;
+  return eachPart([&](const Num& part) {
+    return Num(*builder_, part.dtype(), create<LLVM::ExtractElementOp>(*builder_, part.value(), index.value()));
+  });
+}
+
 Num Num::to(DType target) const {
   if (target == dtype_) return *this;
   if (target == DType::Bool) return *this != 0;
@@ -316,6 +323,18 @@ Num any(const Num& condition) {
   return {builder, DType::Bool,
           create<LLVM::vector_reduce_or>(builder, builder.getI1Type(), condition.value())};
 }
+
+Num bitsOf(const Num& condition) {
+  OpBuilder& builder = condition.builder();
+  const Value bits = create<LLVM::BitcastOp>(builder, builder.getIntegerType(condition.lanes()), condition.value());
+  return {builder, DType::Int64, create<LLVM::ZExtOp>(builder, builder.getI64Type(), bits)};
+}
+
+Num trailingZeros(const Num& integer) {
+  return {integer.builder(), integer.dtype(), create<LLVM::CountTrailingZerosOp>(integer.builder(), integer.value().getType(), integer.value(), false)};
+}
+
+Num firstTrue(const Num& condition) { return trailingZeros(bitsOf(condition)); }
 
 Num laneMask(const Num& first, const Num& last, int lanes) {
   OpBuilder& builder = first.builder();

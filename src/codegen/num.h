@@ -49,6 +49,8 @@ class Num {
   /// The lanes that `picks` names, counting on into `second`. One pick gives a scalar.
   Num shuffle(llvm::ArrayRef<int32_t> picks, const Num& second) const;
   Num shuffle(llvm::ArrayRef<int32_t> picks) const { return shuffle(picks, *this); }
+  /// By an index that is known only at run time. A scalar is in every lane.
+  Num lane(const Num& index) const;
   /// Converts as NumPy's `astype` does.
   Num to(DType target) const;
   /// The same bits as another dtype of the same width.
@@ -102,6 +104,11 @@ Num operator~(const Num& a);
 Num select(const Num& condition, const Num& a, const Num& b);
 /// Whether any lane is true.
 Num any(const Num& condition);
+/// An int64 with a bit for each lane.
+Num bitsOf(const Num& condition);
+/// The lowest lane that is true. There must be one.
+Num firstTrue(const Num& condition);
+Num trailingZeros(const Num& integer);
 /// True in the lanes from `first` up to `last`, where 0 <= first < last <= lanes.
 Num laneMask(const Num& first, const Num& last, int lanes);
 

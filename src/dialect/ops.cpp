@@ -91,10 +91,10 @@ Reduction AccumulateOp::getKind() { return lookUp<Reduction>(kReductions, getFun
 
 void EndOp::build(OpBuilder&, OperationState&) {}
 
-std::string KernelOp::text() {
+std::string textOf(Operation* kernel) {
   std::string printed;
   llvm::raw_string_ostream stream(printed);
-  getOperation()->print(stream, mlir::OpPrintingFlags().assumeVerified().useLocalScope());
+  kernel->print(stream, OpPrintingFlags().assumeVerified().useLocalScope());
   return printed;
 }
 

@@ -38,6 +38,9 @@ Elementwise elementwiseNamed(llvm::StringRef name);
 mlir::RankedTensorType valueType(int64_t rank, mlir::Type element);
 mlir::RankedTensorType valueTypeOf(mlir::Type view);
 
+/// A kernel of either kind, as it is hashed, stored and parsed again.
+std::string textOf(mlir::Operation* kernel);
+
 /// Makes everything that programs in this dialect use available.
 void registerDialects(mlir::DialectRegistry& registry);
 

@@ -412,6 +412,7 @@ def ScheduleOp : NfOp<"schedule"> {
 }
 
 include "derivative_ops.td"
+include "thread_ops.td"
 
 // Kernels
 
@@ -431,10 +432,7 @@ def KernelOp : NfOp<"kernel", [IsolatedFromAbove, Symbol, SingleBlock, NoTermina
     $sym_name `rank` $rank `over` (`leading` $leading^)? $loops (`ordered` $ordered^)?
     (`across` $across^)? attr-dict-with-keyword $bodyRegion
   }];
-  let extraClassDeclaration = [{
-    ::nf::Nest getNest();
-    std::string text();
-  }];
+  let extraClassDeclaration = "::nf::Nest getNest();";
 }
 
 def PositionOp : NfOp<"position", [Pure]> {

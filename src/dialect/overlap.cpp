@@ -78,7 +78,7 @@ bool mayWrite(const IndexAnalysis& analysis, Operation* barrier, Value buffer) {
     if (isa<WriteOp, SetOp, ScatterOp, RoutineOp>(op)) {
       return analysis.mayAlias(rootOf(op->getOperands().back()).getBuffer(), buffer);
     }
-    return isa<CallbackOp, CallCOp, SwapOp, DispatchOp, CallRoutineOp>(op);
+    return isa<CallbackOp, CallCOp, LaunchOp, SwapOp, DispatchOp, CallRoutineOp>(op);
   };
   return barrier
       ->walk([&](Operation* op) {

@@ -84,7 +84,10 @@ mlir::OwningOpRef<mlir::ModuleOp> Compiler::parse(llvm::StringRef kernel) {
 }
 
 KernelSource Compiler::describe(llvm::StringRef kernel) {
-  return KernelSource::of(*parse(kernel)->getOps<ir::KernelOp>().begin());
+  mlir::OwningOpRef<mlir::ModuleOp> module = parse(kernel);
+  mlir::Operation& only = module->getBody()->front();
+  auto threads = mlir::dyn_cast<ir::ThreadKernelOp>(only);
+  return threads ? KernelSource::of(threads) : KernelSource::of(mlir::cast<ir::KernelOp>(only));
 }
 
 DeviceCode Compiler::compile(const KernelSource& kernel, Device& device) {

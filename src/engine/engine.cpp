@@ -24,6 +24,7 @@ class TieredKernel final : public Kernel {
  public:
   TieredKernel(Compiler& compiler, KernelSource source)
       : compiler_(compiler), source_(std::move(source)) {
+    kind = source_.kind;
     shape = source_.shape;
     uses = source_.uses;
   }

@@ -6,6 +6,7 @@
 #include "codegen/elementwise.h"
 #include "codegen/gpu_kernel.h"
 #include "codegen/host_program.h"
+#include "codegen/thread_kernel.h"
 #include "engine/dump.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -34,6 +35,14 @@ struct DerivativePass {
   void (*run)(ir::DerivativeOp);
 };
 
+struct ThreadPass {
+  StringLiteral name;
+  void (*run)(ir::ThreadKernelOp);
+};
+
+/// Lowering runs it. It has a name so that it can be tested.
+constexpr std::array kThreadPasses = {ThreadPass{"split-at-barriers", transforms::splitAtBarriers}};
+
 /// They follow "promote-temporaries", so that they see formulas, and work on one derivative.
 constexpr std::array kDerivativePasses = {
     // First, so that nothing from outside is ever active.
@@ -59,7 +68,7 @@ constexpr std::array kDerivativePasses = {
 /// Between derivatives, and after the last.
 constexpr std::array kCleaningPasses = {
     ArrayPass{"forward-scalars", autodiff::forwardScalars},
-    ArrayPass{"drop-unused", autodiff::dropUnused},
+    ArrayPass{"drop-unused", [](Block& block) { if (isa<func::FuncOp>(block.getParentOp())) ir::dropUnused(block.getParentOp()); }},
     ArrayPass{"merge-equal-values", autodiff::mergeEqualValues},
     ArrayPass{"move-instead-of-copying", autodiff::moveInsteadOfCopying},
 };
@@ -101,6 +110,8 @@ void runOn(ModuleOp module, const ArrayPass& pass) {
 void runOn(ModuleOp module, const DerivativePass& pass) {
   if (const ir::DerivativeOp derivative = autodiff::nextDerivative(module)) pass.run(derivative);
 }
+
+void runOn(ModuleOp module, const ThreadPass& pass) { llvm::for_each(module.getOps<ir::ThreadKernelOp>(), pass.run); }
 
 /// Runs on the module, because outlining adds to it.
 template <class Row>
@@ -145,6 +156,16 @@ std::string namesOf(const Table& passes) {
   return llvm::join(llvm::map_range(passes, [](const auto& pass) { return pass.name; }), ",");
 }
 
+void lowerThreadsForHost(ir::ThreadKernelOp kernel, int vectorBytes, bool isEmulated) {
+  const codegen::ThreadOrder order(kernel, isEmulated);
+  transforms::splitAtBarriers(kernel);
+  codegen::lowerThreadsForCpu(kernel, order, vectorBytes, isEmulated);
+}
+
+SmallVector<ir::ThreadKernelOp> threadKernelsOf(ModuleOp module) {
+  return llvm::to_vector(module.getOps<ir::ThreadKernelOp>());
+}
+
 class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
  public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(LowerForCpu)
@@ -166,6 +187,7 @@ class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
     for (const ir::KernelOp kernel : llvm::to_vector(getOperation().getOps<ir::KernelOp>())) {
       codegen::lowerForCpu(kernel, {vectorBytes_, compact_});
     }
+    for (const ir::ThreadKernelOp kernel : threadKernelsOf(getOperation())) lowerThreadsForHost(kernel, vectorBytes_, false);
   }
 
  private:
@@ -192,6 +214,13 @@ class LowerForGpu : public PassWrapper<LowerForGpu, OperationPass<ModuleOp>> {
     for (ir::KernelOp kernel : llvm::to_vector(getOperation().getOps<ir::KernelOp>())) {
       functions.empty() ? codegen::lowerForGpu(kernel, emulated_) : kernel.erase();
     }
+    for (ir::ThreadKernelOp kernel : threadKernelsOf(getOperation())) {
+      if (!functions.empty()) {
+        kernel.erase();
+      } else {
+        emulated_ ? lowerThreadsForHost(kernel, 0, true) : codegen::lowerThreadsForGpu(kernel);
+      }
+    }
   }
 
  private:
@@ -215,6 +244,7 @@ void registerPasses() {
   registerAll(kDerivativePasses);
   registerAll(kCleaningPasses);
   registerAll(kArrayPasses);
+  registerAll(kThreadPasses);
   PassRegistration<LowerForCpu>();
   PassRegistration<LowerForGpu>();
 }

@@ -1,5 +1,7 @@
 #include "engine/stored_plan.h"
 
+#include "dialect/threads.h"
+
 #include <cstring>
 
 #include "codegen/cpu_kernel.h"
@@ -130,12 +132,21 @@ void visitFields(auto& stored, auto one, auto length) {
 }  // namespace
 
 KernelSource KernelSource::of(KernelOp kernel) {
-  KernelSource source{kernel.getSymName().str(), codegen::shapeOf(kernel), kernel.text()};
+  KernelSource source{kernel.getSymName().str(), codegen::shapeOf(kernel), textOf(kernel)};
   for (const Value argument : kernel.getBody()->getArguments()) {
     if (!isa<BufferType>(argument.getType())) continue;
     source.uses +=
         llvm::any_of(argument.getUsers(), llvm::IsaPred<StoreOp, UpdateAtOp, AccumulateOp>) ? 'w'
                                                                                             : 'r';
+  }
+  return source;
+}
+
+KernelSource KernelSource::of(ThreadKernelOp kernel) {
+  KernelSource source{.name = kernel.getSymName().str(), .text = textOf(kernel), .kind = KernelKind::Threads};
+  if (contains<CheckIndexOp, FailIfOp>(kernel)) source.kind = KernelKind::CheckedThreads;
+  for (const Value input : inputsOf(kernel)) {
+    if (isa<BufferType>(input.getType())) source.uses += useOf(input).writes ? 'w' : 'r';
   }
   return source;
 }

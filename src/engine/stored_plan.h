@@ -13,10 +13,12 @@ namespace nf::engine {
 struct KernelSource {
   std::string name;
   KernelShape shape;
-  std::string text;  ///< The `nf.kernel`, printed.
+  std::string text;  ///< The kernel, printed.
   std::string uses;  ///< As in `Kernel`.
+  KernelKind kind = KernelKind::Array;  ///< A plan has no others.
 
   static KernelSource of(ir::KernelOp kernel);
+  static KernelSource of(ir::ThreadKernelOp kernel);
 };
 
 struct StoredPlan {

@@ -16,7 +16,8 @@ struct Binding {
 struct Status {
   int32_t error;
   int32_t line;
-  std::array<int64_t, 2> values;
+  /// For the message. A thread of a user's kernel adds the index of its block, and its own.
+  std::array<int64_t, 8> values;
   int32_t cancelled;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -56,6 +57,9 @@ class Device {
   virtual void download(char* to, const char* from, size_t bytes) = 0;
 
   virtual void launch(void* entry, int64_t blocks, std::span<const int64_t> words) = 0;
+  /// Of a kernel for threads. If that `isChecked` this waits for it, and tells how it has failed.
+  /// What `checkInterrupts` throws may stop it.
+  virtual abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool isChecked, const std::function<void()>& checkInterrupts) = 0;
   /// Whether it has a library of its own for the call.
   virtual bool takes(const RoutineCall&) { return false; }
   virtual void launch(const RoutineCall&, const abi::Binding*) {}

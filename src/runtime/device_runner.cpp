@@ -75,6 +75,19 @@ void DeviceRunner::bind(Device* place, const Step& step, bool runs) {
   }
 }
 
+void DeviceRunner::addArguments(const Step& step) {
+  words_.insert(words_.end(), step.constants.begin(), step.constants.end());
+  for (const abi::Binding& one : bindings_) words_.push_back(reinterpret_cast<int64_t>(one.data + one.offset));
+}
+
+abi::Status DeviceRunner::runThreads(Device& device, const Step& step, const std::function<void()>& checkInterrupts) {
+  const DeviceCode& code = step.kernel->codeFor(device);
+  bind(&device, step, true);
+  words_.clear();
+  addArguments(step);
+  return device.launchThreads(code.run, words_, step.kernel->kind == KernelKind::CheckedThreads, checkInterrupts);
+}
+
 void DeviceRunner::launchBlocks(Device& device, const Step& step, const Grid& grid, bool runs) {
   const KernelShape& shape = step.kernel->shape;
   const DeviceCode& code = step.kernel->codeFor(device);
@@ -90,9 +103,7 @@ void DeviceRunner::launchBlocks(Device& device, const Step& step, const Grid& gr
   words_.resize(sizeof header / sizeof(int64_t));
   for (const int64_t extent : step.constants.first(shape.rank))
     words_.push_back(abi::reciprocal(extent));
-  words_.insert(words_.end(), step.constants.begin(), step.constants.end());
-  for (const abi::Binding& one : bindings_)
-    words_.push_back(reinterpret_cast<int64_t>(one.data + one.offset));
+  addArguments(step);
   const auto launch = [&](void* entry, const abi::BlockHeader& own) {
     const int64_t points = grid.reduces()
                                ? abi::kBlockThreads >> own.laneBits

@@ -27,8 +27,11 @@ class DeviceRunner {
   /// Compiles and allocates all that `run` would, and changes no values.
   void prepare(Device& device, const Step& step) { visit(device, step, false); }
   void run(Device& device, const Step& step) { visit(device, step, true); }
+  /// For a kernel for threads, as `Device::launchThreads`.
+  abi::Status runThreads(Device& device, const Step& step, const std::function<void()>& checkInterrupts);
 
  private:
+  void addArguments(const Step& step);
   void visit(Device& device, const Step& step, bool runs);
   void bind(Device* place, const Step& step, bool runs);
   void launchBlocks(Device& device, const Step& step, const Grid& grid, bool runs);

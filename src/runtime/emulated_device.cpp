@@ -4,6 +4,7 @@
 #include "runtime/available_memory.h"
 #include "runtime/block_abi.h"
 #include "runtime/device.h"
+#include "runtime/shared_loop.h"
 #include "runtime/thread_pool.h"
 
 namespace nf {
@@ -33,6 +34,10 @@ class EmulatedDevice final : public Device {
         reinterpret_cast<abi::EmulatedEntry>(entry)(words.data(), &block);
       }
     });
+  }
+  abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool, const std::function<void()>& checkInterrupts) override {
+    const SharedLoop blocks{reinterpret_cast<abi::LoopBody>(entry), words.data(), words[0] * words[1] * words[2]};
+    return blocks.runOnThreads(0, checkInterrupts);
   }
   void synchronize() override {}
 };

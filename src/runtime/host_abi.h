@@ -56,7 +56,7 @@ struct Host {
   // A program for a device never follows a handle's `data`, and has these in place of `launch` and
   // `routine`.
 
-  /// `kernel` is the text of an `nf.kernel`, or null for a routine.
+  /// `kernel` is the text of a kernel of either kind, or null for a routine.
   int64_t (*submit)(Host*, const char* kernel, const int64_t* constants, int64_t constantCount,
                     Handle* const* buffers, int64_t bufferCount);
   /// Copies one element to or from `value`.

@@ -165,17 +165,21 @@ void HostRun::offerDevice() {
   };
   submit = [](abi::Host* host, const char* text, const int64_t* constants, int64_t constantCount,
               abi::Handle* const* buffers, int64_t bufferCount) {
-    return attempt(host, [&](HostRun& run) {
+    const int64_t isDone = attempt(host, [&](HostRun& run) {
       Kernel* kernel = text != nullptr ? &run.kernelFor(text) : nullptr;
       const profile::Span span("kernel", kernel != nullptr ? "fused kernel" : "library call");
       run.operands_.clear();
-      for (abi::Handle* buffer : std::span(buffers, bufferCount))
-        run.operands_.push_back(run.operandFor(buffer));
-      run.deviceRunner_.run(*run.device_,
-                            {kernel, std::span(constants, constantCount), run.operands_});
+      for (abi::Handle* buffer : std::span(buffers, bufferCount)) run.operands_.push_back(run.operandFor(buffer));
+      const DeviceRunner::Step step{kernel, std::span(constants, constantCount), run.operands_};
+      if (kernel != nullptr && kernel->kind != KernelKind::Array) {
+        run.status = run.deviceRunner_.runThreads(*run.device_, step, [&] { run.checkInterrupts(); });
+      } else {
+        run.deviceRunner_.run(*run.device_, step);
+      }
       if (profile::isOn()) run.device_->synchronize();
       run.afterWork(kWorkBetweenPolls / kSubmissionsBetweenPolls);
     });
+    return static_cast<HostRun*>(host)->hasFailed() ? 0 : isDone;
   };
   transfer = [](abi::Host* host, abi::Handle* handle, int64_t offset, int64_t bytes, char* value,
                 int64_t writes) {

@@ -7,10 +7,15 @@
 
 namespace nf {
 
+/// The last two are the user's own, which a device runs as runtime/thread_abi.h describes. A checked
+/// one may fail.
+enum class KernelKind : uint8_t { Array, Threads, CheckedThreads };
+
 class Kernel {
  public:
   virtual ~Kernel() = default;
 
+  KernelKind kind = KernelKind::Array;
   KernelShape shape;
   /// A letter for each buffer: 'w' if it is written to, and otherwise 'r'.
   std::string uses;

@@ -7,7 +7,7 @@
 
 namespace nf::staging {
 
-/// What to raise when a check fails. In the message, {0} and {1} are the check's values.
+/// What to raise when a check fails. In the message, {0} to {7} are the values of `abi::Status`.
 struct Failure {
   std::string exception;
   std::string message;

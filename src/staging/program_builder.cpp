@@ -1,4 +1,5 @@
-// Values, inputs and arrays. scalars.cpp, control_flow.cpp and derivatives.cpp have the rest.
+// Values, inputs and arrays. The rest is in scalars.cpp, control_flow.cpp, derivatives.cpp and
+// threads.cpp.
 
 #include "staging/program_builder.h"
 
@@ -69,6 +70,7 @@ void ProgramBuilder::replaceRedundantInputs() {
 ModuleOp ProgramBuilder::finish() {
   func::ReturnOp::create(builder_, location_);
   replaceRedundantInputs();
+  outlineThreadKernels();
   giveResultsOfDerivatives();
   module_->walk([](Block* block) { mergeEqualViews(*block); });
   return *module_;
@@ -222,12 +224,14 @@ const BufferRef& ProgramBuilder::buffer(ValueId id) {
 }
 
 void ProgramBuilder::allocate(const BufferRef& buffer) {
+  requireHost();
   buffer->staged = add(AllocOp::create(builder_, location_, builder_.getType<BufferType>(),
                                        bytesIn(buffer->layout)));
   entries_[buffer->staged].buffer = buffer;
 }
 
 void ProgramBuilder::record(Statement statement) {
+  requireHost();
   const Shape& shape = statement.destination.shape;
   if (std::ranges::count(shape, Extent(0)) > 0) return;
   for (Operand& operand : statement.operands()) {
@@ -264,12 +268,21 @@ void ProgramBuilder::forgetFacts(std::optional<ValueId> written) {
 }
 
 Scalar ProgramBuilder::load(const Array& array) {
-  const Value view = writeElement(array.view());
   const DType dtype = array.dtype();
+  if (kernel_ != nullptr) {
+    const auto [buffer, address] = placeOf(array);
+    return {.dtype = dtype, .staged = add(LoadOp::create(builder_, location_, typeOf(dtype), buffer, address))};
+  }
+  const Value view = writeElement(array.view());
   return {.dtype = dtype, .staged = add(GetOp::create(builder_, location_, typeOf(dtype), view))};
 }
 
 void ProgramBuilder::store(const Array& array, const Scalar& value) {
+  if (kernel_ != nullptr) {
+    const auto [buffer, address] = placeOf(array);
+    StoreOp::create(builder_, location_, valueOf(value), buffer, address);
+    return;
+  }
   const Value view = writeElement(array.view());
   SetOp::create(builder_, location_, valueOf(value), view);
   forgetFacts(array.buffer().staged);

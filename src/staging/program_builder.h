@@ -113,6 +113,20 @@ class ProgramBuilder final : public Stager, StatementWriter {
   /// The derivatives with these numbers take it for a constant.
   Array detachedCopy(const Array& array, std::span<const int32_t> numbers);
 
+  // Kernels for threads: dialect/thread_ops.td describes them. An element is an array without axes.
+
+  /// Starts a block, whose arguments are those that every kernel has.
+  std::pair<BlockId, ValueIds> beginKernel();
+  /// Only at the kernel's start may the size be other than a constant.
+  ValueId threadMemory(Extent bytes, bool isShared);
+  Scalar atomic(const std::string& function, const Array& element, const Scalar& value, const std::optional<Scalar>& expected);
+  void barrier();
+  void fence();
+  void warpBarrier(Extent members);
+  Scalar shuffle(const Scalar& value, Extent lane, Extent members);
+  Extent ballot(const Scalar& condition, Extent members);
+  void makeLaunch(BlockId body, const ValueIds& sizes);
+
  private:
   struct Entry {
     mlir::Value value;  ///< Null for an int64, which is made from its polynomial where it is used.
@@ -152,6 +166,10 @@ class ProgramBuilder final : public Stager, StatementWriter {
   void forgetFacts(std::optional<ValueId> written = std::nullopt);
   void replaceRedundantInputs();
   void giveResultsOfDerivatives();
+  void outlineThreadKernels();
+  void requireHost() const;
+  /// The buffer and the address.
+  std::pair<mlir::Value, mlir::Value> placeOf(const Array& element);
   void giveBlock(BlockId block, mlir::Region& region);
   void close(BlockId block, const ValueIds& results);
 
@@ -166,6 +184,8 @@ class ProgramBuilder final : public Stager, StatementWriter {
   std::vector<Failure> failures_;
   Failure here_;
   int32_t words_ = 0;
+  /// The body of the kernel that is being written. Its arithmetic wraps, and its casts never fail.
+  mlir::Block* kernel_ = nullptr;
 };
 
 }  // namespace nf::staging

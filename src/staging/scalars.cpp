@@ -37,7 +37,8 @@ const char* exceptionOf(ErrorKind kind) {
 }  // namespace
 
 int32_t ProgramBuilder::addFailure(const std::string& exception, const std::string& message) {
-  failures_.push_back({exception, message, here_.file, here_.line});
+  const char* who = kernel_ != nullptr ? " in block ({2}, {3}, {4}), thread ({5}, {6}, {7})" : "";
+  failures_.push_back({exception, message + who, here_.file, here_.line});
   return static_cast<int32_t>(failures_.size() - 1);
 }
 
@@ -177,6 +178,7 @@ Scalar ProgramBuilder::pythonInteger(ExtentOp op, const Scalar& a, const Scalar&
       op == ExtentOp::Add || op == ExtentOp::Subtract || op == ExtentOp::Multiply;
   if (canOverflow && !(result && integers_.isNonNegative(kSafeMagnitude - *result, Allowed) &&
                        integers_.isNonNegative(*result + kSafeMagnitude, Allowed))) {
+    if (kernel_ != nullptr) return cast(ufunc(function, std::array{a, b}), DType::Int64, true);
     const Value first = indexOf(left);
     const Value overflows =
         OverflowsOp::create(builder_, location_, builder_.getI1Type(),
@@ -193,7 +195,7 @@ Scalar ProgramBuilder::pythonInteger(ExtentOp op, const Scalar& a, const Scalar&
 /// that go into an unsigned one.
 Scalar ProgramBuilder::storedAs(const Scalar& value, DType dtype) {
   requireKeepsImaginary(value.dtype, dtype);
-  const bool isChecked = isSigned(dtype) || (isInteger(dtype) && value.weak);
+  const bool isChecked = kernel_ == nullptr && (isSigned(dtype) || (isInteger(dtype) && value.weak));
   if (!isChecked || promote(value.dtype, dtype) == dtype) return cast(value, dtype, false);
   const auto test = [&](Elementwise op, const Scalar& a, const Scalar& b) {
     return ufunc(op, std::array{a, b});

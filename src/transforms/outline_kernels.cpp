@@ -85,7 +85,7 @@ class Outliner {
         analysis_, writes, [&](Value buffer) { return lastGroup_.lookup_or(buffer, -1) == group; });
     if (program.outputs.empty()) return;
     WrittenKernel written = writeKernel(builder_.getContext(), analysis_, program);
-    const std::string name = "k" + contentHash(written.kernel->text());
+    const std::string name = "k" + contentHash(textOf(*written.kernel));
     if (module_.lookupSymbol(name) == nullptr) {
       written.kernel->setSymName(name);
       module_.push_back(written.kernel.release());

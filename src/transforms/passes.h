@@ -3,7 +3,7 @@
 // leave the block that defines them.
 #pragma once
 
-#include "mlir/IR/Block.h"
+#include "dialect/ops.h"
 
 namespace nf::transforms {
 
@@ -65,5 +65,9 @@ void hoistAllocations(mlir::Block& block);
 /// Tests the indexes of an innermost loop once, at both of its ends. That test never fails the
 /// program: it chooses between a copy of the loop without checks and one with them.
 void hoistIndexTests(mlir::Block& block);
+
+/// For a processor that runs a block's threads in turn: puts what each thread does between two
+/// barriers into an `nf.threads`. Loops and branches with a barrier become the whole block's.
+void splitAtBarriers(ir::ThreadKernelOp kernel);
 
 }  // namespace nf::transforms

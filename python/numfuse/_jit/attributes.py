@@ -22,6 +22,7 @@ from .values import (
     Function,
     Opaque,
     Record,
+    Special,
     Super,
     Unstageable,
     Value,
@@ -199,7 +200,7 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
         elif type(owner) is slice or is_constant(owner):
             value = _of_constant(state, owner, name)
         if value is not NotImplemented:
-            return value
+            return value.call() if type(value) is Special and value.is_value else value
         if name == "__dict__":
             raise Unstageable("it uses __dict__", state.where)
         if type(owner) is Opaque and not owner.is_library:

@@ -47,6 +47,8 @@ class Site:
     """Writes the Python function that a callback calls. It rebuilds values from the program's."""
 
     def __init__(self, state: State, copies_records: bool) -> None:
+        if state.kernel:
+            state.refuse_in_kernel("it needs a value that only Python can hold or change")
         self._state = state
         self._copies_records = copies_records
         self._constants: dict[str, Any] = {}
@@ -244,6 +246,8 @@ def call_back(
     Without a `reason` that is how this is meant to be compiled, as printing is. A function that
     `only_reads` its arguments can be given copies of the lists and objects that the call has made.
     """
+    if state.kernel:
+        state.refuse_in_kernel(f"it needs Python for {describe(function)}" + f", because {reason}" * bool(reason))
     site = Site(state, only_reads)
     site.takes_numpy = takes_numpy
     expression = site.call(function, args, kwargs or {})
@@ -317,6 +321,8 @@ def raise_in_python(
     state: State, function: Value, *args: Value, kwargs: dict[str, Value] | None = None
 ) -> NoReturn:
     """For a call that is sure to raise, so that it raises Python's own exception."""
+    if state.kernel:
+        state.fail("TypeError", f"{describe(function)} does not take these arguments")
     call_back(
         state,
         function,
@@ -335,6 +341,8 @@ def not_compiled(
 ) -> Value:
     """Leave an operation to Python. Bad input raises there, and is no failure to compile."""
     reason, is_bad_input = error.args
+    if is_bad_input and state.kernel:
+        state.fail("IndexError" if function in (operator.getitem, operator.setitem) and "ind" in reason else "ValueError", reason)
     if is_bad_input and state.derivatives:
         raise_in_python(state, function, *args, kwargs=options.get("kwargs"))
     return call_back(state, function, *args, reason=None if is_bad_input else reason, **options)

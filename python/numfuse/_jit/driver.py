@@ -22,8 +22,8 @@ from .values import Halt, Restage, Unstageable
 _MOST_PASSES = 2000
 
 
-def _fail(exception: str, message: str, first: int, second: int, file: str, line: int) -> NoReturn:
-    error = getattr(builtins, exception)(f"{message.format(first, second)} ({file}, line {line})")
+def _fail(exception: str, message: str, values: list[int], file: str, line: int) -> NoReturn:
+    error = getattr(builtins, exception)(f"{message.format(*values)} ({file}, line {line})")
     frame = callbacks.function_at("lambda: here()", {"here": sys._getframe}, file, line, "")()
     raise error.with_traceback(types.TracebackType(None, frame, -1, line))
 

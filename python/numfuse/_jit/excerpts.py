@@ -107,6 +107,8 @@ def run_in_python(frame: Frame, node: ast.stmt | ast.expr, reason: str) -> Value
     maker = functools.partial(types.FunctionType, code, frame.function.globals, None, None)
     values = [UNBOUND if value is DEAD else value for value in copied.values()]
     expression = f"{site.call(maker, [holders], {})}({site.listed([UNBOUND, locals, *values])})"
+    if state.kernel:
+        state.refuse_in_kernel(reason)
     state.note(f"runs in Python: {reason}", is_fallback=True)
     outputs = iter(callbacks.emit(state, site, expression, [BOOL, None] * len(results)))
     for name, is_bound, value in zip(results, outputs, outputs, strict=True):

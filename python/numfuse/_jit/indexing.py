@@ -8,7 +8,7 @@ import numpy
 
 from .._core import NotCompiled, Scalar
 from .._namespace import Indexable, indexing_of
-from . import growing, numbers, observed, predictions
+from . import growing, loops, numbers, observed, predictions
 from .attributes import user_method
 from .callbacks import call_back, fold, not_compiled, raise_in_python
 from .containers import is_sequence, items_of, keys_of, sequence_like, store, value_at
@@ -152,10 +152,32 @@ def get_item(state: State, container: Value, key: Value) -> Value:
     return dispatch(state, of, container, numbers.as_index(state, key))
 
 
+def require_writable(state: State, array: Value) -> None:
+    if not state.program.parts(array)[3]:
+        state.fail("ValueError", "the array is read-only")
+
+
+def _selects_many(array: Value, key: Value) -> bool:
+    parts = key if is_tuple(key) else (key,)
+    return sum(map(is_integer, parts)) < array.ndim
+
+
+def _fill(state: State, array: Value, value: Value) -> None:
+    """A thread of a kernel assigns to the elements one by one."""
+    if is_array(value) or is_sequence(value):
+        state.refuse_in_kernel("it can assign only a number to a slice")
+    loop = loops.Loop((state.path, state.site, "fill", array.ndim), [])
+    loops.iterate(state, loop, loops.make_range(state, array.shape[0]), lambda i: set_item(state, array, i, value))
+
+
 def set_item(state: State, container: Value, key: Value, given: Value) -> None:
     def of(container: Value, key: Value, value: Value) -> None:
         if is_array(container):
             key = _array_index(state, key)
+            if state.kernel:
+                require_writable(state, container)
+            if state.kernel and _selects_many(container, key):
+                return _fill(state, get_item(state, container, key), value)
             try:
                 container[key] = state.as_array(value) if is_sequence(value) else value
             except NotCompiled as error:

@@ -20,8 +20,10 @@ from . import (
     numbers,
     numpy_calls,
     observed,
+    operators,
     predictions,
     substitutes,
+    thread_output,
 )
 from .callbacks import call_back, call_library_for, describe, fold, not_compiled
 from .merging import dispatch
@@ -175,6 +177,8 @@ def _are_harmless(modes: dict[str, Value], args: list[Value]) -> bool:
 def call_library(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
     if isinstance(function, FunctionType) and function in derivatives.HANDLERS:
         return derivatives.HANDLERS[function](state, *args)
+    if state.kernel and function is print:
+        return thread_output.add(state, args, kwargs)
     original = numpy_calls.original_of(function)
     state.uses_numfuse |= original is not function
     are_constant = is_constant((*args, *kwargs.values()))
@@ -192,6 +196,8 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
         return fold(state, original, *args, **kwargs)
     if is_builtin and function in builtin_calls.HANDLERS and not kwargs:
         return _builtin(state, function, args)
+    if is_builtin and function in numbers.UFUNCS and not kwargs and len(args) == getattr(numpy, numbers.UFUNCS[function]).nin:
+        return (operators.binary if args[1:] else operators.unary)(state, function, *args)
     if function is dict and not args:
         return containers.new_container(state, dict, kwargs)
     if function in (print, *builtin_calls.PURE, *builtin_calls.RESULT_TYPES):

@@ -9,6 +9,8 @@ Templates hold nothing of the program, so a loop's serve the next pass of stagin
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy
+
 from .._core import Handle, Scalar
 from . import callbacks
 from .state import Region, State
@@ -23,6 +25,7 @@ from .values import (
     Opaque,
     Record,
     Value,
+    in_kernel,
     is_array,
     is_constant,
     is_tuple,
@@ -92,6 +95,9 @@ def widen(
     for value in values:
         for option in options_of(value):
             groups.setdefault(_kind(state, option), []).append(option)
+    if state.kernel and (dtypes := _dtypes(groups)):
+        groups = {kind: members for kind, members in groups.items() if kind[0] != "number"}
+        groups["number", *in_kernel(numpy.result_type(*dtypes))] = []
     if old.get(_OBJECT) == "all" or len(groups) > _MOST_KINDS or depth > _DEEPEST:
         unbound = _kind(state, UNBOUND)
         return {_OBJECT: "all", **({unbound: None} if unbound in groups else {})}
@@ -157,6 +163,9 @@ def flatten(state: State, template: Template, value: Value) -> list[Value]:
         kinds = {i: _kind(state, UNBOUND) if v is UNBOUND else _OBJECT for i, v in options.items()}
     else:
         kinds = {i: _kind(state, option) for i, option in options.items()}
+    if state.kernel:  # Its numbers take their common type where paths join.
+        common = next((kind for kind in template if kind[0] == "number"), ())
+        kinds = {i: common if kind[0] == "number" else kind for i, kind in kinds.items()}
     leaves = []
     if len(template) > 1:
         tags = {i: list(template).index(kind) for i, kind in kinds.items()}

@@ -19,6 +19,7 @@ from .values import (
     Choice,
     NumberType,
     Value,
+    in_kernel,
     is_integer,
     number_type,
     options_of,
@@ -52,12 +53,13 @@ UFUNCS: dict[Any, str] = {
     **COMPARISONS,
 }
 _SAME_NAMES = """sqrt cbrt exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh fabs hypot
-copysign fmod radians degrees isnan isinf isfinite""".split()
+copysign fmod radians degrees isnan isinf isfinite erf erfc""".split()
 _MATH = {
     **{name: name for name in _SAME_NAMES},
     **{f"a{name}": f"arc{name}" for name in "sin cos tan tan2 sinh cosh tanh".split()},
     "pow": "power",
 }
+_ROUNDINGS = ("floor", "ceil", "trunc")
 _MOST_MULTIPLIED = 6  # As for arrays.
 _TOO_BIG = "a Python int in compiled code does not fit in 64 bits"
 
@@ -153,6 +155,8 @@ def as_index(state: State, value: Value) -> Value:
 
 
 def _fail_if(state: State, test: str, a: Value, b: Value, exception: str, message: str) -> None:
+    if state.kernel:
+        return
     condition = apply(state, test, a, b)
     if type(condition) is Scalar or condition:
         state.program.fail_if(condition, exception, message)
@@ -187,7 +191,8 @@ def _check_math(
                 is_new = ufunc("logical_and", is_new, ufunc("logical_not", ufunc(given, operand)))
             state.program.fail_if(is_new, *failure)
 
-    branch(state, ufunc("isfinite", result), lambda: None, diagnose)
+    if not state.kernel:
+        branch(state, ufunc("isfinite", result), lambda: None, diagnose)
 
 
 def _integer_power(state: State, base: Value, exponent: Value) -> Value:
@@ -210,6 +215,9 @@ def _integer_power(state: State, base: Value, exponent: Value) -> Value:
 
     if state.program.is_at_least(exponent, 0, True):
         return whole()
+    if state.kernel:
+        vanishes = apply(state, "bitwise_and", apply(state, "less", exponent, 0), apply(state, "greater", apply(state, "absolute", base), 1))
+        return branch(state, vanishes, lambda: 0, whole)
     return branch(
         state,
         apply(state, "less", exponent, 0),
@@ -377,10 +385,31 @@ _FUNCTIONS: dict[str, Any] = {name: function for function, name in UFUNCS.items(
 }
 
 
+def _as_in_numba(state: State, name: str, operands: tuple[Value, ...]) -> tuple[Value, ...]:
+    """In a kernel no number is weak, and integers are computed in 64 bits."""
+    operands = tuple(numpy.uint64(x) if type(x) is int and 2**63 <= x < 2**64 else x for x in operands)
+    dtypes = [_kind(operand)[0] for operand in operands]
+    kinds = "".join(dtype.kind for dtype in dtypes)
+    if name == "power" and kinds in ("fi", "fu"):
+        return operands[0], operands[1] if type(operands[1]) is int else cast(state, operands[1], in_kernel(dtypes[0]))
+    if "f" in kinds or "c" in kinds:
+        dtype = numpy.result_type(*dtypes)
+    elif name in COMPARISONS.values():
+        return operands
+    elif set(kinds) == {"b"} and name.startswith(("bitwise", "invert")):
+        return tuple(cast(state, operand, (BOOL[0], name != "invert")) for operand in operands)
+    else:
+        is_unsigned = set(kinds[:1] if name.endswith("shift") else kinds) == {"u"}
+        dtype = numpy.dtype("uint64" if is_unsigned else "int64")
+    return tuple(cast(state, operand, in_kernel(dtype)) for operand in operands)
+
+
 def apply(state: State, name: str, *operands: Value) -> Value:
     """As Python's operator for the ufunc of that name. Raises `NotCompiled` if it cannot."""
     if not any(type(operand) is Scalar for operand in operands):
         return _FUNCTIONS[name](*operands)
+    if state.kernel:
+        operands = _as_in_numba(state, name, operands)
     if all(type(operand) is int or _kind(operand)[1] for operand in operands):
         return _python(state, name, list(operands))
     return numpy_ufunc(state, name, *operands)
@@ -409,7 +438,11 @@ def to_python(state: State, number: Scalar) -> Value:
 
 def math_function(state: State, function: Any, *args: Value) -> Value:
     name = function.__name__
-    if name in ("floor", "ceil", "trunc") and len(args) == 1:
+    if state.kernel and all(_kind(argument)[0] == "float32" for argument in args) and name in (*_MATH, *_ROUNDINGS):
+        return state.program.ufunc(_MATH.get(name, name), *args)
+    if name in _ROUNDINGS and len(args) == 1:
+        if state.kernel:
+            return cast(state, state.program.ufunc(name, to_float(state, args[0])), FLOAT)
         return to_int(state, args[0], name)
     if function is math.log and len(args) == 2:
         logarithms = (math_function(state, math.log, x) for x in args)

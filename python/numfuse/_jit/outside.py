@@ -23,12 +23,14 @@ from .._variants import is_compiled
 from . import growing, sparse
 from .state import MOST_UNROLLED, State
 from .values import (
+    ONLY_IN_KERNELS,
     STAGED_MARK,
     UNBOUND,
     Bound,
     Cell,
     Function,
     Growing,
+    Intrinsic,
     Iterable,
     Opaque,
     Record,
@@ -37,6 +39,7 @@ from .values import (
     Value,
     is_tuple,
     number_type,
+    numpy_type,
     tuple_like,
 )
 
@@ -286,6 +289,11 @@ class Outside:
     def _convert(self, place: Place) -> Value:
         example, hints = place.example, self._state.hints
         cls = type(example)
+        if cls is Intrinsic:
+            return self._intrinsic(place)
+        if (scalar_type := numpy_type(example)) is not example:
+            self._expect(place, "identical", example)
+            return scalar_type
         name = self._name_of(place) if place.can_change else None
         if name in hints.stored_names and example is not UNBOUND:
             return self._opaque(place, may_change_type=True)
@@ -358,6 +366,19 @@ class Outside:
             return self._state.call(function, [*first, *args], named | kwargs)
 
         return Special(call, place)
+
+    def _intrinsic(self, place: Place) -> Special:
+        state, intrinsic = self._state, self._expect(place, "identical", place.example)
+
+        def call(*args: Value, **kwargs: Value) -> Value:
+            if not (state.kernel or intrinsic.in_python):
+                state.fail("RuntimeError", ONLY_IN_KERNELS)
+            try:
+                return intrinsic.stage(state, *args, **kwargs)
+            except _core.NotCompiled as error:
+                state.refuse_in_kernel(error.args[0])
+
+        return Special(call, place, intrinsic.is_value)
 
     def _remember(self, place: Place, value: Value) -> Value:
         self._seen[id(place.example)] = place

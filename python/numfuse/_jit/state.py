@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .._core import Staging
+from .._errors import CompileError
 from .values import Cell, Halt, Record, Restage, Value, is_tuple
 
 if TYPE_CHECKING:
     from .outside import Outside
+    from .thread_output import Log
 
 # Loops over Python's containers, or whose index Python needs, are unrolled up to this length.
 MOST_UNROLLED = 64
@@ -29,7 +31,7 @@ class Hints:
     growing: dict[Any, Any] = field(default_factory=dict)  # Lists, with the kind of their items.
     looped: set[Any] = field(default_factory=set)  # Comprehensions that make such lists.
     read_lists: set[Any] = field(default_factory=set)  # Those of them whose first items matter.
-    prepared: set[Any] = field(default_factory=set)  # What derivatives must do before they begin.
+    prepared: set[Any] = field(default_factory=set)  # What derivatives and launches must do first.
     overlapping: set[Any] = field(default_factory=set)
     # The names that code which runs in Python assigns to, and all those that it mentions.
     stored_names: set[str] = field(default_factory=set)
@@ -61,6 +63,25 @@ class Level:
     around: tuple["Level", ...]
 
 
+@dataclass
+class Kernel:
+    """One for the threads of a GPU, while its body is staged."""
+
+    indexes: list[Value]  # Three axes each of threadIdx, blockIdx, blockDim and gridDim.
+    dynamic: Value  # The shared memory whose size the launch gives.
+    dynamic_bytes: Value
+    output: "Log"
+    shared: dict[Any, Value] = field(default_factory=dict)
+    shared_bytes: int = 0
+    local_bytes: int = 0
+
+    def flat_index(self, program: Staging, first: int) -> Value:
+        """Of the thread, or from 3 on of the block."""
+        x, y, z = self.indexes[first : first + 3]
+        width, height = self.indexes[first + 6 : first + 8]
+        return program.offset(x, program.offset(y, z, height), width)
+
+
 class State:
     outside: "Outside"
     # Properties and operators call functions, and functions use both, so these come from above.
@@ -87,6 +108,7 @@ class State:
         self.must_restage = False
         self.uses_numfuse = False
         self.enters_contexts = False
+        self.kernel: Kernel | None = None
         self._clock = itertools.count(1)
 
         self.derivatives: tuple[Level, ...] = ()  # Those around this point, from the outermost.
@@ -108,6 +130,10 @@ class State:
 
     def note(self, text: str, is_fallback: bool = False) -> None:
         self.notes.append(Note(*self.where, text, is_fallback))
+
+    def refuse_in_kernel(self, reason: str) -> NoReturn:
+        file, line = self.where
+        raise CompileError(f"a kernel cannot be compiled ({file}, line {line}): {reason}") from None
 
     @contextmanager
     def within(self, step: Any, copies: int = 1) -> Iterator[None]:

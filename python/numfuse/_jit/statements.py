@@ -1,9 +1,11 @@
 """Stages the statements of one call of a function."""
 
 import ast
+import builtins
 import dataclasses
 import functools
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 from .._core import Scalar
 from . import attributes, comprehensions, indexing, loops, numbers, operators
@@ -13,7 +15,8 @@ from .expressions import OPERATORS, Expressions
 from .frames import Flow
 from .merging import branch, dispatch
 from .source import jumps_out_of, names_bound, names_in_indexes
-from .values import DEAD, UNBOUND, Opaque, Refused, Value, is_array
+from .state import State
+from .values import DEAD, UNBOUND, Opaque, Refused, Value, is_array, is_constant
 
 
 def _raise(exception: Any, *cause: Any) -> None:
@@ -26,16 +29,18 @@ def _fail_assertion(*message: Any) -> None:
     raise AssertionError(*message)
 
 
+def _fail_thread(state: State, exception: Value, message: list[Value]) -> NoReturn:
+    name = getattr(exception, "__name__", "")
+    if getattr(builtins, name, None) is not exception or not is_constant(tuple(message)):
+        state.refuse_in_kernel("it can raise only Python's own exceptions, with constant text")
+    state.fail(name, " ".join(map(str, message)) or "a check failed")
+
+
 class Statements(Expressions):
     def run_function(self) -> Value:
         frame = self.frame
-        self._block(frame.scope.body)
-        return branch(
-            self.state,
-            self._flow_is("equal", Flow.RETURN),
-            lambda: frame.result.value,
-            lambda: None,
-        )
+        self._block(frame.scope.body, lambda: self.state.write(frame.result, None))
+        return frame.result.value
 
     def _flow_is(self, test: str, flow: Flow) -> Value:
         return numbers.apply(self.state, test, self.frame.flow.value, int(flow))
@@ -43,22 +48,24 @@ class Statements(Expressions):
     def _set_flow(self, flow: Flow) -> None:
         self.state.write(self.frame.flow, int(flow))
 
-    def _block(self, nodes: list[ast.stmt]) -> None:
+    def _block(self, nodes: list[ast.stmt], at_end: Callable[[], None] | None = None) -> None:
         """After a statement that may have jumped, the rest runs only if it has not."""
         for index, node in enumerate(nodes):
             self.frame.move_to(node)
             handler = getattr(self, f"_{type(node).__name__}", self._unknown)
             self.staged_or_in_python(node, functools.partial(handler, node))
             is_normal = self._flow_is("equal", Flow.NORMAL)
-            if type(is_normal) is Scalar and index + 1 < len(nodes):
+            if type(is_normal) is Scalar and (at_end or index + 1 < len(nodes)):
 
                 def rest(first: int = index + 1) -> None:
                     self._set_flow(Flow.NORMAL)
-                    self._block(nodes[first:])
+                    self._block(nodes[first:], at_end)
 
                 branch(self.state, is_normal, rest, lambda: None, self._live_after(nodes[-1]))
             if is_normal is not True:
                 return
+        if at_end:
+            at_end()
 
     def _live_after(self, node: ast.stmt) -> Any:
         return self.frame.among(self.frame.scope.live_after[node])
@@ -207,6 +214,8 @@ class Statements(Expressions):
     def _Assert(self, node: ast.Assert) -> None:
         def fail() -> None:
             message = [self.evaluate(node.msg)] if node.msg else []
+            if self.state.kernel:
+                _fail_thread(self.at(node), AssertionError, message)
             raise_in_python(self.at(node), _fail_assertion, *message)
 
         if __debug__:
@@ -215,6 +224,10 @@ class Statements(Expressions):
     def _Raise(self, node: ast.Raise) -> None:
         if node.exc is None:
             raise Refused("it raises the current exception again")
+        if self.state.kernel:
+            call = node.exc if isinstance(node.exc, ast.Call) else ast.Call(node.exc, [], [])
+            exception, *message = map(self.evaluate, (call.func, *call.args))
+            _fail_thread(self.at(node), exception, message)
         parts = [self.evaluate(part) for part in (node.exc, node.cause) if part]
         raise_in_python(self.at(node), _raise, *parts)
 

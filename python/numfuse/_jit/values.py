@@ -34,6 +34,7 @@ _NUMPY_TYPES = {numpy.dtype(code).type: (numpy.dtype(code), False) for code in "
 
 # A module of numfuse that has this name is staged as the user's code is.
 STAGED_MARK = "__numfuse_staged__"
+ONLY_IN_KERNELS = "this part of numfuse.simt can be used only inside a kernel"
 
 
 class Missing(enum.Enum):
@@ -123,6 +124,21 @@ class Special:
 
     call: Callable[..., Value]
     place: "Place | None" = None
+    is_value: bool = False  # As an attribute, it stands for what it gives.
+
+
+@dataclass(eq=False)
+class Intrinsic:
+    """What staging takes for a `Special`. Without `in_python` it is only for kernels."""
+
+    stage: Callable[..., Value]  # It takes the state first.
+    in_python: Callable[..., Any] | None = None
+    is_value: bool = False
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.in_python is None:
+            raise RuntimeError(ONLY_IN_KERNELS)
+        return self.in_python(*args, **kwargs)
 
 
 @dataclass(eq=False)
@@ -264,3 +280,14 @@ def options_of(value: Value) -> list[Value]:
 
 def tuple_like(cls: Any, items: Any) -> Any:
     return tuple(items) if cls is tuple else cls._make(items)
+
+
+def numpy_type(dtype: Any) -> Any:
+    """NumPy's scalar type for one of Numba's, and anything else as it is."""
+    is_numbas = type(dtype).__module__.endswith(".types.scalars") and "numba" in type(dtype).__module__
+    return numpy.dtype(dtype.name).type if is_numbas else dtype
+
+
+def in_kernel(dtype: numpy.dtype[Any]) -> NumberType:
+    """A kernel has one type for each dtype: Python's if there is one."""
+    return dtype, (dtype, True) in PYTHON_TYPES.values()

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <limits>
 #include <utility>
 
 #include "runtime/block_abi.h"
 #include "runtime/cuda/blas.h"
+#include "runtime/thread_abi.h"
 
 namespace nf {
 namespace {
@@ -20,6 +22,14 @@ constexpr int kCapabilityMinor = 76;
 constexpr int kReleaseThreshold = 4;
 constexpr int kReservedMemory = 5;
 constexpr int kUsedMemory = 7;
+constexpr int kLocalBytes = 3;
+constexpr int kMostDynamicShared = 8;
+constexpr int kStackLimit = 0;
+
+/// A kernel must ask for more shared memory than this.
+constexpr int64_t kUsualSharedBytes = 48 << 10;
+constexpr size_t kStackForCalls = 1024;
+constexpr size_t kMostStackBytes = 512 << 10;
 
 /// A later GPU runs the assembly for an earlier one.
 constexpr std::array kProcessors = {90, 80, 75, 70};
@@ -103,6 +113,25 @@ class CudaDevice final : public Device {
     call(launch_, entry, blocks, 1, 1, abi::kBlockThreads, 1, 1, 0, nullptr, &parameter, nullptr);
   }
 
+  abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool isChecked, const std::function<void()>&) override {
+    abi::LaunchSizes sizes{};
+    std::memcpy(&sizes, words.data(), sizeof sizes);
+    if (sizes.sharedBytes > kUsualSharedBytes) call(setAttribute_, entry, kMostDynamicShared, static_cast<int>(sizes.sharedBytes));
+    if (sizes.stackBytes > 0) reserveStack(entry, sizes.stackBytes);
+    if (status_ == nullptr) {
+      status_ = allocate(sizeof(abi::Status));
+      clearStatus();
+    }
+    std::vector<int64_t> all(words.begin(), words.end());
+    all.push_back(reinterpret_cast<int64_t>(status_));
+    const void* parameter = all.data();
+    call(launch_, entry, sizes.grid[0], sizes.grid[1], sizes.grid[2], sizes.block[0], sizes.block[1], sizes.block[2], sizes.sharedBytes, nullptr, &parameter, nullptr);
+    abi::Status status{};
+    if (isChecked) download(reinterpret_cast<char*>(&status), status_, sizeof status);
+    if (status.error != 0) clearStatus();
+    return status;
+  }
+
   bool takes(const RoutineCall& routine) override {
     if (!cuda::Blas::takes(routine)) return false;
     if (!std::exchange(hasSoughtBlas_, true)) {
@@ -121,6 +150,22 @@ class CudaDevice final : public Device {
   }
 
  private:
+  void clearStatus() {
+    const abi::Status clear{};
+    upload(status_, reinterpret_cast<const char*>(&clear), sizeof clear);
+  }
+
+  /// The driver knows only the part of a thread's stack whose size is a constant.
+  void reserveStack(void* entry, int64_t bytes) {
+    int fixed = 0;
+    size_t limit = 0;
+    call(Function<int*, int, void*>(driver_, "cuFuncGetAttribute"), &fixed, kLocalBytes, entry);
+    call(Function<size_t*, int>(driver_, "cuCtxGetLimit"), &limit, kStackLimit);
+    const size_t needed = fixed + bytes + kStackForCalls;
+    if (needed > kMostStackBytes) throw DeviceError("the gradient of this kernel saves more than a GPU's thread can hold; split its loops over several launches");
+    if (needed > limit) call(Function<int, size_t>(driver_, "cuCtxSetLimit"), kStackLimit, needed);
+  }
+
   template <class... Parameters>
   void check(const Function<Parameters...>& function,
              std::type_identity_t<Parameters>... arguments) const {
@@ -160,12 +205,14 @@ class CudaDevice final : public Device {
   Function<void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, void*,
            const void**, void**>
       launch_{driver_, "cuLaunchKernel"};
+  Function<void*, int, int> setAttribute_{driver_, "cuFuncSetAttribute"};
   Function<void*> synchronize_{driver_, "cuStreamSynchronize"};
 
   pid_t process_ = getpid();
   std::string processor_;
   void* context_ = nullptr;
   void* pool_ = nullptr;
+  char* status_ = nullptr;
   std::unique_ptr<cuda::Blas> blas_;
   bool hasSoughtBlas_ = false;
 };

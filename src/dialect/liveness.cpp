@@ -1,21 +1,27 @@
-#include "autodiff/memory.h"
-#include "autodiff/passes.h"
+#include "dialect/builders.h"
+#include "dialect/threads.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
-namespace nf::autodiff {
-namespace {
+namespace nf::ir {
 
 using namespace mlir;
-using namespace ir;
+
+namespace {
+
+using Values = SmallVector<Value>;
 
 class Liveness {
  public:
-  explicit Liveness(Operation* root) {
+  Liveness(Operation* root, std::optional<ValueRange> copies) {
     root->walk([&](Operation* op) {
       if (isa<WriteOp, SetOp, ScatterOp>(op)) {
-        const Value buffer = buffersWrittenBy(op).front();
+        const Value buffer = rootOf(op->getOperands().back()).getBuffer();
         if (buffer.getDefiningOp<AllocOp>()) return writes_[buffer].push_back(op);
       }
+      if (const Value buffer = isa<LoadOp>(op) ? nullptr : ElementAccess(op).buffer) {
+        if (isa_and_present<AllocOp, SharedOp>(buffer.getDefiningOp()) || (copies && llvm::is_contained(*copies, buffer))) return writes_[buffer].push_back(op);
+      }
+      if (copies && isa<CheckIndexOp, FailIfOp>(op)) return;
       if (op->hasTrait<OpTrait::IsTerminator>() && isControl(op->getParentOp())) return;
       // A `while` may never end.
       if (isa<scf::WhileOp, EndOp, func::ReturnOp>(op) ||
@@ -90,12 +96,11 @@ void shorten(Operation* op, const llvm::BitVector& isDropped) {
 
 }  // namespace
 
-void dropUnused(Block& block) {
-  if (!isa<func::FuncOp>(block.getParentOp())) return;
-  const Liveness live(block.getParentOp());
+void dropUnused(Operation* function, std::optional<ValueRange> copies) {
+  const Liveness live(function, copies);
   SmallVector<Operation*> dead;
   SmallVector<std::pair<Operation*, llvm::BitVector>> shortened;
-  block.walk([&](Operation* op) {
+  bodyOf(function).walk([&](Operation* op) {
     if (!live.has(op) && !op->hasTrait<OpTrait::IsTerminator>()) return dead.push_back(op);
     llvm::BitVector isDropped;
     for (const Value result : op->getResults()) isDropped.push_back(!live.has(result));
@@ -108,4 +113,4 @@ void dropUnused(Block& block) {
   for (const auto& [op, isDropped] : shortened) shorten(op, isDropped);
 }
 
-}  // namespace nf::autodiff
+}  // namespace nf::ir
