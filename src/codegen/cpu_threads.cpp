@@ -178,6 +178,7 @@ class CpuThreadWriter final : ThreadWriter {
   Place placeOf(const ElementAccess& access) override {
     Place place = ThreadWriter::placeOf(access);
     const auto local = locals_.find(access.buffer);
+    if (llvm::is_contained(inputsOf(kernel_), access.buffer)) place.offset.prefetch(place.base, bytesIn(access));
     if (local == locals_.end()) return place;
     const auto& [isBrief, isInterleaved, bytes] = local->second;
     const Lanes threads = Lanes::linear(isBrief ? integer(0) : slot_, 1, lanes_);

@@ -13,6 +13,11 @@ std::optional<int64_t> ifSmall(std::optional<int64_t> step) {
   return step && *step >= -kLargestStep && *step <= kLargestStep ? step : std::nullopt;
 }
 
+/// Processors neither prefetch for masked accesses nor forward masked stores.
+Nums withFullMaskApart(const Num& mask, llvm::function_ref<Nums(const Num&)> access) {
+  return branch(any(~mask), [&] { return access(mask); }, [&] { return access({}); }, Expect::Otherwise);
+}
+
 }  // namespace
 
 Lanes Lanes::linear(const Num& first, int64_t step, int count) {
@@ -85,11 +90,16 @@ Nums Lanes::access(int bytes, const Num& mask, llvm::function_ref<Nums(const Num
                 step_.known ? Expect::Otherwise : Expect::Nothing);
 }
 
+void Lanes::prefetch(const Pointer& base, int bytes) const {
+  if (step_.known != bytes) return;
+  for (int64_t line = 0; line < int64_t{bytes} * count_; line += 64) (base + number_ + (kPrefetchBytes + line)).prefetch();
+}
+
 Num Lanes::load(const Pointer& base, DType dtype, const Num& mask) const {
   if (isUniform()) return (base + number_).load(dtype);
   return access(
       bytesOf(dtype), mask,
-      [&](const Num& first, const Step& step) { return Nums{(base + first).load(dtype, mask.lanes(), step, mask)}; },
+      [&](const Num& first, const Step& step) { return withFullMaskApart(mask, [&](const Num& own) { return Nums{(base + first).load(dtype, mask.lanes(), step, own)}; }); },
       [&](const Num& offsets) { return Nums{base.gather(dtype, offsets, mask)}; })[0];
 }
 
@@ -98,7 +108,7 @@ void Lanes::store(const Pointer& base, const Num& value, const Num& mask) const 
   const Num vector = value.broadcast(mask.lanes());
   access(
       bytesOf(value.dtype()), mask,
-      [&](const Num& first, const Step& step) { return (base + first).store(vector, step, mask), Nums{}; },
+      [&](const Num& first, const Step& step) { return withFullMaskApart(mask, [&](const Num& own) { return (base + first).store(vector, step, own), Nums{}; }); },
       [&](const Num& offsets) { return base.scatter(vector, offsets, mask), Nums{}; });
 }
 

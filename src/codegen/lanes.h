@@ -34,6 +34,8 @@ class Lanes {
   /// It is the offsets in bytes. Without a mask there is one lane.
   Num load(const Pointer& base, DType dtype, const Num& mask) const;
   void store(const Pointer& base, const Num& value, const Num& mask) const;
+  /// For the threads that come later, if these address a run of elements of that size.
+  void prefetch(const Pointer& base, int bytes) const;
 
  private:
   static Lanes combine(Elementwise op, const Lanes& a, const Lanes& b);

@@ -18,6 +18,9 @@ struct Step {
   }
 };
 
+/// How far ahead of a stream to prefetch.
+inline constexpr int64_t kPrefetchBytes = 3072;
+
 class Pointer {
  public:
   Pointer() = default;

@@ -22,7 +22,6 @@ namespace {
 constexpr int kVectorsWorthAligning = 16;
 /// A core's own cache holds less. Even a small array may come from memory, as a tape does.
 constexpr int64_t kPointsBeyondCache = int64_t{1} << 17;
-constexpr int64_t kPrefetchBytes = 3072;
 constexpr size_t kMaxPrefetched = 12;
 
 template <class Combine>
