@@ -183,6 +183,55 @@ def test_jax_takes_and_gives_arrays():
     assert numfuse.from_dlpack(theirs + 1).sum() == 81
 
 
+LAYOUTS = [lambda a: a, lambda a: a.T.copy().T, lambda a: np.pad(a, 1)[(slice(1, -1),) * a.ndim]]
+
+
+def on(device, array):
+    """With the same strides."""
+    whole = array if array.base is None else array.base
+    offset = array.ctypes.data - whole.ctypes.data
+    flat = numfuse.asarray(whole.ravel("K"), device=device)[offset // array.itemsize :]
+    return numfuse.lib.stride_tricks.as_strided(flat, array.shape, array.strides)
+
+
+@pytest.mark.parametrize("dtype", "fdFD")
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_what_the_gpus_libraries_do(device, dtype, layout):
+    def check(function, *arrays):
+        wanted = function(*arrays)
+        found = numfuse.jit(function, strict=True)(*(on(device, array) for array in arrays))
+        assert (found.dtype, found.device) == (wanted.dtype, device)
+        np.testing.assert_allclose(found, wanted, 0, 300 * np.finfo(dtype).eps * abs(wanted).max())
+
+    values = np.random.default_rng(1).normal(size=(2, 2, 70, 70))
+    a, b = (values + 1j * values[::-1] if dtype.isupper() else values).astype(dtype)
+    a = layout(a @ a.conj().mT + 70 * np.eye(70, dtype=dtype))
+    b = layout(b[:, :, :9].copy())
+    check(lambda a, b: a @ b, a, b)
+    check(lambda a, b: b[0].T @ a, a, b)
+    check(lambda a, b: np.linalg.solve(a, b) + np.linalg.solve(a[0], b[0, :, 1])[:, None], a, b)
+    check(lambda a: np.linalg.inv(a) + np.linalg.cholesky(a), a)
+    check(lambda b: np.fft.ifft(np.fft.fft(b, 12), 50, 1, "ortho"), b)
+    check(lambda b: np.fft.irfft(b * 1j, 10) + np.fft.irfft(b, 21)[..., :10], b)
+    check(lambda b: np.fft.rfft2(b.real.copy()), b)
+    with pytest.raises(np.linalg.LinAlgError):
+        numfuse.jit(lambda a: np.linalg.inv(a * 0))(on(device, a))
+
+
+def test_a_time_loop_runs_as_graphs(device):
+    def steps(u, count):
+        for _ in range(count):
+            v = np.roll(u, 1, 0) - u
+            u = u + v / (1 + np.abs(v).max())
+            u[0, 0] = u[1, 1]
+        return u
+
+    with counting() as counts:
+        found = numfuse.jit(steps)(numfuse.asarray(X, device=device), 500)
+    assert_same(found, steps(X, 500))
+    assert counts["graphs_launched"] > 20  # So the host waited for no scalar.
+
+
 EVERY_KIND = """
 a = np.random.rand(300, 200)
 for dtype in "?bHqefdFD":

@@ -59,7 +59,7 @@ nb::ndarray<> toTensor(nb::handle object) {
     const std::unique_ptr<Array> exposed(static_cast<Array*>(held));
     exposed->buffer().storage.conceal();
   });
-  device.synchronize();
+  device.driver().synchronize();
   return {data,
           shape.size(),
           shape.data(),

@@ -49,6 +49,7 @@ Array& ownArray(nb::handle object) {
 nb::dict currentStats() {
   nb::dict totals;
   totals["kernels_launched"] = stats.kernelsLaunched.load();
+  totals["graphs_launched"] = stats.graphsLaunched.load();
   totals["kernels_compiled"] = stats.kernelsCompiled.load();
   totals["compile_seconds"] = static_cast<double>(stats.compileNanoseconds.load()) / 1e9;
   totals["cache_hits"] = stats.cacheHits.load();

@@ -76,6 +76,7 @@ Num orAllLanes(OpBuilder& builder, const Num& mask, int lanes) {
 }  // namespace
 
 Pointer Pointer::operator+(const Num& bytes) const {
+  if (bytes.known() == 0) return *this;
   Type type = value_.getType();
   if (bytes.lanes() > 1) type = VectorType::get({bytes.lanes()}, type);
   return {*builder_, LLVM::GEPOp::create(*builder_, value_.getLoc(), type, builder_->getI8Type(),
@@ -85,6 +86,12 @@ Pointer Pointer::operator+(const Num& bytes) const {
 Num Pointer::address() const {
   return {*builder_, DType::Int64,
           LLVM::PtrToIntOp::create(*builder_, value_.getLoc(), builder_->getI64Type(), value_)};
+}
+
+Pointer Pointer::aligned(int bytes) const {
+  Pointer same = *this;
+  same.alignment_ = bytes;
+  return same;
 }
 
 void Pointer::prefetch() const {
@@ -142,7 +149,7 @@ Num Pointer::loadAdjacent(DType dtype, int lanes, const Num& mask) const {
   const Location location = value_.getLoc();
   if (!mask) {
     return {*builder_, dtype,
-            LLVM::LoadOp::create(*builder_, location, type, value_, bytesOf(dtype))};
+            LLVM::LoadOp::create(*builder_, location, type, value_, std::max(bytesOf(dtype), alignment_))};
   }
   const Value zeros = Num::integer(*builder_, 0, dtype, lanes).value();
   const Value loaded = LLVM::MaskedLoadOp::create(*builder_, location, type, value_, mask.value(), zeros, bytesOf(dtype));
@@ -151,7 +158,7 @@ Num Pointer::loadAdjacent(DType dtype, int lanes, const Num& mask) const {
 }
 
 void Pointer::storeAdjacent(const Num& value, const Num& mask) const {
-  const int alignment = bytesOf(value.dtype());
+  const int alignment = std::max(bytesOf(value.dtype()), alignment_);
   if (mask) {
     LLVM::MaskedStoreOp::create(*builder_, value_.getLoc(), value.value(), value_, mask.value(),
                                 alignment);

@@ -35,6 +35,8 @@ class Pointer {
   Pointer operator+(const Num& bytes) const;
   Pointer operator+(int64_t bytes) const { return *this + Num::integer(*builder_, bytes); }
   Num address() const;
+  /// The same, for loads and stores that may count on its being a multiple of `bytes`.
+  Pointer aligned(int bytes) const;
   /// Asks for the cache line, which need not exist.
   void prefetch() const;
 
@@ -68,6 +70,7 @@ class Pointer {
 
   mlir::OpBuilder* builder_ = nullptr;
   mlir::Value value_;
+  int alignment_ = 1;
 };
 
 void fence(mlir::OpBuilder& builder);

@@ -3,6 +3,7 @@
 #include "codegen/control_flow.h"
 #include "codegen/elementwise.h"
 #include "codegen/lookups.h"
+#include "dialect/threads.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -18,6 +19,9 @@ int64_t wordsFor(Value argument) {
              ? 1
              : std::max(bytesOf(dtypeOf(argument.getType())) / 8, 1);
 }
+
+/// No access is wider than 16 bytes.
+int alignmentOf(int bytes, int count) { return std::min(bytes * count, 16); }
 
 }  // namespace
 
@@ -61,6 +65,55 @@ PointWriter::Values PointWriter::compute() {
   return values;
 }
 
+PointWriter::Values PointWriter::computeAt(const Num& position, const Values& loaded) {
+  moveTo(0, 1, position);
+  Values values = arguments_;
+  values.insert_range(loaded);
+  run(body_, values);
+  return values;
+}
+
+bool PointWriter::isLinear() const {
+  return extents_.size() == 1 && llvm::none_of(body_, llvm::IsaPred<scf::IfOp, arith::SelectOp, LoadAtOp, UpdateAtOp, BisectOp>);
+}
+
+Num PointWriter::hasAlignedRuns(int count) {
+  const Values first = computeAt(Num::integer(builder_, 0));
+  const Values second = computeAt(Num::integer(builder_, 1));
+  Num all = Num::integer(builder_, 1, DType::Bool);
+  for (Operation& op : body_) {
+    const ElementAccess access(&op);
+    if (!access.buffer) continue;
+    const int bytes = bytesOf(dtypeOf(access.type));
+    const Num step = second.lookup(access.address) - first.lookup(access.address);
+    const Num start = (buffer(access.buffer) + first.lookup(access.address)).address();
+    const Num isRun = step == bytes & (start & (alignmentOf(bytes, count) - 1)) == 0;
+    all = all & (isa<LoadOp>(op) ? isRun | step == 0 : isRun);
+  }
+  return all;
+}
+
+void PointWriter::runTogether(const Num& first, int count) {
+  const Values start = computeAt(first);
+  const Values next = computeAt(first + 1);
+  const auto placeOf = [&](const ElementAccess& access) { return buffer(access.buffer) + start.lookup(access.address); };
+  const auto runOf = [&](const ElementAccess& access) { return placeOf(access).aligned(alignmentOf(bytesOf(dtypeOf(access.type)), count)); };
+  std::vector<Values> points(count);
+  for (LoadOp load : body_.getOps<LoadOp>()) {
+    const ElementAccess access(load);
+    const DType dtype = dtypeOf(access.type);
+    const Num all = branch(
+        next.lookup(access.address) == start.lookup(access.address), [&] { return Nums{placeOf(access).load(dtype).broadcast(count)}; },
+        [&] { return Nums{runOf(access).loadRun(dtype, count)}; })[0];
+    for (int point = 0; point < count; ++point) points[point][load] = all.shuffle(point);
+  }
+  for (int point = 0; point < count; ++point) points[point] = computeAt(first + point, points[point]);
+  for (StoreOp store : body_.getOps<StoreOp>()) {
+    const auto each = llvm::map_to_vector(points, [&](const Values& values) { return values.lookup(store.getValue()); });
+    runOf(ElementAccess(store)).storeRun(Num::fromLanes(each));
+  }
+}
+
 /// Gives what the block yields.
 Nums PointWriter::run(Block& block, Values& values) {
   for (Operation& op : block) {
@@ -72,7 +125,7 @@ Nums PointWriter::run(Block& block, Values& values) {
           in[0], [&] { return run(*choice.thenBlock(), values); },
           [&] { return run(*choice.elseBlock(), values); });
       for (auto [value, number] : llvm::zip(op.getResults(), results)) values[value] = number;
-    } else if (op.getNumResults() == 1) {
+    } else if (op.getNumResults() == 1 && !values.contains(op.getResult(0))) {
       values[op.getResult(0)] = evaluate(op, in);
     }
   }

@@ -22,7 +22,16 @@ class PointWriter {
   Values compute();
   void store(const Values& values) const;
 
+  /// Whether all of the kernel's addresses are linear in its one loop.
+  bool isLinear() const;
+  /// For such a kernel: whether `count` points from any multiple of that are an aligned run in each
+  /// buffer, or are all loaded from one place.
+  Num hasAlignedRuns(int count);
+  /// Then this runs those points, with one access for each run.
+  void runTogether(const Num& first, int count);
+
  private:
+  Values computeAt(const Num& position, const Values& loaded = Values());
   Nums run(mlir::Block& block, Values& values);
   Num evaluate(mlir::Operation& op, const Nums& in) const;
 

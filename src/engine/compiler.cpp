@@ -91,8 +91,8 @@ KernelSource Compiler::describe(llvm::StringRef kernel) {
 }
 
 DeviceCode Compiler::compile(const KernelSource& kernel, Device& device) {
-  const std::string processor = device.processor();
-  const std::string library(device.name());
+  const std::string processor = device.driver().processor();
+  const std::string library(Device::nameOf(&device));
   const std::string key = kernel.name + " " + library + " " + processor;
   std::optional<std::string> code = cache_.load(key);
   ++(code ? stats.cacheHits : stats.kernelsCompiled);

@@ -74,6 +74,8 @@ constexpr std::array kCleaningPasses = {
 };
 
 constexpr std::array kArrayPasses = {
+    // Only for a device. First, because it makes temporaries.
+    ArrayPass{"keep-scalars-on-device", transforms::keepScalarsOnDevice},
     ArrayPass{"lower-copies", transforms::lowerCopies},
     ArrayPass{"unroll-short-sums", transforms::unrollShortSums},
     // Start from as few stores as possible. Each of the next two passes adds some back.
@@ -251,9 +253,9 @@ void registerPasses() {
 
 std::string arrayPipeline(bool isForDevice) {
   if (!settings.passes.empty()) return settings.passes;
-  // One thread feeds a device.
   return namesOf(llvm::make_filter_range(kArrayPasses, [&](const ArrayPass& pass) {
-    return !isForDevice || pass.run != transforms::shareLoops;
+    // One thread feeds a device.
+    return pass.run != (isForDevice ? transforms::shareLoops : transforms::keepScalarsOnDevice);
   }));
 }
 

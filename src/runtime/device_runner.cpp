@@ -43,11 +43,11 @@ abi::BlockHeader cut(const KernelShape& shape, int64_t kept, int64_t reduced, bo
 void DeviceRunner::visit(Device& device, const Step& step, bool runs) {
   if (step.kernel == nullptr) {
     const RoutineCall call(step.constants.data());
-    const bool isTaken = device.takes(call);
+    const bool isTaken = device.driver().takes(call);
     bind(isTaken ? &device : nullptr, step, runs);
     char* scratch = hostScratch_.atLeast(isTaken ? 0 : call.scratchBytes());
     if (runs)
-      isTaken ? device.launch(call, bindings_.data()) : call.launch(bindings_.data(), scratch);
+      isTaken ? device.driver().call(call, bindings_.data()) : call.launch(bindings_.data(), scratch);
     return;
   }
   Kernel& kernel = *step.kernel;
@@ -85,7 +85,7 @@ abi::Status DeviceRunner::runThreads(Device& device, const Step& step, const std
   bind(&device, step, true);
   words_.clear();
   addArguments(step);
-  return device.launchThreads(code.run, words_, step.kernel->kind == KernelKind::CheckedThreads, checkInterrupts);
+  return device.driver().launchThreads(code.run, words_, step.kernel->kind == KernelKind::CheckedThreads, checkInterrupts);
 }
 
 void DeviceRunner::launchBlocks(Device& device, const Step& step, const Grid& grid, bool runs) {
@@ -109,7 +109,7 @@ void DeviceRunner::launchBlocks(Device& device, const Step& step, const Grid& gr
                                ? abi::kBlockThreads >> own.laneBits
                                : abi::kBlockThreads * abi::pointsForEachThread(shape.cost);
     std::memcpy(words_.data(), &own, sizeof own);
-    device.launch(entry, ceilDivide(own.kept, points) * own.chunks, words_);
+    device.launch({entry, ceilDivide(own.kept, points) * own.chunks, words_});
   };
   launch(code.run, header);
   if (header.chunks == 1) return;

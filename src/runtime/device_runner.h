@@ -27,7 +27,7 @@ class DeviceRunner {
   /// Compiles and allocates all that `run` would, and changes no values.
   void prepare(Device& device, const Step& step) { visit(device, step, false); }
   void run(Device& device, const Step& step) { visit(device, step, true); }
-  /// For a kernel for threads, as `Device::launchThreads`.
+  /// For a kernel for threads, as `Driver::launchThreads`.
   abi::Status runThreads(Device& device, const Step& step, const std::function<void()>& checkInterrupts);
 
  private:

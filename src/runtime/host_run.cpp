@@ -176,7 +176,7 @@ void HostRun::offerDevice() {
       } else {
         run.deviceRunner_.run(*run.device_, step);
       }
-      if (profile::isOn()) run.device_->synchronize();
+      if (profile::isOn()) run.device_->driver().synchronize();
       run.afterWork(kWorkBetweenPolls / kSubmissionsBetweenPolls);
     });
     return static_cast<HostRun*>(host)->hasFailed() ? 0 : isDone;
@@ -310,6 +310,7 @@ HostRun::Held& HostRun::hold(char* data, int64_t bytes) {
 void HostRun::run(abi::Program program) {
   program(this);
   finishLaunches();
+  if (device_ != nullptr) device_->flush();
   if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
 }
 

@@ -58,12 +58,12 @@ char* Storage::moveTo(Device* place, Access access) {
   if (access == Access::Reserve || !mirror_) return data;
   Mirror& mirror = *mirror_;
   if (place != nullptr) {
-    if (mirror.isStale) place->upload(data, data_, bytes_);
+    if (mirror.isStale) place->driver().upload(data, data_, bytes_);
     mirror.isStale = false;
     mirror.isAhead |= access == Access::Write || mirror.isExposed();
     mirror.touches = 0;
   } else {
-    if (mirror.isAhead) mirror.device->download(data, mirror.data, bytes_);
+    if (mirror.isAhead) mirror.device->driver().download(data, mirror.data, bytes_);
     mirror.isStale |= access == Access::Write;
     mirror.isAhead = !mirror.isStale && mirror.isExposed();
   }
@@ -73,7 +73,7 @@ char* Storage::moveTo(Device* place, Access access) {
 void Storage::readElement(int64_t offset, size_t bytes, char* to) {
   if (mirror_ && mirror_->isAhead &&
       (mirror_->isExposed() || ++mirror_->touches < bytes_ / kBytesLikeOneElement)) {
-    return mirror_->device->download(to, mirror_->data + offset, bytes);
+    return mirror_->device->driver().download(to, mirror_->data + offset, bytes);
   }
   std::memcpy(to, at(nullptr, Access::Read) + offset, bytes);
 }
@@ -82,7 +82,7 @@ void Storage::writeElement(int64_t offset, size_t bytes, const char* from) {
   if (mirror_ && !mirror_->isStale &&
       (mirror_->isExposed() ||
        ++mirror_->touches < kFreeStores + (bytes_ / kBytesLikeOneElement))) {
-    mirror_->device->upload(mirror_->data + offset, from, bytes);
+    mirror_->device->driver().upload(mirror_->data + offset, from, bytes);
     if (!mirror_->isAhead) std::memcpy(data_ + offset, from, bytes);
     return;
   }
@@ -103,7 +103,7 @@ void Storage::settle(Device* home, bool isSeenOnHost) {
   } else if (mirror_->isExposed()) {
     at(mirror_->device, Access::Write);
   }
-  if (isExposed()) mirror_->device->synchronize();  // Others have streams of their own.
+  if (isExposed()) mirror_->device->driver().synchronize();  // Others have streams of their own.
   if (mirror_ && mirror_->isAhead && !isSeenOnHost) unplaced(bytes_).swapHostMemory(*this);
 }
 

@@ -91,13 +91,14 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
 
 void PlanRunner::execute(std::span<const int32_t> lines) {
   if (device_ != nullptr) {
-    return forEachDeviceStep([&](const Plan::Step& own, const DeviceRunner::Step& step) {
+    forEachDeviceStep([&](const Plan::Step& own, const DeviceRunner::Step& step) {
       const profile::Span span("kernel", step.kernel != nullptr ? "fused kernel" : "library call",
                                lines[own.statement]);
       deviceRunner_.run(*device_, step);
       ++stats.kernelsLaunched;
-      if (profile::isOn()) device_->synchronize();
+      if (profile::isOn()) device_->driver().synchronize();
     });
+    return device_->flush();
   }
   for (const Plan::Step& step : plan_->steps) {
     if (step.kernel != Plan::kRoutine && plan_->kernels[step.kernel]->workUntilImproved < 0) {

@@ -24,6 +24,7 @@ struct Settings {
 
 struct Stats {
   std::atomic<int64_t> kernelsLaunched;
+  std::atomic<int64_t> graphsLaunched;
   std::atomic<int64_t> kernelsCompiled;
   std::atomic<int64_t> compileNanoseconds;
   std::atomic<int64_t> cacheHits;

@@ -10,6 +10,10 @@ namespace nf::transforms {
 /// The attribute by which `groupStatements` tells `outlineKernels` its groups.
 inline constexpr llvm::StringLiteral kGroupAttribute = "group";
 
+/// Keeps in memory the scalars that come from arrays and go only to arrays, so that the host need
+/// not wait for a device to fetch them. It starts from a function's body.
+void keepScalarsOnDevice(mlir::Block& block);
+
 /// Replaces each `nf.copy` with an allocation and a statement.
 void lowerCopies(mlir::Block& block);
 

@@ -1,9 +1,10 @@
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 #include "runtime/available_memory.h"
 #include "runtime/block_abi.h"
-#include "runtime/device.h"
+#include "runtime/driver.h"
 #include "runtime/shared_loop.h"
 #include "runtime/thread_pool.h"
 
@@ -12,28 +13,31 @@ namespace {
 
 constexpr int64_t kBlocksInTask = 32;
 
-class EmulatedDevice final : public Device {
+class EmulatedDriver final : public Driver {
  public:
-  std::string_view name() const override { return "cuda-emulated"; }
   std::string processor() const override { return {}; }
   DeviceCode load(const std::string&, std::span<const std::string>) override {
     throw DeviceError("the emulated device runs code for the host");
   }
 
   char* allocate(size_t bytes) override { return static_cast<char*>(operator new(bytes)); }
-  void free(char* data, size_t) noexcept override { operator delete(data); }
+  void free(char* data) noexcept override { operator delete(data); }
   double availableMemory() override { return nf::availableMemory(); }
   void upload(char* to, const char* from, size_t bytes) override { std::memcpy(to, from, bytes); }
   void download(char* to, const char* from, size_t bytes) override { std::memcpy(to, from, bytes); }
 
-  using Device::launch;
-  void launch(void* entry, int64_t blocks, std::span<const int64_t> words) override {
-    parallelFor((blocks + kBlocksInTask - 1) / kBlocksInTask, [&](int64_t task, int) {
-      const int64_t end = std::min((task + 1) * kBlocksInTask, blocks);
+  void launch(const BlockLaunch& launch) override {
+    parallelFor((launch.blocks + kBlocksInTask - 1) / kBlocksInTask, [&](int64_t task, int) {
+      const int64_t end = std::min((task + 1) * kBlocksInTask, launch.blocks);
       for (int64_t block = task * kBlocksInTask; block < end; ++block) {
-        reinterpret_cast<abi::EmulatedEntry>(entry)(words.data(), &block);
+        reinterpret_cast<abi::EmulatedEntry>(launch.entry)(launch.words.data(), &block);
       }
     });
+  }
+  std::function<void()> makeGraph(std::span<const BlockLaunch> launches) override {
+    return [this, all = std::vector(launches.begin(), launches.end())] {
+      for (const BlockLaunch& one : all) launch(one);
+    };
   }
   abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool, const std::function<void()>& checkInterrupts) override {
     const SharedLoop blocks{reinterpret_cast<abi::LoopBody>(entry), words.data(), words[0] * words[1] * words[2]};
@@ -44,6 +48,6 @@ class EmulatedDevice final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> openEmulatedDevice() { return std::make_unique<EmulatedDevice>(); }
+std::unique_ptr<Driver> openEmulatedDriver() { return std::make_unique<EmulatedDriver>(); }
 
 }  // namespace nf

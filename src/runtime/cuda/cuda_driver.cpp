@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "runtime/block_abi.h"
-#include "runtime/cuda/blas.h"
+#include "runtime/cuda/libraries.h"
 #include "runtime/thread_abi.h"
 
 namespace nf {
@@ -25,6 +25,8 @@ constexpr int kUsedMemory = 7;
 constexpr int kLocalBytes = 3;
 constexpr int kMostDynamicShared = 8;
 constexpr int kStackLimit = 0;
+constexpr int kNonBlocking = 1;
+constexpr int kRelaxedCapture = 2;
 
 /// A kernel must ask for more shared memory than this.
 constexpr int64_t kUsualSharedBytes = 48 << 10;
@@ -45,9 +47,9 @@ void* openDriver() {
 
 /// The first visible GPU. It uses the primary context and the default stream, as other libraries
 /// do.
-class CudaDevice final : public Device {
+class CudaDriver final : public Driver {
  public:
-  CudaDevice() {
+  CudaDriver() {
     check(Function<unsigned>(driver_, "cuInit"), 0);
     int device = 0;
     check(Function<int*, int>(driver_, "cuDeviceGet"), &device, 0);
@@ -61,34 +63,33 @@ class CudaDevice final : public Device {
     if (level == kProcessors.end()) throw DeviceError("this GPU's compute capability is below 7.0");
     processor_ = "sm_" + std::to_string(*level);
     check(Function<void**, int>(driver_, "cuDevicePrimaryCtxRetain"), &context_, device);
-    call(Function<void**, int>(driver_, "cuDeviceGetDefaultMemPool"), &pool_, device);
+    invoke(Function<void**, int>(driver_, "cuDeviceGetDefaultMemPool"), &pool_, device);
     // The pool would otherwise give its memory back at every synchronisation.
     uint64_t kept = std::numeric_limits<uint64_t>::max();
-    call(Function<void*, int, void*>(driver_, "cuMemPoolSetAttribute"), pool_, kReleaseThreshold,
+    invoke(Function<void*, int, void*>(driver_, "cuMemPoolSetAttribute"), pool_, kReleaseThreshold,
          &kept);
   }
 
-  std::string_view name() const override { return "cuda"; }
   std::string processor() const override { return processor_; }
 
   DeviceCode load(const std::string& assembly, std::span<const std::string> entries) override {
     void* module = nullptr;
-    call(loadModule_, &module, assembly.c_str());
+    invoke(loadModule_, &module, assembly.c_str());
     DeviceCode code{.owner = {module, [this](void* loaded) {
                                 if (setContext_(context_) == 0 && synchronize_(nullptr) == 0)
                                   unloadModule_(loaded);
                               }}};
-    call(findFunction_, &code.run, module, entries.front().c_str());
-    if (entries.size() > 1) call(findFunction_, &code.finish, module, entries.back().c_str());
+    invoke(findFunction_, &code.run, module, entries.front().c_str());
+    if (entries.size() > 1) invoke(findFunction_, &code.finish, module, entries.back().c_str());
     return code;
   }
 
   char* allocate(size_t bytes) override {
     char* data = nullptr;
-    call(allocate_, &data, std::max<size_t>(bytes, 1), nullptr);
+    invoke(allocate_, &data, std::max<size_t>(bytes, 1), nullptr);
     return data;
   }
-  void free(char* data, size_t) noexcept override {
+  void free(char* data) noexcept override {
     if (setContext_(context_) == 0) free_(data, nullptr);
   }
   double availableMemory() override {
@@ -96,27 +97,40 @@ class CudaDevice final : public Device {
     size_t total = 0;
     uint64_t reserved = 0;
     uint64_t used = 0;
-    call(memoryInfo_, &unused, &total);
-    call(poolAttribute_, pool_, kReservedMemory, &reserved);
-    call(poolAttribute_, pool_, kUsedMemory, &used);
+    invoke(memoryInfo_, &unused, &total);
+    invoke(poolAttribute_, pool_, kReservedMemory, &reserved);
+    invoke(poolAttribute_, pool_, kUsedMemory, &used);
     return static_cast<double>(unused + reserved - used);
   }
-  void upload(char* to, const char* from, size_t bytes) override { call(upload_, to, from, bytes); }
+  void upload(char* to, const char* from, size_t bytes) override { invoke(upload_, to, from, bytes); }
   void download(char* to, const char* from, size_t bytes) override {
-    call(download_, to, from, bytes);
+    invoke(download_, to, from, bytes);
   }
 
-  void launch(void* entry, int64_t blocks, std::span<const int64_t> words) override {
-    if (blocks > std::numeric_limits<int32_t>::max())
-      throw DeviceError("a kernel has too many points for one launch");
-    const void* parameter = words.data();
-    call(launch_, entry, blocks, 1, 1, abi::kBlockThreads, 1, 1, 0, nullptr, &parameter, nullptr);
+  void launch(const BlockLaunch& launch) override { launchOn(nullptr, launch); }
+
+  /// The default stream cannot be captured.
+  std::function<void()> makeGraph(std::span<const BlockLaunch> launches) override {
+    if (recording_ == nullptr) invoke(Function<void**, unsigned>(driver_, "cuStreamCreate"), &recording_, kNonBlocking);
+    invoke(beginCapture_, recording_, kRelaxedCapture);
+    void* graph = nullptr;
+    try {
+      for (const BlockLaunch& one : launches) launchOn(recording_, one);
+    } catch (...) {
+      if (endCapture_(recording_, &graph) == 0) destroyGraph_(graph);
+      throw;
+    }
+    invoke(endCapture_, recording_, &graph);
+    const std::shared_ptr<void> model(graph, destroyGraph_);
+    void* ready = nullptr;
+    invoke(instantiate_, &ready, graph, 0);
+    return [this, owner = std::shared_ptr<void>(ready, destroyReady_)] { invoke(launchGraph_, owner.get(), nullptr); };
   }
 
   abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool isChecked, const std::function<void()>&) override {
     abi::LaunchSizes sizes{};
     std::memcpy(&sizes, words.data(), sizeof sizes);
-    if (sizes.sharedBytes > kUsualSharedBytes) call(setAttribute_, entry, kMostDynamicShared, static_cast<int>(sizes.sharedBytes));
+    if (sizes.sharedBytes > kUsualSharedBytes) invoke(setAttribute_, entry, kMostDynamicShared, static_cast<int>(sizes.sharedBytes));
     if (sizes.stackBytes > 0) reserveStack(entry, sizes.stackBytes);
     if (status_ == nullptr) {
       status_ = allocate(sizeof(abi::Status));
@@ -125,7 +139,7 @@ class CudaDevice final : public Device {
     std::vector<int64_t> all(words.begin(), words.end());
     all.push_back(reinterpret_cast<int64_t>(status_));
     const void* parameter = all.data();
-    call(launch_, entry, sizes.grid[0], sizes.grid[1], sizes.grid[2], sizes.block[0], sizes.block[1], sizes.block[2], sizes.sharedBytes, nullptr, &parameter, nullptr);
+    invoke(launch_, entry, sizes.grid[0], sizes.grid[1], sizes.grid[2], sizes.block[0], sizes.block[1], sizes.block[2], sizes.sharedBytes, nullptr, &parameter, nullptr);
     abi::Status status{};
     if (isChecked) download(reinterpret_cast<char*>(&status), status_, sizeof status);
     if (status.error != 0) clearStatus();
@@ -133,23 +147,25 @@ class CudaDevice final : public Device {
   }
 
   bool takes(const RoutineCall& routine) override {
-    if (!cuda::Blas::takes(routine)) return false;
-    if (!std::exchange(hasSoughtBlas_, true)) {
-      check(setContext_, context_);
-      blas_ = cuda::Blas::open();
-    }
-    return blas_ != nullptr;
-  }
-  void launch(const RoutineCall& routine, const abi::Binding* buffers) override {
     check(setContext_, context_);
-    blas_->multiply(routine, buffers);
+    return libraries_.take(routine);
+  }
+  void call(const RoutineCall& routine, const abi::Binding* buffers) override {
+    check(setContext_, context_);
+    libraries_.call(routine, buffers);
   }
 
   void synchronize() override {
-    if (getpid() == process_) call(synchronize_, nullptr);
+    if (getpid() == process_) invoke(synchronize_, nullptr);
   }
 
  private:
+  void launchOn(void* stream, const BlockLaunch& launch) {
+    if (launch.blocks > std::numeric_limits<int32_t>::max()) throw DeviceError("a kernel has too many points for one launch");
+    const void* parameter = launch.words.data();
+    invoke(launch_, launch.entry, launch.blocks, 1, 1, abi::kBlockThreads, 1, 1, 0, stream, &parameter, nullptr);
+  }
+
   void clearStatus() {
     const abi::Status clear{};
     upload(status_, reinterpret_cast<const char*>(&clear), sizeof clear);
@@ -159,11 +175,11 @@ class CudaDevice final : public Device {
   void reserveStack(void* entry, int64_t bytes) {
     int fixed = 0;
     size_t limit = 0;
-    call(Function<int*, int, void*>(driver_, "cuFuncGetAttribute"), &fixed, kLocalBytes, entry);
-    call(Function<size_t*, int>(driver_, "cuCtxGetLimit"), &limit, kStackLimit);
+    invoke(Function<int*, int, void*>(driver_, "cuFuncGetAttribute"), &fixed, kLocalBytes, entry);
+    invoke(Function<size_t*, int>(driver_, "cuCtxGetLimit"), &limit, kStackLimit);
     const size_t needed = fixed + bytes + kStackForCalls;
     if (needed > kMostStackBytes) throw DeviceError("the gradient of this kernel saves more than a GPU's thread can hold; split its loops over several launches");
-    if (needed > limit) call(Function<int, size_t>(driver_, "cuCtxSetLimit"), kStackLimit, needed);
+    if (needed > limit) invoke(Function<int, size_t>(driver_, "cuCtxSetLimit"), kStackLimit, needed);
   }
 
   template <class... Parameters>
@@ -184,7 +200,7 @@ class CudaDevice final : public Device {
 
   /// Any thread may call, and another library may have changed its context.
   template <class... Parameters>
-  void call(const Function<Parameters...>& function,
+  void invoke(const Function<Parameters...>& function,
             std::type_identity_t<Parameters>... arguments) const {
     check(setContext_, context_);
     check(function, arguments...);
@@ -206,6 +222,12 @@ class CudaDevice final : public Device {
            const void**, void**>
       launch_{driver_, "cuLaunchKernel"};
   Function<void*, int, int> setAttribute_{driver_, "cuFuncSetAttribute"};
+  Function<void*, int> beginCapture_{driver_, "cuStreamBeginCapture_v2"};
+  Function<void*, void**> endCapture_{driver_, "cuStreamEndCapture"};
+  Function<void**, void*, uint64_t> instantiate_{driver_, "cuGraphInstantiateWithFlags"};
+  Function<void*, void*> launchGraph_{driver_, "cuGraphLaunch"};
+  Function<void*> destroyGraph_{driver_, "cuGraphDestroy"};
+  Function<void*> destroyReady_{driver_, "cuGraphExecDestroy"};
   Function<void*> synchronize_{driver_, "cuStreamSynchronize"};
 
   pid_t process_ = getpid();
@@ -213,12 +235,12 @@ class CudaDevice final : public Device {
   void* context_ = nullptr;
   void* pool_ = nullptr;
   char* status_ = nullptr;
-  std::unique_ptr<cuda::Blas> blas_;
-  bool hasSoughtBlas_ = false;
+  void* recording_ = nullptr;
+  cuda::Libraries libraries_{*this};
 };
 
 }  // namespace
 
-std::unique_ptr<Device> openCudaDevice() { return std::make_unique<CudaDevice>(); }
+std::unique_ptr<Driver> openCudaDriver() { return std::make_unique<CudaDriver>(); }
 
 }  // namespace nf
