@@ -55,7 +55,9 @@ def main() -> None:
         if options.small:
             simulated: dict[str, Any] = {}
             exec(path.read_text().replace("numfuse import simt as", "numba import"), simulated)
-            row += race(program["launch"], simulated["launch"], program["inputs"](options.small), None)
+            row += race(
+                program["launch"], simulated["launch"], program["inputs"](options.small), None
+            )
         print(f"{path.stem:20}{row}", flush=True)
 
 

@@ -54,7 +54,11 @@ class Writer:
 
     def condition(self, uniform):
         test = f"{self.integer(uniform)} % {self.pick(2, 3, 5)} {self.pick('==', '>')} 0"
-        return f"{test} {self.pick('and', 'or')} {self.integer(uniform)} < 9" if self.pick(0, 0, 1) else test
+        return (
+            f"{test} {self.pick('and', 'or')} {self.integer(uniform)} < 9"
+            if self.pick(0, 0, 1)
+            else test
+        )
 
     def simple(self, together):
         common = [f"u = {self.integer(True)} % 7"] * together
@@ -67,11 +71,17 @@ class Writer:
         )
 
     def block(self, depth, together, jumps):
-        return [f"    {line}" for _ in range(self.pick(1, 2, 3)) for line in self.statement(depth, together, jumps)]
+        return [
+            f"    {line}"
+            for _ in range(self.pick(1, 2, 3))
+            for line in self.statement(depth, together, jumps)
+        ]
 
     def statement(self, depth, together, jumps):
         """Threads that are `together` may wait for each other, and may jump only as one."""
-        kind = self.pick("simple", "simple", "exchange", "jump", *["if", "for", "while"] * (depth > 0))
+        kind = self.pick(
+            "simple", "simple", "exchange", "jump", *["if", "for", "while"] * (depth > 0)
+        )
         uniform = together and self.pick(True, True, False)
         if kind == "exchange" and together:
             barrier = "cuda.syncthreads()"
@@ -79,13 +89,24 @@ class Writer:
         if kind == "jump" and jumps:
             return [f"if {self.condition(together)}:", f"    {self.pick('break', 'continue')}"]
         if kind == "if":
-            sides = (self.block(depth - 1, uniform, jumps and uniform == together) for _ in range(2))
+            sides = (
+                self.block(depth - 1, uniform, jumps and uniform == together) for _ in range(2)
+            )
             return [f"if {self.condition(uniform)}:", *next(sides), "else:", *next(sides)]
         n = f"n{next(self.names)}"
         if kind == "for":
-            return [f"for {n} in range({self.integer(uniform)} % 4):", f"    i = (i + {n}) % 9", *self.block(depth - 1, uniform, True)]
+            return [
+                f"for {n} in range({self.integer(uniform)} % 4):",
+                f"    i = (i + {n}) % 9",
+                *self.block(depth - 1, uniform, True),
+            ]
         if kind == "while":
-            return [f"{n} = {self.integer(uniform)} % 9", f"while {n} > 0:", f"    {n} //= 2", *self.block(depth - 1, uniform, True)]
+            return [
+                f"{n} = {self.integer(uniform)} % 9",
+                f"while {n} > 0:",
+                f"    {n} //= 2",
+                *self.block(depth - 1, uniform, True),
+            ]
         return [self.simple(together)]
 
     def source(self):
@@ -107,7 +128,9 @@ def simulate(source, blocks, shape, *args):
 
     shape = (*shape, 1, 1)[:3]
     source = source.replace("cuda.syncthreads()", "yield") + "    yield\n"
-    cuda = types.SimpleNamespace(blockDim=point(*shape), atomic=types.SimpleNamespace(add=numpy.add.at))
+    cuda = types.SimpleNamespace(
+        blockDim=point(*shape), atomic=types.SimpleNamespace(add=numpy.add.at)
+    )
     cuda.local = types.SimpleNamespace(array=numpy.empty)
     kernel = define(source, cuda, "<simulated>")
     for block in range(blocks):

@@ -207,6 +207,16 @@ def test_atomic_extremes_and_nan():
     assert_same(out, np.array([[5, np.nan], [0, 2]]))
 
 
+def test_an_atomic_converts_before_it_subtracts():
+    @cuda.jit
+    def subtract(total, amounts):
+        cuda.atomic.sub(total, 0, amounts[0])
+
+    total = np.full(1, 10.0)
+    subtract[1, 2](total, np.full(1, 3, "I"))
+    assert total[0] == 4
+
+
 def test_a_lock_does_not_hang():
     @cuda.jit
     def count(lock, total):
@@ -244,7 +254,11 @@ def test_votes_in_a_block_of_two_axes():
         cuda.syncwarp()
         out[0, y, t] = cuda.ballot_sync(ALL, own)
         out[1, y, t] = cuda.any_sync(ALL, own) + 2 * cuda.all_sync(ALL, own) + 4 * cuda.laneid
-        out[2, y, t] = cuda.syncthreads_count(own) + 100 * cuda.syncthreads_and(own) + 200 * cuda.syncthreads_or(own)
+        out[2, y, t] = (
+            cuda.syncthreads_count(own)
+            + 100 * cuda.syncthreads_and(own)
+            + 200 * cuda.syncthreads_or(own)
+        )
 
     x = np.concatenate([np.ones(32), np.zeros(32), np.arange(32) == 31]).reshape(8, 12)
     out = np.empty((3, 8, 12), int)
@@ -266,6 +280,16 @@ def test_votes_in_a_block_of_two_axes():
         (operator.lshift, "Ib", (2**31, 2), 2**33),
         (lambda a: a * 6364136223846793005 >> 60, "l", (3,), 0),
         (lambda a: a * 0xD1342543DE82EF95 >> 60, "L", (3,), 7),
+        (lambda a: a / 2**32, "L", (2**63 + 2**62,), 3 * 2**30),
+        (lambda a: int(a) / 2.0**64, "L", (2**63 + 2**62,), 0.75),
+        (lambda a: a & (1 << 64) - 1 > 0, "L", (2**63,), 1),
+        (lambda a: ~a >> 16, "I", (5,), 65535),
+        (operator.neg, "B", (5,), 251),
+        (lambda a: np.uint8(200) + np.uint8(100) + np.uint32(-1), "l", (0,), 299 + 2**32),
+        (lambda a: ((c := 12345) * 6364136223846793005 + c >> 33) + a, "l", (0,), 67366457),
+        (lambda a: np.float32(0.1) * 3 + 1.0 / 0.0 * 0 ** a, "l", (0,), math.inf),
+        (lambda a: np.exp(a) > 1e5 and math.log(0.0) < 0, "B", (12,), 1),
+        (lambda a: (a**2).imag, "F", (1 + 2j,), 4),
         (lambda a: a + 0.1, "f", (1,), 1.1),
         (lambda a: a + np.float32(0.1), "f", (1,), float(np.float32(1) + np.float32(0.1))),
         (lambda a: math.sqrt(a) ** 2, "f", (2,), float(np.sqrt(np.float32(2)) ** 2)),
@@ -284,32 +308,40 @@ def test_numbers_follow_numbas_rules(function, dtypes, operands, wanted):
 
 def test_the_error_function():
     x = RANDOM.normal(size=50)
-    assert_close(each(lambda a: math.erf(a) + math.erfc(2 * a), x), np.array([math.erf(a) + math.erfc(2 * a) for a in x]))
+    assert_close(
+        each(lambda a: math.erf(a) + math.erfc(2 * a), x),
+        np.array([math.erf(a) + math.erfc(2 * a) for a in x]),
+    )
 
 
 def test_numbas_types_and_signatures():
     numba = pytest.importorskip("numba")
     float32 = numba.float32
 
-    @cuda.jit("void(float64[:])", fastmath=True)
-    def rounded(x):
+    halved = numba.njit(lambda a: a / 2)
+    whole = cuda.jit(numba.uint8(float32), device=True)(lambda a: a * 1000)
+
+    @cuda.jit("void(float64[::1], f4)", fastmath=True)
+    def rounded(x, given):
         own = cuda.local.array(1, dtype=numba.float32)
         own[0] = x[0]
-        x[0], x[1] = own[0], float32(x[1])
+        x[0], x[1], x[2], x[3] = own[0], float32(x[1]), given, halved(whole(0.2555))
 
-    x = np.full(2, 0.1)
-    rounded[1, 1](x)
-    assert (x == np.float32(0.1)).all()
+    x = np.full(4, 0.1)
+    rounded[1, 1](x, 0.1)
+    assert x.tolist() == [float(np.float32(0.1))] * 3 + [127.5]
+    assert numfuse.jit(lambda a: halved(a))(3) == 1.5
 
 
 def test_a_launch_inside_jit_keeps_its_place_among_array_work():
     def steps(x, count):
-        y = np.zeros_like(x)
+        x, y = cuda.to_device(x), cuda.device_array(x.shape, x.dtype)
+        y[:] = 0
         for _ in range(count):
             before = y * 2
             axpy[(len(x) + 63) // 64, 64](0.5, x + 1, y)
             x, y = y + before, x.copy()
-        return x
+        return x.copy_to_host()
 
     x = RANDOM.normal(size=300)
     assert_same(numfuse.jit(steps, strict=True)(x, 5), steps(x, 5))
@@ -325,7 +357,11 @@ def test_printing_goes_to_python_in_order_even_before_a_failure(capsys):
 
     x = np.arange(48, dtype="float32") / 8
     talk[2, 24](x)
-    assert capsys.readouterr().out.splitlines() == ["thread 0 0.0 False 0j", "thread 20 2.5 True 20j", "thread 40 5.0 True 40j"]
+    assert capsys.readouterr().out.splitlines() == [
+        "thread 0 0.0 False 0j",
+        "thread 20 2.5 True 20j",
+        "thread 40 5.0 True 40j",
+    ]
     with pytest.raises(AssertionError):
         talk[1, 1](x - 1)
     assert capsys.readouterr().out == "thread 0 -1.0 False 0j\n"
@@ -349,14 +385,21 @@ def faulty(x, fault):
 
 @pytest.mark.parametrize(
     ("fault", "error", "text"),
-    [(0, IndexError, "index -100 is out of bounds for an axis of size 32"), (1, AssertionError, "a {bad} thread"), (2, ValueError, "no")],
+    [
+        (0, IndexError, "index -100 is out of bounds for an axis of size 32"),
+        (1, AssertionError, "a {bad} thread"),
+        (2, ValueError, "no"),
+    ],
 )
 def test_a_failure_names_block_thread_and_line(fault, error, text):
     x = np.zeros(32)
     with pytest.raises(error) as caught:
         faulty[(2, 2), (16, 3)](x, fault)
     line = faulty.py_func.__code__.co_firstlineno + (4, 5, 7)[fault]
-    assert str(caught.value) == f"{text} in block (1, 1, 0), thread (5, 1, 0) ({__file__}, line {line})"
+    assert (
+        str(caught.value)
+        == f"{text} in block (1, 1, 0), thread (5, 1, 0) ({__file__}, line {line})"
+    )
     faulty[(2, 2), (16, 3)](x, 3)
     assert x.all()
 
@@ -381,7 +424,18 @@ def test_a_barrier_that_only_some_threads_reach():
 
 @pytest.mark.parametrize(
     "configuration",
-    [(0, 1), (1, -1), (1, 1025), (1, (32, 33)), (1, (1, 1, 65)), ((1, 65536), 1), (1, ()), 4, (1, 1, 0, 10**6), (1.5, 1)],
+    [
+        (0, 1),
+        (1, -1),
+        (1, 1025),
+        (1, (32, 33)),
+        (1, (1, 1, 65)),
+        ((1, 65536), 1),
+        (1, ()),
+        4,
+        (1, 1, 0, 10**6),
+        (1.5, 1),
+    ],
 )
 def test_a_bad_launch_changes_nothing(configuration):
     y = np.zeros(5)
@@ -398,12 +452,16 @@ def recursive(x):
     ("body", "reason"),
     [
         (lambda x: x.sum() and None, "whole arrays"),
-        (lambda x: RANDOM.normal() and None, "needs Python"),
+        (lambda x: math.lgamma(x[0]) and None, "needs Python"),
         (lambda x: x[0], "returns a value"),
         (lambda x: cuda.shared.array(cuda.blockDim.x, float) and None, "must be constant"),
         (lambda x: cuda.local.array(10**6, float) and None, "at most"),
-        (lambda x: cuda.atomic.xor(x, 0, 1) and None, "does not take such an array"),
+        (lambda x: cuda.atomic.xor(x, 0, 1) and None, "does not take an array of float64"),
         (lambda x: axpy[1, 1](1, x, x), "launches another"),
+        (lambda x: x[len(x) / 2] and None, "must be an integer"),
+        (lambda x: cuda.grid() and None, "does not fit"),
+        (lambda x: cuda.threadIdx.w and None, "no attribute 'w'"),
+        (lambda x, y: None, "1 arguments do not fit"),
         (recursive, "recursive"),
     ],
 )

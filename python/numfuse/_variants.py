@@ -26,7 +26,11 @@ class Variants:
     """One that has no way to run in Python has `must_compile`: an error, and what cannot be done."""
 
     def __init__(
-        self, function: Any, is_strict: bool, has_fast_math: bool, must_compile: tuple[type[Exception], str] | None = None
+        self,
+        function: Any,
+        is_strict: bool,
+        has_fast_math: bool,
+        must_compile: tuple[type[Exception], str] | None = None,
     ) -> None:
         self.all: list[Callable[..., Any]] = []
         self.function = function

@@ -14,7 +14,9 @@ using namespace ir;
 using Node = const void*;
 using Edges = llvm::DenseMap<Node, SmallVector<Node, 2>>;
 
-constexpr const char* kReinterpreted = "the bytes of an array that depends on the inputs are viewed as another type, which has no derivative";
+constexpr const char* kReinterpreted =
+    "the bytes of an array that depends on the inputs are viewed as another type, which has no "
+    "derivative";
 
 bool isDifferentiable(Type type) { return isa<FloatType, ComplexType>(elementTypeOf(type)); }
 
@@ -97,7 +99,8 @@ class Dependences {
       connect(op->getOperands().drop_back(), op->getOperands().back());
     } else if (auto launch = dyn_cast<LaunchOp>(op)) {
       Values sources = buffersReadBy(op);
-      llvm::append_range(sources, llvm::make_filter_range(launch.getInputs(), std::not_fn(isBuffer)));
+      llvm::append_range(sources,
+                         llvm::make_filter_range(launch.getInputs(), std::not_fn(isBuffer)));
       connect(sources, buffersOf(launch, &BufferUse::writesFloats));
     } else if (passesDerivatives(op)) {
       connect(op->getOperands(), op->getResults());
@@ -176,7 +179,9 @@ class Dependences {
 
 /// What becomes active in a kernel if what `op` takes is.
 Values reachedBy(Operation* op, const Activity& isActive) {
-  const auto anyIsActive = [&](ValueRange values) { return llvm::any_of(values, std::cref(isActive)); };
+  const auto anyIsActive = [&](ValueRange values) {
+    return llvm::any_of(values, std::cref(isActive));
+  };
   Values reached;
   if (isControl(op)) {
     for (const OpResult result : op->getResults()) {
@@ -187,26 +192,35 @@ Values reachedBy(Operation* op, const Activity& isActive) {
     return reached;
   }
   auto map = dyn_cast<MapOp>(op);
-  if (!anyIsActive(op->getOperands()) || (map && isStepwise(map.getOp(), dtypeOf(map.getType())))) return {};
+  if (!anyIsActive(op->getOperands()) || (map && isStepwise(map.getOp(), dtypeOf(map.getType()))))
+    return {};
   const Value buffer = ElementAccess(op).buffer;
   // An input that is not active already has no bearing on the results.
   if (buffer && !isa<LoadOp>(op) && buffer.getDefiningOp() != nullptr) reached.push_back(buffer);
-  if (op->getNumResults() == 1 && isDifferentiable(op->getResult(0).getType()) && (!buffer || isActive(buffer))) reached.push_back(op->getResult(0));
+  if (op->getNumResults() == 1 && isDifferentiable(op->getResult(0).getType()) &&
+      (!buffer || isActive(buffer)))
+    reached.push_back(op->getResult(0));
   return reached;
 }
 
 void checkInKernel(Operation* op, const Activity& isActive) {
-  if ((isControl(op) || op->hasTrait<OpTrait::IsTerminator>()) && llvm::any_of(op->getOperands(), isBuffer)) {
-    throw Refusal{op->getLoc(), "a kernel chooses between arrays here, or swaps them. Index one array instead"};
+  if ((isControl(op) || op->hasTrait<OpTrait::IsTerminator>()) &&
+      llvm::any_of(op->getOperands(), isBuffer)) {
+    throw Refusal{op->getLoc(),
+                  "a kernel chooses between arrays here, or swaps them. Index one array instead"};
   }
   const ElementAccess access(op);
   if (!access.buffer || !isActive(access.buffer)) return;
-  if (!isDifferentiable(access.type) && isa<BlockArgument>(access.buffer)) throw Refusal{op->getLoc(), kReinterpreted};
+  if (!isDifferentiable(access.type) && isa<BlockArgument>(access.buffer))
+    throw Refusal{op->getLoc(), kReinterpreted};
   auto atomic = dyn_cast<AtomicOp>(op);
   if (!atomic || !isDifferentiable(access.type)) return;
-  const bool clears = atomic.getFunction() == "astype" && !atomic.getExpected() && atomic.getValue().getDefiningOp<ConstantOp>();
+  const bool clears = atomic.getFunction() == "astype" && !atomic.getExpected() &&
+                      atomic.getValue().getDefiningOp<ConstantOp>();
   if (!clears && !(atomic.getFunction() == "add" && op->use_empty())) {
-    throw Refusal{op->getLoc(), "only an atomic addition or subtraction has a derivative, and only if its result is not used"};
+    throw Refusal{op->getLoc(),
+                  "only an atomic addition or subtraction has a derivative, and only if its result "
+                  "is not used"};
   }
 }
 

@@ -148,14 +148,16 @@ class Reverser {
           if (!g) return;
           llvm::TypeSwitch<Operation*>(op)
               .Case<MapOp, ComplexOp, PartOp>([&](Operation*) { undoArithmetic(op, g); })
- .Case<SplatOp, ReindexOp, RollOp, InsertOp, ReduceOp, ReadOp, GetOp, GatherOp, DetachOp>([&](auto known) { undo(known, g); })
+              .Case<SplatOp, ReindexOp, RollOp, InsertOp, ReduceOp, ReadOp, GetOp, GatherOp,
+                    DetachOp>([&](auto known) { undo(known, g); })
               .Default([&](Operation*) { throw Refusal{op->getLoc(), "this has no derivative"}; });
         });
   }
 
   void undoArithmetic(Operation* op, Value g) {
     const auto isWanted = llvm::map_to_vector(op->getOperands(), std::cref(isActive_));
-    const Values amounts = cotangentsOfOperands(out_, op, g, isWanted, [&](Value value) { return recall(value); });
+    const Values amounts =
+        cotangentsOfOperands(out_, op, g, isWanted, [&](Value value) { return recall(value); });
     for (auto [operand, amount] : llvm::zip(op->getOperands(), amounts)) credit(operand, amount);
   }
 
@@ -287,10 +289,13 @@ class Reverser {
   void undo(LaunchOp launch) {
     if (llvm::none_of(buffersWrittenBy(launch), std::cref(isActive_))) return;
     const auto adjointOf = [&](Value input) -> Value {
-      if (!isActive_(input) || isBuffer(input)) return isActive_(input) ? shadows_.of(input) : nullptr;
-      return rootOf(sums_[input].emplace_back(out_.stored(out_.number(0, input.getType())))).getBuffer();
+      if (!isActive_(input) || isBuffer(input))
+        return isActive_(input) ? shadows_.of(input) : nullptr;
+      return rootOf(sums_[input].emplace_back(out_.stored(out_.number(0, input.getType()))))
+          .getBuffer();
     };
-    reverseLaunch(out_, tape_, context_.memory, launch, llvm::map_to_vector(launch.getInputs(), adjointOf));
+    reverseLaunch(out_, tape_, context_.memory, launch,
+                  llvm::map_to_vector(launch.getInputs(), adjointOf));
   }
 
   /// Only the copies that an inner derivative has made can have an active source.

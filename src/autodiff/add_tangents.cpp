@@ -26,7 +26,9 @@ class TangentWriter {
 
   /// `seeds` has the tangents of some of the kernel's inputs.
   TangentWriter(ThreadKernelOp kernel, const llvm::DenseMap<Value, Value>& seeds)
-      : isActive_(kernel, llvm::to_vector(seeds.keys())), out_(&kernel.getBody()->front()), tangents_(seeds) {}
+      : isActive_(kernel, llvm::to_vector(seeds.keys())),
+        out_(&kernel.getBody()->front()),
+        tangents_(seeds) {}
 
   void write(Block& block) {
     for (Operation* op : operationsOf(block)) {
@@ -174,7 +176,8 @@ class TangentWriter {
     dropUnused(*kernel);
     Values sizes(launch.getSizes());
     for (Value& bytes : MutableArrayRef(sizes).take_back(2)) bytes = out_.plus(bytes, bytes);
-    launchKernel(out_, kernel.release(), sizes, [&](unsigned position) { return inputs[position]; });
+    launchKernel(out_, kernel.release(), sizes,
+                 [&](unsigned position) { return inputs[position]; });
     launch.erase();
   }
 

@@ -165,12 +165,16 @@ Values cotangentsOf(Emitter& out, const Application& call, Value cotangent,
   return all;
 }
 
-Values cotangentsOfOperands(Emitter& out, Operation* op, Value cotangent, ArrayRef<bool> isWanted, function_ref<Value(Value)> recall) {
+Values cotangentsOfOperands(Emitter& out, Operation* op, Value cotangent, ArrayRef<bool> isWanted,
+                            function_ref<Value(Value)> recall) {
   if (auto map = dyn_cast<MapOp>(op)) {
-    return cotangentsOf(out, {map.getOp(), llvm::map_to_vector(map.getInputs(), recall), recall(map)}, cotangent, isWanted);
+    return cotangentsOf(out,
+                        {map.getOp(), llvm::map_to_vector(map.getInputs(), recall), recall(map)},
+                        cotangent, isWanted);
   }
   const Type type = op->getOperand(0).getType();
-  if (isa<ComplexOp>(op)) return {out.make<PartOp>(type, cotangent, false), out.make<PartOp>(type, cotangent, true)};
+  if (isa<ComplexOp>(op))
+    return {out.make<PartOp>(type, cotangent, false), out.make<PartOp>(type, cotangent, true)};
   Values parts = {cotangent, out.like(cotangent, 0)};
   if (cast<PartOp>(op).getImaginary()) std::swap(parts[0], parts[1]);
   return {out.make<ComplexOp>(type, parts[0], parts[1])};

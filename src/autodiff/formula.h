@@ -24,6 +24,8 @@ Values cotangentsOf(Emitter& out, const Application& call, mlir::Value cotangent
 
 /// The same for the operands of an `nf.map`, `nf.complex` or `nf.part`. `recall` gives what stands
 /// for one of its values where `out` is.
-Values cotangentsOfOperands(Emitter& out, mlir::Operation* op, mlir::Value cotangent, llvm::ArrayRef<bool> isWanted, llvm::function_ref<mlir::Value(mlir::Value)> recall);
+Values cotangentsOfOperands(Emitter& out, mlir::Operation* op, mlir::Value cotangent,
+                            llvm::ArrayRef<bool> isWanted,
+                            llvm::function_ref<mlir::Value(mlir::Value)> recall);
 
 }  // namespace nf::autodiff

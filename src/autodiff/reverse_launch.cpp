@@ -18,7 +18,8 @@ void refuseOverlaps(LaunchOp launch) {
   for (const Value written : buffersWrittenBy(launch)) {
     for (const Value read : buffersReadBy(launch)) {
       if (read != written && aliases.mayAlias(read, written)) {
-        throw Refusal{launch.getLoc(), "this kernel writes to an array that may overlap another which it reads"};
+        throw Refusal{launch.getLoc(),
+                      "this kernel writes to an array that may overlap another which it reads"};
       }
     }
   }
@@ -26,16 +27,20 @@ void refuseOverlaps(LaunchOp launch) {
 
 }  // namespace
 
-void reverseLaunch(Emitter& out, Tape& tape, Memory& memory, LaunchOp launch, ArrayRef<Value> adjoints) {
+void reverseLaunch(Emitter& out, Tape& tape, Memory& memory, LaunchOp launch,
+                   ArrayRef<Value> adjoints) {
   refuseOverlaps(launch);
-  const auto isActive = llvm::map_to_vector(adjoints, [](Value one) { return static_cast<bool>(one); });
+  const auto isActive =
+      llvm::map_to_vector(adjoints, [](Value one) { return static_cast<bool>(one); });
   ReversedThread reversed = reverseThread(kernelOf(launch), isActive);
-  Values sizes = llvm::map_to_vector(launch.getSizes(), [&](Value size) { return tape.recall(size); });
+  Values sizes =
+      llvm::map_to_vector(launch.getSizes(), [&](Value size) { return tape.recall(size); });
   Values saved(adjoints.size());
   const auto run = [&](OwningOpRef<ThreadKernelOp> kernel, Value last) {
     const ThreadKernelOp own = kernel.release();
     launchKernel(out, own, sizes, [&](unsigned position) -> Value {
-      if (position >= adjoints.size()) return position < 2 * adjoints.size() ? adjoints[position - adjoints.size()] : last;
+      if (position >= adjoints.size())
+        return position < 2 * adjoints.size() ? adjoints[position - adjoints.size()] : last;
       const Value input = launch.getInputs()[position];
       if (!isBuffer(input)) return tape.recall(input);
       Value& contents = saved[position];

@@ -10,6 +10,7 @@ namespace nf::autodiff {
 ///
 /// `adjoints` has, for each input, its shadow, or a buffer to which a scalar's cotangent is added,
 /// or null if it is not active.
-void reverseLaunch(Emitter& out, Tape& tape, Memory& memory, ir::LaunchOp launch, llvm::ArrayRef<mlir::Value> adjoints);
+void reverseLaunch(Emitter& out, Tape& tape, Memory& memory, ir::LaunchOp launch,
+                   llvm::ArrayRef<mlir::Value> adjoints);
 
 }  // namespace nf::autodiff

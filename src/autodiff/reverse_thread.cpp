@@ -56,15 +56,19 @@ class ThreadTape {
     out.setInsertionPointToStart(reverse);
     if (value == counterOf(forward)) return recalled_[value] = Tape::iterationIn(out, reverse);
     if (!canRepeat(op)) {
-      const Value stack = Emitter(&kernel_.getBody()->front()).make<StackOp>(out.getType<StackType>());
+      const Value stack =
+          Emitter(&kernel_.getBody()->front()).make<StackOp>(out.getType<StackType>());
       Emitter(&forward->back()).make<PushOp>(stack, value);
       return recalled_[value] = out.make<PopOp>(value.getType(), stack, ValueRange());
     }
-    const Values operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return recall(operand); });
+    const Values operands =
+        llvm::map_to_vector(op->getOperands(), [&](Value operand) { return recall(operand); });
     Operation* latest = nullptr;
     for (const Value operand : operands) {
       Operation* source = operand.getDefiningOp();
-      if (source != nullptr && source->getBlock() == reverse && (latest == nullptr || latest->isBeforeInBlock(source))) latest = source;
+      if (source != nullptr && source->getBlock() == reverse &&
+          (latest == nullptr || latest->isBeforeInBlock(source)))
+        latest = source;
     }
     latest != nullptr ? out.setInsertionPointAfter(latest) : out.setInsertionPointToStart(reverse);
     Operation* copy = out.clone(*op);
@@ -91,9 +95,11 @@ int64_t lowerPair(PushOp push, Value stack, const Variable& top) {
   Emitter out(&pop->getBlock()->front());
   Values parts = {push.getValue()};
   if (auto complex = dyn_cast<ComplexType>(pop.getType())) {
-    parts = {forward.make<PartOp>(complex.getElementType(), parts[0], false), forward.make<PartOp>(complex.getElementType(), parts[0], true)};
+    parts = {forward.make<PartOp>(complex.getElementType(), parts[0], false),
+             forward.make<PartOp>(complex.getElementType(), parts[0], true)};
   }
-  const Type entry = isInexact(dtypeOf(pop.getType())) ? Type(out.getF64Type()) : out.getIndexType();
+  const Type entry =
+      isInexact(dtypeOf(pop.getType())) ? Type(out.getF64Type()) : out.getIndexType();
   for (const Value part : parts) {
     const Value at = top.get(forward);
     forward.make<StoreOp>(forward.cast(part, entry), stack, at);
@@ -104,7 +110,8 @@ int64_t lowerPair(PushOp push, Value stack, const Variable& top) {
     top.set(out, at);
     part = out.cast(out.make<LoadOp>(entry, stack, at), part.getType());
   }
-  pop.replaceAllUsesWith(parts.size() == 1 ? parts[0] : out.make<ComplexOp>(pop.getType(), parts[0], parts[1]));
+  pop.replaceAllUsesWith(
+      parts.size() == 1 ? parts[0] : out.make<ComplexOp>(pop.getType(), parts[0], parts[1]));
   pop.erase();
   push.erase();
   return std::ssize(parts);
@@ -136,7 +143,8 @@ OwningOpRef<ThreadKernelOp> lowerTape(ThreadKernelOp kernel, Operation* turn) {
   Value result = inputsOf(measuring).back();
   result.setType(out.getType<BufferType>());
   out.setInsertionPoint(end);
-  out.make<AtomicOp>(depth.getType(), "maximum", copies.lookup(depth), result, out.index(0), Value());
+  out.make<AtomicOp>(depth.getType(), "maximum", copies.lookup(depth), result, out.index(0),
+                     Value());
   return measuring;
 }
 
@@ -157,7 +165,8 @@ class ThreadReverser {
     for (Operation* op : forward_) {
       if (isa<AllocOp, SharedOp>(op) && isActive_(op->getResult(0))) addShadow(op);
     }
-    if (llvm::any_of(shadows_.keys(), [](Value one) { return one.getDefiningOp<SharedOp>(); })) out_.make<BarrierOp>(0);
+    if (llvm::any_of(shadows_.keys(), [](Value one) { return one.getDefiningOp<SharedOp>(); }))
+      out_.make<BarrierOp>(0);
     undoAll(forward_);
     for (const Value scalar : scalars) {
       if (const Value g = take(scalar)) update("add", g, shadows_[scalar], out_.index(0));
@@ -176,7 +185,8 @@ class ThreadReverser {
     Value index = out_.index(0);
     Value count = out_.index(1);
     for (int axis = 0; axis < 3; ++axis) {
-      index = out_.plus(index, out_.times(argumentOf(kernel_, ThreadArgument::ThreadIndex, axis), count));
+      index = out_.plus(index,
+                        out_.times(argumentOf(kernel_, ThreadArgument::ThreadIndex, axis), count));
       count = out_.times(count, argumentOf(kernel_, ThreadArgument::BlockExtent, axis));
     }
     return {index, count};
@@ -189,17 +199,22 @@ class ThreadReverser {
       const Type own = ElementAccess(user).type;
       if (isInexact(dtypeOf(own)) && bytesOf(dtypeOf(own)) < bytesOf(dtypeOf(type))) type = own;
     }
-    const auto [first, step] = isa<SharedOp>(memory) ? flatIndex() : std::pair(out_.index(0), out_.index(1));
+    const auto [first, step] =
+        isa<SharedOp>(memory) ? flatIndex() : std::pair(out_.index(0), out_.index(1));
     const Value size = out_.index(bytesOf(dtypeOf(type)));
-    const Value left = out_.minus(out_.map(Elementwise::FloorDivide, {memory->getOperand(0), size}), first);
-    const Value count = out_.map(Elementwise::FloorDivide, {out_.plus(left, out_.minus(step, out_.index(1))), step});
+    const Value left =
+        out_.minus(out_.map(Elementwise::FloorDivide, {memory->getOperand(0), size}), first);
+    const Value count = out_.map(Elementwise::FloorDivide,
+                                 {out_.plus(left, out_.minus(step, out_.index(1))), step});
     out_.forLoop(count, {}, [&](Value k, ValueRange) {
-      out_.make<StoreOp>(out_.number(0, type), shadow, out_.times(out_.plus(first, out_.times(k, step)), size));
+      out_.make<StoreOp>(out_.number(0, type), shadow,
+                         out_.times(out_.plus(first, out_.times(k, step)), size));
       return Values();
     });
   }
 
-  // The cotangent of a scalar is a value if its own block credits it, and a variable for inner ones.
+  // The cotangent of a scalar is a value if its own block credits it, and a variable for inner
+  // ones.
 
   void credit(Value value, Value amount) {
     if (!amount || !isActive_(value)) return;
@@ -232,10 +247,12 @@ class ThreadReverser {
       if (isControl(op)) {
         undoControl(op);
       } else if (isa<BarrierOp, WarpBarrierOp>(op)) {
-        const Values operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return recall(operand); });
+        const Values operands =
+            llvm::map_to_vector(op->getOperands(), [&](Value operand) { return recall(operand); });
         out_.clone(*op)->setOperands(operands);
       } else if (const ElementAccess access(op); access.buffer) {
-        if (shadows_.contains(access.buffer) && isInexact(dtypeOf(access.type))) undoAccess(op, access);
+        if (shadows_.contains(access.buffer) && isInexact(dtypeOf(access.type)))
+          undoAccess(op, access);
       } else if (op->getNumResults() == 1 && !isBuffer(op->getResult(0))) {
         if (const Value g = take(op->getResult(0))) undoValue(op, g);
       }
@@ -251,15 +268,21 @@ class ThreadReverser {
     } else if (atomic && atomic.getFunction() == "add") {
       credit(atomic.getValue(), out_.make<LoadOp>(access.type, shadow, recall(access.address)));
     } else {
-      if (!op->use_empty()) throw Refusal{op->getLoc(), "the gradient of a kernel cannot be reversed in its turn. Take the outer derivative with jvp"};
-      credit(op->getOperand(0), update("astype", out_.number(0, access.type), shadow, recall(access.address)));
+      if (!op->use_empty())
+        throw Refusal{op->getLoc(),
+                      "the gradient of a kernel cannot be reversed in its turn. Take the outer "
+                      "derivative with jvp"};
+      credit(op->getOperand(0),
+             update("astype", out_.number(0, access.type), shadow, recall(access.address)));
     }
   }
 
   void undoValue(Operation* op, Value g) {
-    if (auto shuffle = dyn_cast<ShuffleOp>(op)) return credit(shuffle.getValue(), unshuffled(shuffle, g));
+    if (auto shuffle = dyn_cast<ShuffleOp>(op))
+      return credit(shuffle.getValue(), unshuffled(shuffle, g));
     const auto isWanted = llvm::map_to_vector(op->getOperands(), std::cref(isActive_));
-    const Values amounts = cotangentsOfOperands(out_, op, g, isWanted, [&](Value value) { return recall(value); });
+    const Values amounts =
+        cotangentsOfOperands(out_, op, g, isWanted, [&](Value value) { return recall(value); });
     for (auto [operand, amount] : llvm::zip(op->getOperands(), amounts)) credit(operand, amount);
   }
 
@@ -269,13 +292,16 @@ class ThreadReverser {
     Value& sums = exchanges_[g.getType()];
     if (!sums) {
       Emitter start(&body_.front());
-      sums = start.make<SharedOp>(start.getType<BufferType>(), start.index(bytes * abi::kMostBlockThreads));
+      sums = start.make<SharedOp>(start.getType<BufferType>(),
+                                  start.index(bytes * abi::kMostBlockThreads));
       moreSharedBytes_ += bytes * abi::kMostBlockThreads;
     }
     const Value members = recall(shuffle.getMembers());
     const Value thread = flatIndex().first;
-    const Value lane = out_.map(Elementwise::BitwiseAnd, {recall(shuffle.getLane()), out_.index(abi::kWarpThreads - 1)});
-    const Value source = out_.plus(out_.map(Elementwise::BitwiseAnd, {thread, out_.index(-abi::kWarpThreads)}), lane);
+    const Value lane = out_.map(Elementwise::BitwiseAnd,
+                                {recall(shuffle.getLane()), out_.index(abi::kWarpThreads - 1)});
+    const Value source = out_.plus(
+        out_.map(Elementwise::BitwiseAnd, {thread, out_.index(-abi::kWarpThreads)}), lane);
     const Value own = out_.times(thread, out_.index(bytes));
     out_.make<StoreOp>(out_.like(g, 0), sums, own);
     out_.make<WarpBarrierOp>(members);
@@ -286,17 +312,21 @@ class ThreadReverser {
 
   void undoControl(Operation* op) {
     const auto look = [&](Operation* inner) {
-      const bool matters = isa<BarrierOp, WarpBarrierOp>(inner) || shadows_.contains(ElementAccess(inner).buffer) || llvm::any_of(inner->getResults(), std::cref(isActive_));
+      const bool matters = isa<BarrierOp, WarpBarrierOp>(inner) ||
+                           shadows_.contains(ElementAccess(inner).buffer) ||
+                           llvm::any_of(inner->getResults(), std::cref(isActive_));
       return matters ? WalkResult::interrupt() : WalkResult::advance();
     };
     if (!op->walk(look).wasInterrupted()) return;
     const auto active = llvm::filter_to_vector(op->getResults(), std::cref(isActive_));
-    const Values last = llvm::map_to_vector(active, [&](Value result) { return takeOrZero(result); });
+    const Values last =
+        llvm::map_to_vector(active, [&](Value result) { return takeOrZero(result); });
     const auto undoBlock = [&](Block& block, ValueRange seeds) {
       const SmallVector<Operation*> ops = operationsOf(block);
       tape_.pair(&block, out_.getInsertionBlock());
       Block* outer = std::exchange(undone_, &block);
-      for (auto [result, g] : llvm::zip(active, seeds)) credit(passedOnBy(block)[result.getResultNumber()], g);
+      for (auto [result, g] : llvm::zip(active, seeds))
+        credit(passedOnBy(block)[result.getResultNumber()], g);
       undoAll(ops);
       undone_ = outer;
       Values first;
@@ -306,11 +336,16 @@ class ThreadReverser {
       return first;
     };
     if (auto branch = dyn_cast<scf::IfOp>(op)) {
-      out_.branch(recall(branch.getCondition()), [&] { return undoBlock(*branch.thenBlock(), last); }, [&] { return undoBlock(*branch.elseBlock(), last); });
+      out_.branch(
+          recall(branch.getCondition()), [&] { return undoBlock(*branch.thenBlock(), last); },
+          [&] { return undoBlock(*branch.elseBlock(), last); });
       return;
     }
-    const scf::ForOp back = out_.forLoop(recall(countOf(op)), last, [&](Value, ValueRange carried) { return undoBlock(bodyOf(op), carried); });
-    for (auto [result, g] : llvm::zip(active, back->getResults())) credit(initialOf(op)[result.getResultNumber()], g);
+    const scf::ForOp back = out_.forLoop(recall(countOf(op)), last, [&](Value, ValueRange carried) {
+      return undoBlock(bodyOf(op), carried);
+    });
+    for (auto [result, g] : llvm::zip(active, back->getResults()))
+      credit(initialOf(op)[result.getResultNumber()], g);
   }
 
   ThreadKernelOp kernel_;
@@ -332,7 +367,9 @@ void prune(ThreadKernelOp kernel, size_t inputCount) {
   dropUnused(kernel, ValueRange(inputsOf(kernel).take_front(inputCount)));
   kernel.walk([&](AtomicOp atomic) {
     if (atomic->removeAttr(kForwardAttribute) && !atomic->use_empty()) {
-      throw Refusal{atomic.getLoc(), "the gradient depends on the result of an atomic operation, which differs from run to run"};
+      throw Refusal{atomic.getLoc(),
+                    "the gradient depends on the result of an atomic operation, which differs from "
+                    "run to run"};
     }
   });
 }
@@ -350,7 +387,9 @@ ReversedThread reverseThread(ThreadKernelOp original, ArrayRef<bool> isActive) {
   }
   body.addArgument(IndexType::get(kernel.getContext()), kernel.getLoc());
   for (const scf::WhileOp loop : allIn<scf::WhileOp>(kernel.getBodyRegion())) addCounter(loop);
-  kernel.walk([](AtomicOp atomic) { atomic->setAttr(kForwardAttribute, UnitAttr::get(atomic.getContext())); });
+  kernel.walk([](AtomicOp atomic) {
+    atomic->setAttr(kForwardAttribute, UnitAttr::get(atomic.getContext()));
+  });
   Operation* turn = Emitter(&body.back()).make<FenceOp>();
   result.moreSharedBytes = ThreadReverser(kernel, adjoints).run();
   dropUnused(kernel, ValueRange(inputsOf(kernel).take_front(isActive.size())));

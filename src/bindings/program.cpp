@@ -472,7 +472,8 @@ class Run final : HostRun {
   Kernel& kernelFor(const char* text) override { return program_.code.kernelFor(text); }
 
   void fail(const staging::Failure& failure) const {
-    program_.fail(failure.exception.c_str(), failure.message.c_str(), status.values, failure.file.c_str(), failure.line);
+    program_.fail(failure.exception.c_str(), failure.message.c_str(), status.values,
+                  failure.file.c_str(), failure.line);
   }
 
   const Program& program_;

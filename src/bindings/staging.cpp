@@ -437,31 +437,45 @@ void addDerivativeMethods(nb::class_<Staging>& type) {
 
 /// An element is an array without axes.
 void addThreadMethods(nb::class_<Staging>& type) {
-  type.def("begin_kernel", [](Staging& self) {
-        const auto [block, ids] = self.builder().beginKernel();
-        Objects indexes;
-        for (const ValueId id : ids) indexes.push_back(self.staged(DType::Int64, true, id));
-        return std::pair(block, indexes);
-      })
-      .def("thread_memory", [](Staging& self, nb::handle bytes, bool isShared) {
-        return Handle{self.builder().threadMemory(extentArgument(bytes), isShared), ValueKind::Buffer};
-      })
-      .def("atomic", [](Staging& self, const std::string& function, nb::handle element, nb::handle value, const nb::args& expected) {
-        return toPython(self.builder().atomic(function, arrayArgument(element), scalarArgument(value),
-                                              expected.empty() ? std::nullopt : std::optional(scalarArgument(expected[0]))));
-      })
+  type.def("begin_kernel",
+           [](Staging& self) {
+             const auto [block, ids] = self.builder().beginKernel();
+             Objects indexes;
+             for (const ValueId id : ids) indexes.push_back(self.staged(DType::Int64, true, id));
+             return std::pair(block, indexes);
+           })
+      .def("thread_memory",
+           [](Staging& self, nb::handle bytes, bool isShared) {
+             return Handle{self.builder().threadMemory(extentArgument(bytes), isShared),
+                           ValueKind::Buffer};
+           })
+      .def("atomic",
+           [](Staging& self, const std::string& function, nb::handle element, nb::handle value,
+              const nb::args& expected) {
+             return toPython(self.builder().atomic(
+                 function, arrayArgument(element), scalarArgument(value),
+                 expected.empty() ? std::nullopt : std::optional(scalarArgument(expected[0]))));
+           })
       .def("barrier", [](Staging& self) { self.builder().barrier(); })
       .def("fence", [](Staging& self) { self.builder().fence(); })
-      .def("warp_barrier", [](Staging& self, nb::handle members) { self.builder().warpBarrier(extentArgument(members)); })
-      .def("shuffle", [](Staging& self, nb::handle value, nb::handle lane, nb::handle members) {
-        return toPython(self.builder().shuffle(scalarArgument(value), extentArgument(lane), extentArgument(members)));
-      })
-      .def("ballot", [](Staging& self, nb::handle condition, nb::handle members) {
-        return toPython(Scalar::count(self.builder().ballot(scalarArgument(condition), extentArgument(members)), true));
-      })
+      .def("warp_barrier",
+           [](Staging& self, nb::handle members) {
+             self.builder().warpBarrier(extentArgument(members));
+           })
+      .def("shuffle",
+           [](Staging& self, nb::handle value, nb::handle lane, nb::handle members) {
+             return toPython(self.builder().shuffle(scalarArgument(value), extentArgument(lane),
+                                                    extentArgument(members)));
+           })
+      .def("ballot",
+           [](Staging& self, nb::handle condition, nb::handle members) {
+             return toPython(Scalar::count(
+                 self.builder().ballot(scalarArgument(condition), extentArgument(members)), true));
+           })
       .def("make_launch", [](Staging& self, int32_t body, const Objects& sizes) {
         ValueIds ids;
-        for (const nb::object& size : sizes) ids.push_back(self.builder().idOf(extentArgument(size)));
+        for (const nb::object& size : sizes)
+          ids.push_back(self.builder().idOf(extentArgument(size)));
         self.builder().makeLaunch(body, ids);
       });
 }

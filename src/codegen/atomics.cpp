@@ -17,7 +17,8 @@ constexpr auto kOrder = LLVM::AtomicOrdering::monotonic;
 std::optional<LLVM::AtomicBinOp> instructionFor(StringRef function, DType dtype) {
   using enum LLVM::AtomicBinOp;
   if (function == "astype") return xchg;
-  if (isFloat(dtype)) return function == "add" && dtype != DType::Float16 ? std::optional(fadd) : std::nullopt;
+  if (isFloat(dtype))
+    return function == "add" && dtype != DType::Float16 ? std::optional(fadd) : std::nullopt;
   return llvm::StringSwitch<std::optional<LLVM::AtomicBinOp>>(function)
       .Case("add", add)
       .Case("bitwise_and", _and)
@@ -32,8 +33,11 @@ Num swapIf(const Pointer& place, const Num& expected, const Num& value) {
   OpBuilder& builder = place.builder();
   const Location location = builder.getUnknownLoc();
   const Value before = expected.bits().value();
-  const Value both = LLVM::AtomicCmpXchgOp::create(builder, location, place.value(), before, value.bits().value(), kOrder, kOrder);
-  return Num(builder, value.bits().dtype(), LLVM::ExtractValueOp::create(builder, location, both, ArrayRef<int64_t>{0})).as(value.dtype());
+  const Value both = LLVM::AtomicCmpXchgOp::create(builder, location, place.value(), before,
+                                                   value.bits().value(), kOrder, kOrder);
+  return Num(builder, value.bits().dtype(),
+             LLVM::ExtractValueOp::create(builder, location, both, ArrayRef<int64_t>{0}))
+      .as(value.dtype());
 }
 
 }  // namespace
@@ -46,20 +50,26 @@ Num updated(StringRef function, const Num& old, const Num& value, const Num& exp
   return emitElementwise(ir::elementwiseNamed(function), {old, value}, old.dtype());
 }
 
-Num updateAtomically(StringRef function, const Pointer& place, const Num& value, const Num& expected) {
+Num updateAtomically(StringRef function, const Pointer& place, const Num& value,
+                     const Num& expected) {
   const DType dtype = value.dtype();
   if (isComplex(dtype)) {  // Only sums and exchanges, for which each part can go by itself.
     const Num first = updateAtomically(function, place, value.re(), {});
-    return Num::complex(first, updateAtomically(function, place + bytesOf(first.dtype()), value.im(), {}));
+    return Num::complex(first,
+                        updateAtomically(function, place + bytesOf(first.dtype()), value.im(), {}));
   }
   if (expected) return swapIf(place, expected, value);
   OpBuilder& builder = place.builder();
   if (const std::optional<LLVM::AtomicBinOp> instruction = instructionFor(function, dtype)) {
     const Num operand = function == "astype" ? value.bits() : value;
-    return Num(builder, operand.dtype(), LLVM::AtomicRMWOp::create(builder, builder.getUnknownLoc(), *instruction, place.value(), operand.value(), kOrder)).as(dtype);
+    return Num(builder, operand.dtype(),
+               LLVM::AtomicRMWOp::create(builder, builder.getUnknownLoc(), *instruction,
+                                         place.value(), operand.value(), kOrder))
+        .as(dtype);
   }
   return whileLoop(
-      {place.load(dtype), Num::integer(builder, 1, DType::Bool)}, [](const Nums& state) { return state[1]; },
+      {place.load(dtype), Num::integer(builder, 1, DType::Bool)},
+      [](const Nums& state) { return state[1]; },
       [&](const Nums& state) {
         const Num found = swapIf(place, state[0], updated(function, state[0], value, {}));
         return Nums{found, found.bits() != state[0].bits()};

@@ -9,7 +9,8 @@ namespace nf::codegen {
 
 using namespace mlir;
 
-BlockFunction::BlockFunction(OpBuilder& builder, const std::string& name, int64_t wordCount, bool isEmulated)
+BlockFunction::BlockFunction(OpBuilder& builder, const std::string& name, int64_t wordCount,
+                             bool isEmulated)
     : builder_(builder), name_(name), isEmulated_(isEmulated) {
   if (isEmulated) {
     Block& entry = addFunction(builder, name, 2);
@@ -22,7 +23,8 @@ BlockFunction::BlockFunction(OpBuilder& builder, const std::string& name, int64_
 }
 
 Pointer BlockFunction::sharedBytes(int64_t bytes) {
-  return isEmulated_ ? Pointer::onStack(builder_, bytes) : nvptx::sharedMemory(builder_, name_ + "_shared", bytes);
+  return isEmulated_ ? Pointer::onStack(builder_, bytes)
+                     : nvptx::sharedMemory(builder_, name_ + "_shared", bytes);
 }
 
 void BlockFunction::eachThread(function_ref<void(const Num&)> body) {

@@ -4,8 +4,8 @@
 #include "codegen/host_services.h"
 #include "codegen/thread_kernel.h"
 #include "codegen/thread_writer.h"
-#include "llvm/ADT/SmallSet.h"
 #include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/SmallSet.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "runtime/thread_abi.h"
@@ -39,7 +39,8 @@ int64_t costOf(Block& block) {
 
 class CpuThreadWriter final : ThreadWriter {
  public:
-  CpuThreadWriter(OpBuilder& builder, Block& entry, ThreadKernelOp kernel, const ThreadOrder& order, int lanes, bool isEmulated)
+  CpuThreadWriter(OpBuilder& builder, Block& entry, ThreadKernelOp kernel, const ThreadOrder& order,
+                  int lanes, bool isEmulated)
       : ThreadWriter(builder, kernel, {builder, entry.getArgument(1)}),
         host_(builder, entry),
         order_(order),
@@ -50,7 +51,8 @@ class CpuThreadWriter final : ThreadWriter {
     const Nums range = HostServices::unpacked({builder, entry.getArgument(2)}, Nums(2, integer(0)));
     first_ = range[0];
     end_ = range[0] + range[1];
-    rows_ = order.isByRows || order.isByWarps ? integer(1) : extent(BlockExtent, 1) * extent(BlockExtent, 2);
+    rows_ = order.isByRows || order.isByWarps ? integer(1)
+                                              : extent(BlockExtent, 1) * extent(BlockExtent, 2);
     rowLength_ = extent(BlockExtent, 0);
     if (order.isByWarps) rowLength_ = rowLength_ * extent(BlockExtent, 1) * extent(BlockExtent, 2);
     slots_ = rows_ * ((rowLength_ + (lanes - 1)) & -lanes);
@@ -63,30 +65,34 @@ class CpuThreadWriter final : ThreadWriter {
     SmallVector<Operation*> forEachBlock;
     const auto isKnown = [&](Value value) { return static_cast<bool>(values_.lookup(value)); };
     for (Operation& op : kernel_.getBody()->without_terminator()) {
-      const bool isInvariant = op.getNumRegions() == 0 && llvm::all_of(op.getOperands(), isKnown) && (isPure(&op) || isa<AllocOp, SharedOp>(op));
+      const bool isInvariant = op.getNumRegions() == 0 && llvm::all_of(op.getOperands(), isKnown) &&
+                               (isPure(&op) || isa<AllocOp, SharedOp>(op));
       isInvariant ? write(op) : forEachBlock.push_back(&op);
     }
     const Num width = extent(GridExtent, 0);
-    whileLoop({first_}, [&](const Nums& at) { return at[0] < end_; }, [&](const Nums& at) {
-      Num rest = at[0] / width;
-      const Num start = at[0] - rest * width;
-      const Num stop = minimum(width, start + (end_ - at[0]));
-      const auto take = [&](ThreadArgument index, ThreadArgument size, int position) {
-        const Num quotient = rest / extent(size, position);
-        argument(index, axes_[position]) = std::exchange(rest, quotient) - quotient * extent(size, position);
-      };
-      for (const int position : {1, 2}) {
-        if (order_.isByRows) take(ThreadIndex, BlockExtent, position);
-        take(BlockIndex, GridExtent, position);
-      }
-      forLoop(start, stop, 1, {}, [&](const Num& block, const Nums&) {
-        argument(BlockIndex, axes_[0]) = block;
-        host_.spend(slots_ * ((costOf(*kernel_.getBody()) / lanes_) + 1));
-        for (Operation* op : forEachBlock) write(*op);
-        return Nums{};
-      });
-      return Nums{at[0] + (stop - start)};
-    });
+    whileLoop(
+        {first_}, [&](const Nums& at) { return at[0] < end_; },
+        [&](const Nums& at) {
+          Num rest = at[0] / width;
+          const Num start = at[0] - rest * width;
+          const Num stop = minimum(width, start + (end_ - at[0]));
+          const auto take = [&](ThreadArgument index, ThreadArgument size, int position) {
+            const Num quotient = rest / extent(size, position);
+            argument(index, axes_[position]) =
+                std::exchange(rest, quotient) - quotient * extent(size, position);
+          };
+          for (const int position : {1, 2}) {
+            if (order_.isByRows) take(ThreadIndex, BlockExtent, position);
+            take(BlockIndex, GridExtent, position);
+          }
+          forLoop(start, stop, 1, {}, [&](const Num& block, const Nums&) {
+            argument(BlockIndex, axes_[0]) = block;
+            host_.spend(slots_ * ((costOf(*kernel_.getBody()) / lanes_) + 1));
+            for (Operation* op : forEachBlock) write(*op);
+            return Nums{};
+          });
+          return Nums{at[0] + (stop - start)};
+        });
     for (const auto& [buffer, sums] : sums_) endSums(buffer, sums);
     for (const Num& handle : handles_) host_.release(handle);
     LLVM::ReturnOp::create(builder_, builder_.getUnknownLoc(), ValueRange());
@@ -104,7 +110,8 @@ class CpuThreadWriter final : ThreadWriter {
 
   bool writeOwn(Operation& op) override {
     return llvm::TypeSwitch<Operation*, bool>(&op)
-        .Case<ThreadsOp, AllocOp, SharedOp, AtomicOp, ShuffleOp, BallotOp>([&](auto known) { return lower(known), true; })
+        .Case<ThreadsOp, AllocOp, SharedOp, AtomicOp, ShuffleOp, BallotOp>(
+            [&](auto known) { return lower(known), true; })
         .Case<LoadOp, StoreOp>([&](Operation*) { return accessRegister(op); })
         .Case([&](FenceOp) { return fence(builder_), true; })
         .Default([&](Operation*) { return isa<WarpBarrierOp>(op); });
@@ -120,8 +127,10 @@ class CpuThreadWriter final : ThreadWriter {
       forLoop(integer(0), rowLength_, lanes_, {}, [&](const Num& first, const Nums&) {
         slot_ = number * ((rowLength_ + (lanes_ - 1)) & -lanes_) + first;
         const Lanes threads = Lanes::linear(first, 1, lanes_);
-        order_.isByWarps ? unflatten(threads.all()) : void(argument(ThreadIndex, axes_[0]) = threads);
-        if (lanes_ > 1) mask_ = laneMask(integer(0), minimum(rowLength_ - first, integer(lanes_)), lanes_);
+        order_.isByWarps ? unflatten(threads.all())
+                         : void(argument(ThreadIndex, axes_[0]) = threads);
+        if (lanes_ > 1)
+          mask_ = laneMask(integer(0), minimum(rowLength_ - first, integer(lanes_)), lanes_);
         writeBlock(*op.getBody());
         mask_ = {};
         return Nums{};
@@ -133,23 +142,30 @@ class CpuThreadWriter final : ThreadWriter {
 
   /// Of a number that is nearly always less than the divisor.
   Num narrowQuotient(const Num& number, const Num& divisor) {
-    const auto divided = [&] { return Nums{(number.to(DType::UInt32) / divisor.to(DType::UInt32)).to(DType::Int64)}; };
+    const auto divided = [&] {
+      return Nums{(number.to(DType::UInt32) / divisor.to(DType::UInt32)).to(DType::Int64)};
+    };
     return branch(number >= divisor, divided, [&] { return Nums{integer(0)}; })[0];
   }
 
   void unflatten(const Num& flat) {
     const auto divided = [&] {
-      const Num row = emitElementwise(Elementwise::FloorDivide, {flat, extent(BlockExtent, 0)}, DType::Int64);
-      const Num layer = emitElementwise(Elementwise::FloorDivide, {row, extent(BlockExtent, 1)}, DType::Int64);
+      const Num row =
+          emitElementwise(Elementwise::FloorDivide, {flat, extent(BlockExtent, 0)}, DType::Int64);
+      const Num layer =
+          emitElementwise(Elementwise::FloorDivide, {row, extent(BlockExtent, 1)}, DType::Int64);
       return Nums{flat - row * extent(BlockExtent, 0), row - layer * extent(BlockExtent, 1), layer};
     };
-    const Nums indexes = branch(rowLength_ > extent(BlockExtent, 0), divided, [&] { return Nums{flat, flat.constant(0), flat.constant(0)}; });
+    const Nums indexes = branch(rowLength_ > extent(BlockExtent, 0), divided,
+                                [&] { return Nums{flat, flat.constant(0), flat.constant(0)}; });
     for (int axis = 0; axis < 3; ++axis) argument(ThreadIndex, axis) = indexes[axis];
   }
 
   // Shared memory, and that of single threads
 
-  Pointer allocate(const Num& bytes) { return host_.dataOf(handles_.emplace_back(host_.allocate(bytes))); }
+  Pointer allocate(const Num& bytes) {
+    return host_.dataOf(handles_.emplace_back(host_.allocate(bytes)));
+  }
 
   void lower(SharedOp op) { memory_[op] = allocate(numberOf(op.getBytes())); }
 
@@ -157,32 +173,42 @@ class CpuThreadWriter final : ThreadWriter {
   void lower(AllocOp op) {
     const std::optional<int64_t> bytes = numberOf(op.getBytes()).known();
     const BufferUse use = useOf(op);
-    const auto stretchOf = [&](Operation* user) { return kernel_.getBody()->findAncestorOpInBlock(*user); };
-    const bool isBrief = !op->use_empty() && !use.isPassedOn && isa<ThreadsOp>(stretchOf(*op->user_begin())) &&
+    const auto stretchOf = [&](Operation* user) {
+      return kernel_.getBody()->findAncestorOpInBlock(*user);
+    };
+    const bool isBrief = !op->use_empty() && !use.isPassedOn &&
+                         isa<ThreadsOp>(stretchOf(*op->user_begin())) &&
                          llvm::all_equal(llvm::map_range(op->getUsers(), stretchOf));
     llvm::SmallSet<int, 2> sizes;
-    for (Operation* user : op->getUsers()) sizes.insert(ElementAccess(user).type ? bytesIn(ElementAccess(user)) : 0);
+    for (Operation* user : op->getUsers())
+      sizes.insert(ElementAccess(user).type ? bytesIn(ElementAccess(user)) : 0);
     locals_[op] = {isBrief, !use.isPassedOn && (sizes.size() == 1), numberOf(op.getBytes())};
     memory_[op] = isBrief && bytes && *bytes <= kMostStackBytes
                       ? host_.stackBytes(*bytes * lanes_)
                       : allocate(numberOf(op.getBytes()) * (isBrief ? integer(lanes_) : slots_));
   }
 
-  static int bytesIn(const ElementAccess& access) { return isa<BufferType>(access.type) ? 8 : bytesOf(dtypeOf(access.type)); }
+  static int bytesIn(const ElementAccess& access) {
+    return isa<BufferType>(access.type) ? 8 : bytesOf(dtypeOf(access.type));
+  }
 
   Lanes addressOf(Value buffer) override {
     const Lanes start = ThreadWriter::addressOf(buffer);
-    return locals_.contains(buffer) ? start + Lanes::linear(slot_, 1, lanes_) * locals_[buffer].bytes : start;
+    return locals_.contains(buffer)
+               ? start + Lanes::linear(slot_, 1, lanes_) * locals_[buffer].bytes
+               : start;
   }
 
   Place placeOf(const ElementAccess& access) override {
     Place place = ThreadWriter::placeOf(access);
     const auto local = locals_.find(access.buffer);
-    if (llvm::is_contained(inputsOf(kernel_), access.buffer)) place.offset.prefetch(place.base, bytesIn(access));
+    if (llvm::is_contained(inputsOf(kernel_), access.buffer))
+      place.offset.prefetch(place.base, bytesIn(access));
     if (local == locals_.end()) return place;
     const auto& [isBrief, isInterleaved, bytes] = local->second;
     const Lanes threads = Lanes::linear(isBrief ? integer(0) : slot_, 1, lanes_);
-    place.offset = isInterleaved ? place.offset * (isBrief ? integer(lanes_) : slots_) + threads * integer(bytesIn(access))
+    place.offset = isInterleaved ? place.offset * (isBrief ? integer(lanes_) : slots_) +
+                                       threads * integer(bytesIn(access))
                                  : place.offset + threads * bytes;
     return place;
   }
@@ -191,12 +217,15 @@ class CpuThreadWriter final : ThreadWriter {
   bool accessRegister(Operation& op) {
     const ElementAccess access(&op);
     const auto local = locals_.find(access.buffer);
-    if (!mask_ || local == locals_.end() || !local->second.isBrief || !local->second.isInterleaved || !get(access.address).isUniform() || isa<BufferType>(access.type)) {
+    if (!mask_ || local == locals_.end() || !local->second.isBrief ||
+        !local->second.isInterleaved || !get(access.address).isUniform() ||
+        isa<BufferType>(access.type)) {
       return false;
     }
     const Pointer place = memory_[access.buffer] + numberOf(access.address) * lanes_;
     const Num held = place.loadRun(dtypeOf(access.type), lanes_);
-    isa<LoadOp>(op) ? void(values_[op.getResult(0)] = held) : place.storeRun(select(mask_, numberOf(op.getOperand(0)), held));
+    isa<LoadOp>(op) ? void(values_[op.getResult(0)] = held)
+                    : place.storeRun(select(mask_, numberOf(op.getOperand(0)), held));
     return true;
   }
 
@@ -232,17 +261,21 @@ class CpuThreadWriter final : ThreadWriter {
     const Num work = minimum(end_ - first_, integer(kMostCopiedBytes)) * slots_ * bytesOf(dtype);
     Num isCopied = size <= kAlwaysCopiedBytes | size <= minimum(work, integer(kMostCopiedBytes));
     for (const Value other : inputsOf(kernel_)) {
-      if (other != buffer && memory_.contains(other)) isCopied = isCopied & memory_[other].address() != memory_[buffer].address();
+      if (other != buffer && memory_.contains(other))
+        isCopied = isCopied & memory_[other].address() != memory_[buffer].address();
     }
     const Num bytes = select(isCopied, size & -bytesOf(dtype), integer(0));
     const Sums& sums = sums_[buffer] = {allocate(bytes + bytesOf(dtype)), bytes, dtype};
-    LLVM::MemsetOp::create(builder_, builder_.getUnknownLoc(), sums.copy.value(), Num::integer(builder_, 0, DType::UInt8).value(), (bytes + bytesOf(dtype)).value(), false);
+    LLVM::MemsetOp::create(builder_, builder_.getUnknownLoc(), sums.copy.value(),
+                           Num::integer(builder_, 0, DType::UInt8).value(),
+                           (bytes + bytesOf(dtype)).value(), false);
   }
 
   void endSums(Value buffer, const Sums& sums) {
     forLoop(integer(0), sums.bytes, bytesOf(sums.dtype), {}, [&](const Num& offset, const Nums&) {
       const Num sum = (sums.copy + offset).load(sums.dtype);
-      when(sum != 0, Expect::Nothing, [&] { updateAtomically("add", memory_[buffer] + offset, sum, {}); });
+      when(sum != 0, Expect::Nothing,
+           [&] { updateAtomically("add", memory_[buffer] + offset, sum, {}); });
       return Nums{};
     });
   }
@@ -255,7 +288,8 @@ class CpuThreadWriter final : ThreadWriter {
     const auto update = [&](const Num& lane) {
       const Pointer element = place.base + offsets.lane(lane);
       const Num compared = expected ? expected.lane(lane) : Num();
-      if (!isPrivate) return updateAtomically(op.getFunction(), element, value.lane(lane), compared);
+      if (!isPrivate)
+        return updateAtomically(op.getFunction(), element, value.lane(lane), compared);
       const Num old = element.load(value.dtype());
       element.store(updated(op.getFunction(), old, value.lane(lane), compared));
       return old;
@@ -268,11 +302,13 @@ class CpuThreadWriter final : ThreadWriter {
     }
     const Pointer results = host_.stackBytes(int64_t{lanes_} * bytesOf(value.dtype()));
     results.storeRun(value.broadcast(lanes_));
-    whileLoop({bitsOf(mask_)}, [](const Nums& left) { return left[0] != 0; }, [&](const Nums& left) {
-      const Num lane = trailingZeros(left[0]);
-      (results + lane * bytesOf(value.dtype())).store(update(lane));
-      return Nums{left[0] & (left[0] - 1)};
-    });
+    whileLoop(
+        {bitsOf(mask_)}, [](const Nums& left) { return left[0] != 0; },
+        [&](const Nums& left) {
+          const Num lane = trailingZeros(left[0]);
+          (results + lane * bytesOf(value.dtype())).store(update(lane));
+          return Nums{left[0] & (left[0] - 1)};
+        });
     return results.loadRun(value.dtype(), lanes_);
   }
 
@@ -280,13 +316,15 @@ class CpuThreadWriter final : ThreadWriter {
     const Place place = placeOf(ElementAccess(op));
     const auto* found = sums_.find(op.getBuffer());
     if (found == sums_.end()) {
-      const Num old = updateInTurn(op, place, isa_and_present<SharedOp, AllocOp>(op.getBuffer().getDefiningOp()));
+      const Num old = updateInTurn(
+          op, place, isa_and_present<SharedOp, AllocOp>(op.getBuffer().getDefiningOp()));
       values_[op] = old;
       return;
     }
     const Sums& sums = found->second;
     const Num given = place.offset.all().broadcast(lanes_);
-    Num isOutside = given.as(DType::UInt64) >= sums.bytes.as(DType::UInt64) | (given & (bytesOf(sums.dtype) - 1)) != 0;
+    Num isOutside = given.as(DType::UInt64) >= sums.bytes.as(DType::UInt64) |
+                    (given & (bytesOf(sums.dtype) - 1)) != 0;
     const auto toCopy = [&] {
       const Num offsets = mask_ ? select(mask_, given, sums.bytes) : given;
       const Num value = numberOf(op.getValue());
@@ -296,7 +334,9 @@ class CpuThreadWriter final : ThreadWriter {
       }
       return Nums{};
     };
-    branch(any(mask_ ? mask_ & isOutside : isOutside), [&] { return updateInTurn(op, place, false), Nums{}; }, toCopy);
+    branch(
+        any(mask_ ? mask_ & isOutside : isOutside),
+        [&] { return updateInTurn(op, place, false), Nums{}; }, toCopy);
   }
 
   struct Local {
@@ -324,7 +364,8 @@ class CpuThreadWriter final : ThreadWriter {
 
 }  // namespace
 
-void lowerThreadsForCpu(ThreadKernelOp kernel, const ThreadOrder& order, int vectorBytes, bool isEmulated) {
+void lowerThreadsForCpu(ThreadKernelOp kernel, const ThreadOrder& order, int vectorBytes,
+                        bool isEmulated) {
   int lanes = isEmulated || mayWaitForAnother(kernel) ? 1 : vectorBytes / 4;
   if (order.isByWarps) lanes = abi::kWarpThreads;
   OpBuilder builder(kernel);

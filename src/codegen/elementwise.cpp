@@ -200,8 +200,10 @@ Num emitScalarOperation(mlir::OpBuilder& builder, mlir::Operation& op, const Num
     return emitElementwise(map.getOp(), in, ir::dtypeOf(map.getType()));
   if (auto constant = llvm::dyn_cast<arith::ConstantIndexOp>(op))
     return Num::integer(builder, constant.value());
-  if (auto constant = llvm::dyn_cast<ir::ConstantOp>(op)) return fromWords(builder, constant.getWords(), ir::dtypeOf(constant.getType()));
-  if (auto part = llvm::dyn_cast<ir::PartOp>(op)) return part.getImaginary() ? in[0].im() : in[0].re();
+  if (auto constant = llvm::dyn_cast<ir::ConstantOp>(op))
+    return fromWords(builder, constant.getWords(), ir::dtypeOf(constant.getType()));
+  if (auto part = llvm::dyn_cast<ir::PartOp>(op))
+    return part.getImaginary() ? in[0].im() : in[0].re();
   if (llvm::isa<ir::ComplexOp>(op)) return Num::complex(in[0], in[1]);
   if (llvm::isa<arith::AddIOp>(op)) return in[0] + in[1];
   if (llvm::isa<arith::SubIOp>(op)) return in[0] - in[1];

@@ -12,7 +12,8 @@ inline constexpr llvm::StringLiteral kFastMathAttribute = "nf.fast_math";
 /// The code in `op`'s row of support/elementwise.def, converted to `result`.
 Num emitElementwise(Elementwise op, Nums operands, DType result);
 
-/// For `nf.map`, constants, and arithmetic on indexes and parts, given its operands. Absent for any other operation.
+/// For `nf.map`, constants, and arithmetic on indexes and parts, given its operands. Absent for any
+/// other operation.
 Num emitScalarOperation(mlir::OpBuilder& builder, mlir::Operation& op, const Nums& in);
 
 }  // namespace nf::codegen

@@ -58,7 +58,8 @@ class EntryWriter {
     points_.moveTo(kernel_.getLeading() ? loops : 0, kernel_.getRank() - loops, position);
   }
 
-  /// Neighbouring threads have neighbouring points, or runs of them. All of a thread's loads come before its stores.
+  /// Neighbouring threads have neighbouring points, or runs of them. All of a thread's loads come
+  /// before its stores.
   void writeMap() {
     const int count = abi::pointsForEachThread(shapeOf(kernel_).cost);
     const Num start = block_.number() * (count * kBlockThreads);
@@ -80,8 +81,13 @@ class EntryWriter {
       };
       if (count == 1 || kernel_.getRank() == 0) return void(oneByOne());
       const auto interleaved = [&] { return run(start + thread, count); };
-      const auto together = [&] { return points_.runTogether(start + thread * count, count), Nums{}; };
-      const auto whole = [&] { return points_.isLinear() ? branch(points_.hasAlignedRuns(count), together, interleaved) : interleaved(); };
+      const auto together = [&] {
+        return points_.runTogether(start + thread * count, count), Nums{};
+      };
+      const auto whole = [&] {
+        return points_.isLinear() ? branch(points_.hasAlignedRuns(count), together, interleaved)
+                                  : interleaved();
+      };
       branch(start + (count * kBlockThreads) <= kept_, whole, oneByOne);
     });
   }

@@ -359,7 +359,8 @@ class HostWriter {
     const Nums sizes = numbersOf(op.getSizes());
     Nums words = sizes;
     SmallVector<Value> buffers;
-    for (const Value input : op.getInputs()) isHandle(input) ? buffers.push_back(input) : words.push_back(numbers_[input]);
+    for (const Value input : op.getInputs())
+      isHandle(input) ? buffers.push_back(input) : words.push_back(numbers_[input]);
     if (isForDevice_) return host_.submit(kernelOf(op), words, numbersOf(buffers));
     for (const Pointer& data : dataOf(buffers)) words.push_back(data.address());
     for (const Num& handle : numbersOf(buffers)) words.push_back(host_.sizeOf(handle));

@@ -15,7 +15,8 @@ std::optional<int64_t> ifSmall(std::optional<int64_t> step) {
 
 /// Processors neither prefetch for masked accesses nor forward masked stores.
 Nums withFullMaskApart(const Num& mask, llvm::function_ref<Nums(const Num&)> access) {
-  return branch(any(~mask), [&] { return access(mask); }, [&] { return access({}); }, Expect::Otherwise);
+  return branch(
+      any(~mask), [&] { return access(mask); }, [&] { return access({}); }, Expect::Otherwise);
 }
 
 }  // namespace
@@ -33,7 +34,9 @@ Num Lanes::all() const {
 }
 
 Num Lanes::areSurelyBelow(const Num& end) const {
-  const auto isBelow = [&](const Num& one) { return one.as(DType::UInt64) < end.as(DType::UInt64); };
+  const auto isBelow = [&](const Num& one) {
+    return one.as(DType::UInt64) < end.as(DType::UInt64);
+  };
   if (!step_.known || holds_) return ~any(~isBelow(all()));
   return isBelow(number_) & isBelow(number_ + (*step_.known * (count_ - 1)));
 }
@@ -46,7 +49,9 @@ Lanes Lanes::provided(const Num& holds, std::function<Num()> exact) const {
 }
 
 Lanes Lanes::combine(Elementwise op, const Lanes& a, const Lanes& b) {
-  const auto apply = [op](const Num& x, const Num& y) { return emitElementwise(op, {x, y}, DType::Int64); };
+  const auto apply = [op](const Num& x, const Num& y) {
+    return emitElementwise(op, {x, y}, DType::Int64);
+  };
   const bool isProduct = op == Elementwise::Multiply;
   if (a.number_.lanes() > 1 || b.number_.lanes() > 1 || (a.isUniform() && b.isUniform()) ||
       (isProduct && a.isLinear() && b.isLinear())) {
@@ -54,7 +59,8 @@ Lanes Lanes::combine(Elementwise op, const Lanes& a, const Lanes& b) {
   }
   const auto partOf = [&](const Lanes& one) -> Step {
     if (one.isLinear()) return {one.step_.value, ifSmall(one.step_.known)};
-    return isProduct ? Step{one.number_, ifSmall(one.number_.known())} : Step::of(one.number_.builder(), 0);
+    return isProduct ? Step{one.number_, ifSmall(one.number_.known())}
+                     : Step::of(one.number_.builder(), 0);
   };
   const Step x = partOf(a);
   const Step y = partOf(b);
@@ -62,7 +68,9 @@ Lanes Lanes::combine(Elementwise op, const Lanes& a, const Lanes& b) {
   result.count_ = std::max(a.count_, b.count_);
   result.step_ = {apply(x.value, y.value)};
   if (x.known && y.known) {
-    result.step_ = Step::of(x.value.builder(), isProduct ? *x.known * *y.known : *x.known + (op == Elementwise::Add ? *y.known : -*y.known));
+    result.step_ = Step::of(x.value.builder(),
+                            isProduct ? *x.known * *y.known
+                                      : *x.known + (op == Elementwise::Add ? *y.known : -*y.known));
     result.step_.known = ifSmall(result.step_.known);
   }
   for (const Num& holds : {a.holds_, b.holds_}) {
@@ -72,7 +80,8 @@ Lanes Lanes::combine(Elementwise op, const Lanes& a, const Lanes& b) {
 }
 
 /// Offsets that come from data or from a loop often make a run all the same.
-Nums Lanes::access(int bytes, const Num& mask, llvm::function_ref<Nums(const Num&, const Step&)> strided,
+Nums Lanes::access(int bytes, const Num& mask,
+                   llvm::function_ref<Nums(const Num&, const Step&)> strided,
                    llvm::function_ref<Nums(const Num&)> scattered) const {
   const Step adjacent = Step::of(mask.builder(), bytes);
   const auto slowly = [&] { return scattered(all().broadcast(mask.lanes())); };
@@ -86,29 +95,39 @@ Nums Lanes::access(int bytes, const Num& mask, llvm::function_ref<Nums(const Num
   } else if (!step_.known) {
     isRun = isRun ? isRun & step_.value == bytes : step_.value == bytes;
   }
-  return branch(~isRun, slowly, [&] { return strided(first, step_.known ? step_ : adjacent); },
-                step_.known ? Expect::Otherwise : Expect::Nothing);
+  return branch(
+      ~isRun, slowly, [&] { return strided(first, step_.known ? step_ : adjacent); },
+      step_.known ? Expect::Otherwise : Expect::Nothing);
 }
 
 void Lanes::prefetch(const Pointer& base, int bytes) const {
   if (step_.known != bytes) return;
-  for (int64_t line = 0; line < int64_t{bytes} * count_; line += 64) (base + number_ + (kPrefetchBytes + line)).prefetch();
+  for (int64_t line = 0; line < int64_t{bytes} * count_; line += 64)
+    (base + number_ + (kPrefetchBytes + line)).prefetch();
 }
 
 Num Lanes::load(const Pointer& base, DType dtype, const Num& mask) const {
   if (isUniform()) return (base + number_).load(dtype);
   return access(
       bytesOf(dtype), mask,
-      [&](const Num& first, const Step& step) { return withFullMaskApart(mask, [&](const Num& own) { return Nums{(base + first).load(dtype, mask.lanes(), step, own)}; }); },
+      [&](const Num& first, const Step& step) {
+        return withFullMaskApart(mask, [&](const Num& own) {
+          return Nums{(base + first).load(dtype, mask.lanes(), step, own)};
+        });
+      },
       [&](const Num& offsets) { return Nums{base.gather(dtype, offsets, mask)}; })[0];
 }
 
 void Lanes::store(const Pointer& base, const Num& value, const Num& mask) const {
-  if (isUniform()) return (base + number_).store(value.lanes() == 1 ? value : value.lane(firstTrue(mask)));
+  if (isUniform())
+    return (base + number_).store(value.lanes() == 1 ? value : value.lane(firstTrue(mask)));
   const Num vector = value.broadcast(mask.lanes());
   access(
       bytesOf(value.dtype()), mask,
-      [&](const Num& first, const Step& step) { return withFullMaskApart(mask, [&](const Num& own) { return (base + first).store(vector, step, own), Nums{}; }); },
+      [&](const Num& first, const Step& step) {
+        return withFullMaskApart(
+            mask, [&](const Num& own) { return (base + first).store(vector, step, own), Nums{}; });
+      },
       [&](const Num& offsets) { return base.scatter(vector, offsets, mask), Nums{}; });
 }
 

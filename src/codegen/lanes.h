@@ -20,7 +20,8 @@ class Lanes {
   bool isLinear() const { return static_cast<bool>(step_.value); }
   /// A scalar if it is uniform. Otherwise the vector is computed where this is called.
   Num all() const;
-  /// A scalar. It is true if all lanes are below `end` as unsigned numbers, and may be false anyway.
+  /// A scalar. It is true if all lanes are below `end` as unsigned numbers, and may be false
+  /// anyway.
   Num areSurelyBelow(const Num& end) const;
   /// What `exact` gives, which is this in the lanes that are on if the scalar `holds` is true.
   Lanes provided(const Num& holds, std::function<Num()> exact) const;
@@ -28,8 +29,12 @@ class Lanes {
   bool areDistinct() const { return !holds_ && step_.known.value_or(0) != 0; }
 
   friend Lanes operator+(const Lanes& a, const Lanes& b) { return combine(Elementwise::Add, a, b); }
-  friend Lanes operator-(const Lanes& a, const Lanes& b) { return combine(Elementwise::Subtract, a, b); }
-  friend Lanes operator*(const Lanes& a, const Lanes& b) { return combine(Elementwise::Multiply, a, b); }
+  friend Lanes operator-(const Lanes& a, const Lanes& b) {
+    return combine(Elementwise::Subtract, a, b);
+  }
+  friend Lanes operator*(const Lanes& a, const Lanes& b) {
+    return combine(Elementwise::Multiply, a, b);
+  }
 
   /// It is the offsets in bytes. Without a mask there is one lane.
   Num load(const Pointer& base, DType dtype, const Num& mask) const;

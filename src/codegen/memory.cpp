@@ -149,10 +149,12 @@ Num Pointer::loadAdjacent(DType dtype, int lanes, const Num& mask) const {
   const Location location = value_.getLoc();
   if (!mask) {
     return {*builder_, dtype,
-            LLVM::LoadOp::create(*builder_, location, type, value_, std::max(bytesOf(dtype), alignment_))};
+            LLVM::LoadOp::create(*builder_, location, type, value_,
+                                 std::max(bytesOf(dtype), alignment_))};
   }
   const Value zeros = Num::integer(*builder_, 0, dtype, lanes).value();
-  const Value loaded = LLVM::MaskedLoadOp::create(*builder_, location, type, value_, mask.value(), zeros, bytesOf(dtype));
+  const Value loaded = LLVM::MaskedLoadOp::create(*builder_, location, type, value_, mask.value(),
+                                                  zeros, bytesOf(dtype));
   // LLVM 22 would otherwise move the load to a select with the same mask, even past a store.
   return {*builder_, dtype, LLVM::FreezeOp::create(*builder_, location, loaded)};
 }

@@ -209,7 +209,8 @@ Num Num::shuffle(ArrayRef<int32_t> picks, const Num& second) const {
 Num Num::lane(const Num& index) const {
   if (lanes() == 1) return *this;
   return eachPart([&](const Num& part) {
-    return Num(*builder_, part.dtype(), create<LLVM::ExtractElementOp>(*builder_, part.value(), index.value()));
+    return Num(*builder_, part.dtype(),
+               create<LLVM::ExtractElementOp>(*builder_, part.value(), index.value()));
   });
 }
 
@@ -326,12 +327,15 @@ Num any(const Num& condition) {
 
 Num bitsOf(const Num& condition) {
   OpBuilder& builder = condition.builder();
-  const Value bits = create<LLVM::BitcastOp>(builder, builder.getIntegerType(condition.lanes()), condition.value());
+  const Value bits = create<LLVM::BitcastOp>(builder, builder.getIntegerType(condition.lanes()),
+                                             condition.value());
   return {builder, DType::Int64, create<LLVM::ZExtOp>(builder, builder.getI64Type(), bits)};
 }
 
 Num trailingZeros(const Num& integer) {
-  return {integer.builder(), integer.dtype(), create<LLVM::CountTrailingZerosOp>(integer.builder(), integer.value().getType(), integer.value(), false)};
+  return {integer.builder(), integer.dtype(),
+          create<LLVM::CountTrailingZerosOp>(integer.builder(), integer.value().getType(),
+                                             integer.value(), false)};
 }
 
 Num firstTrue(const Num& condition) { return trailingZeros(bitsOf(condition)); }

@@ -74,7 +74,9 @@ PointWriter::Values PointWriter::computeAt(const Num& position, const Values& lo
 }
 
 bool PointWriter::isLinear() const {
-  return extents_.size() == 1 && llvm::none_of(body_, llvm::IsaPred<scf::IfOp, arith::SelectOp, LoadAtOp, UpdateAtOp, BisectOp>);
+  return extents_.size() == 1 &&
+         llvm::none_of(body_,
+                       llvm::IsaPred<scf::IfOp, arith::SelectOp, LoadAtOp, UpdateAtOp, BisectOp>);
 }
 
 Num PointWriter::hasAlignedRuns(int count) {
@@ -96,20 +98,27 @@ Num PointWriter::hasAlignedRuns(int count) {
 void PointWriter::runTogether(const Num& first, int count) {
   const Values start = computeAt(first);
   const Values next = computeAt(first + 1);
-  const auto placeOf = [&](const ElementAccess& access) { return buffer(access.buffer) + start.lookup(access.address); };
-  const auto runOf = [&](const ElementAccess& access) { return placeOf(access).aligned(alignmentOf(bytesOf(dtypeOf(access.type)), count)); };
+  const auto placeOf = [&](const ElementAccess& access) {
+    return buffer(access.buffer) + start.lookup(access.address);
+  };
+  const auto runOf = [&](const ElementAccess& access) {
+    return placeOf(access).aligned(alignmentOf(bytesOf(dtypeOf(access.type)), count));
+  };
   std::vector<Values> points(count);
   for (LoadOp load : body_.getOps<LoadOp>()) {
     const ElementAccess access(load);
     const DType dtype = dtypeOf(access.type);
     const Num all = branch(
-        next.lookup(access.address) == start.lookup(access.address), [&] { return Nums{placeOf(access).load(dtype).broadcast(count)}; },
+        next.lookup(access.address) == start.lookup(access.address),
+        [&] { return Nums{placeOf(access).load(dtype).broadcast(count)}; },
         [&] { return Nums{runOf(access).loadRun(dtype, count)}; })[0];
     for (int point = 0; point < count; ++point) points[point][load] = all.shuffle(point);
   }
-  for (int point = 0; point < count; ++point) points[point] = computeAt(first + point, points[point]);
+  for (int point = 0; point < count; ++point)
+    points[point] = computeAt(first + point, points[point]);
   for (StoreOp store : body_.getOps<StoreOp>()) {
-    const auto each = llvm::map_to_vector(points, [&](const Values& values) { return values.lookup(store.getValue()); });
+    const auto each = llvm::map_to_vector(
+        points, [&](const Values& values) { return values.lookup(store.getValue()); });
     runOf(ElementAccess(store)).storeRun(Num::fromLanes(each));
   }
 }

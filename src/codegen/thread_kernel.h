@@ -1,4 +1,5 @@
-// Turns an `nf.thread_kernel` into a function in the LLVM dialect that follows runtime/thread_abi.h.
+// Turns an `nf.thread_kernel` into a function in the LLVM dialect that follows
+// runtime/thread_abi.h.
 #pragma once
 
 #include "codegen/num.h"
@@ -24,7 +25,8 @@ struct ThreadOrder {
 
 /// The kernel must have been split at its barriers. Unless it is for an emulated device, its words
 /// end with the size of each buffer.
-void lowerThreadsForCpu(ir::ThreadKernelOp kernel, const ThreadOrder& order, int vectorBytes, bool isEmulated);
+void lowerThreadsForCpu(ir::ThreadKernelOp kernel, const ThreadOrder& order, int vectorBytes,
+                        bool isEmulated);
 void lowerThreadsForGpu(ir::ThreadKernelOp kernel);
 
 }  // namespace nf::codegen

@@ -29,15 +29,18 @@ class Slopes {
 
  private:
   std::optional<double> ofResult(Operation* op) {
-    const auto slopes = llvm::map_to_vector(op->getOperands(), [&](Value operand) { return of(operand); });
+    const auto slopes =
+        llvm::map_to_vector(op->getOperands(), [&](Value operand) { return of(operand); });
     if (llvm::all_of(slopes, [](auto slope) { return slope == 0; })) return 0;
     auto map = dyn_cast<MapOp>(op);
     if (isa<CheckIndexOp>(op) || (map && map.getOp() == Elementwise::Cast)) return slopes[0];
     if (slopes.size() != 2 || !slopes[0] || !slopes[1]) return std::nullopt;
-    if (isa<arith::AddIOp>(op) || (map && map.getOp() == Elementwise::Add)) return *slopes[0] + *slopes[1];
+    if (isa<arith::AddIOp>(op) || (map && map.getOp() == Elementwise::Add))
+      return *slopes[0] + *slopes[1];
     for (const int i : {0, 1}) {
       auto factor = op->getOperand(i).getDefiningOp<arith::ConstantIndexOp>();
-      if (factor && isa<arith::MulIOp>(op)) return static_cast<double>(factor.value()) * slopes[1 - i].value_or(0);
+      if (factor && isa<arith::MulIOp>(op))
+        return static_cast<double>(factor.value()) * slopes[1 - i].value_or(0);
     }
     return std::nullopt;
   }
@@ -57,7 +60,8 @@ double costAlong(ThreadKernelOp kernel, int axis) {
     const std::optional<double> slope = slopes.of(access.address);
     const bool isRun = slope == bytesOf(dtypeOf(access.type));
     double own = isRun || slope == 0 ? 1 : kScatteredCost;
-    for (Operation* outer = op; outer != kernel; outer = outer->getParentOp()) own *= isLoop(outer) ? kTypicalCount : 1;
+    for (Operation* outer = op; outer != kernel; outer = outer->getParentOp())
+      own *= isLoop(outer) ? kTypicalCount : 1;
     cost += own;
     hasRun |= isRun;
   });
@@ -70,7 +74,8 @@ ThreadOrder::ThreadOrder(ThreadKernelOp kernel, bool isEmulated)
     : isByWarps(contains<ShuffleOp, BallotOp, WarpBarrierOp>(kernel)),
       isByRows(!isEmulated && !isByWarps && !contains<BarrierOp, SharedOp>(kernel)) {
   for (const int other : {1, 2}) {
-    if (!isByWarps && !isEmulated && costAlong(kernel, other) < costAlong(kernel, axis)) axis = other;
+    if (!isByWarps && !isEmulated && costAlong(kernel, other) < costAlong(kernel, axis))
+      axis = other;
   }
 }
 

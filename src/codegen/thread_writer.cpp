@@ -33,7 +33,8 @@ std::optional<Elementwise> asArithmetic(Operation& op) {
   if (isa<arith::SubIOp>(op)) return Subtract;
   if (isa<arith::MulIOp>(op)) return Multiply;
   auto map = dyn_cast<MapOp>(op);
-  const bool isIt = map && dtypeOf(map.getType()) == DType::Int64 && dtypeOf(map.getInputs().front().getType()) == DType::Int64 &&
+  const bool isIt = map && dtypeOf(map.getType()) == DType::Int64 &&
+                    dtypeOf(map.getInputs().front().getType()) == DType::Int64 &&
                     llvm::is_contained({Add, Subtract, Multiply, Cast}, map.getOp());
   return isIt ? std::optional(map.getOp()) : std::nullopt;
 }
@@ -50,7 +51,8 @@ ThreadWriter::ThreadWriter(OpBuilder& builder, ThreadKernelOp kernel, const Poin
     if (!isa<BufferType>(input.getType())) values_[input] = takeWord(dtypeOf(input.getType()));
   }
   for (const Value input : inputsOf(kernel)) {
-    if (isa<BufferType>(input.getType())) memory_[input] = std::exchange(nextWord_, nextWord_ + 8).loadPointer();
+    if (isa<BufferType>(input.getType()))
+      memory_[input] = std::exchange(nextWord_, nextWord_ + 8).loadPointer();
   }
 }
 
@@ -58,25 +60,30 @@ Num ThreadWriter::takeWord(DType dtype) {
   return std::exchange(nextWord_, nextWord_ + std::max(bytesOf(dtype), 8)).load(dtype);
 }
 
-Lanes ThreadWriter::get(Value value) { return memory_.contains(value) ? addressOf(value) : values_.lookup(value); }
+Lanes ThreadWriter::get(Value value) {
+  return memory_.contains(value) ? addressOf(value) : values_.lookup(value);
+}
 
 ThreadWriter::Place ThreadWriter::placeOf(const ElementAccess& access) {
   const Lanes address = get(access.address);
   if (memory_.contains(access.buffer)) return {memory_[access.buffer], address};
   const Lanes start = get(access.buffer);
-  return start.isUniform() ? Place{Pointer::at(start.all()), address} : Place{Pointer::at(integer(0)), start + address};
+  return start.isUniform() ? Place{Pointer::at(start.all()), address}
+                           : Place{Pointer::at(integer(0)), start + address};
 }
 
 SmallVector<Lanes, 0> ThreadWriter::writeBlock(Block& block) {
   for (Operation& op : block.without_terminator()) write(op);
-  return llvm::map_to_vector<0>(block.back().getOperands(), [&](Value value) { return get(value); });
+  return llvm::map_to_vector<0>(block.back().getOperands(),
+                                [&](Value value) { return get(value); });
 }
 
 void ThreadWriter::write(Operation& op) {
   if (writeOwn(op)) return;
   if (auto branch = dyn_cast<scf::IfOp>(op)) return writeBranch(branch);
   if (isLoop(&op)) return writeLoop(&op);
-  if (auto check = dyn_cast<FailIfOp>(op)) return fail(numberOf(check.getCondition()), check.getFailure(), {});
+  if (auto check = dyn_cast<FailIfOp>(op))
+    return fail(numberOf(check.getCondition()), check.getFailure(), {});
   if (auto store = dyn_cast<StoreOp>(op)) {
     const auto [base, offset] = placeOf(ElementAccess(&op));
     return offset.store(base, numberOf(store.getValue()), mask_);
@@ -99,9 +106,11 @@ Lanes ThreadWriter::evaluate(Operation& op) {
     if (function == Elementwise::Multiply) return a * b;
     return function == Elementwise::Add ? a + b : a - b;
   }
-  Nums in = llvm::map_to_vector<4>(op.getOperands(), [&](Value operand) { return numberOf(operand); });
+  Nums in =
+      llvm::map_to_vector<4>(op.getOperands(), [&](Value operand) { return numberOf(operand); });
   // The code of some operations takes its width from the first operand.
-  if (llvm::any_of(in, [](const Num& one) { return one.lanes() > 1; })) in[0] = in[0].broadcast(mask_.lanes());
+  if (llvm::any_of(in, [](const Num& one) { return one.lanes() > 1; }))
+    in[0] = in[0].broadcast(mask_.lanes());
   const Num result = emitScalarOperation(builder_, op, in);
   return result ? result : Num::integer(builder_, 0, dtype);
 }
@@ -134,7 +143,8 @@ Lanes ThreadWriter::checkedIndex(CheckIndexOp check) {
     return Nums{staysLinear ? ~any(mask_ & index.all() < 0) : result};
   };
   const auto usual = [&] {
-    return Nums{staysLinear ? Num::integer(builder_, 1, DType::Bool) : index.all().broadcast(std::max(index.all().lanes(), extent.lanes()))};
+    return Nums{staysLinear ? Num::integer(builder_, 1, DType::Bool)
+                            : index.all().broadcast(std::max(index.all().lanes(), extent.lanes()))};
   };
   const Num outcome = branch(~index.areSurelyBelow(extent), unusual, usual, Expect::Otherwise)[0];
   return staysLinear ? index.provided(outcome, wrapped) : Lanes(outcome);
@@ -164,29 +174,37 @@ void ThreadWriter::writeBranch(scf::IfOp op) {
   const auto side = [&](Block* block) { return shaped(writeBlock(*block), op.getResults()); };
   const bool isSpeculated = mask_ && isWorthSpeculating(op);
   if (condition.lanes() == 1 && !isSpeculated) {
-    return define(op.getResults(), branch(condition, [&] { return side(op.thenBlock()); }, [&] { return side(op.elseBlock()); }));
+    return define(op.getResults(), branch(
+                                       condition, [&] { return side(op.thenBlock()); },
+                                       [&] { return side(op.elseBlock()); }));
   }
   const auto ifAny = [&](const Num& takesIt, Block* block) {
     if (isSpeculated || block->without_terminator().empty()) return side(block);
     const Num mask = mask_ & takesIt;
     const auto blanks = [&] {
-      return llvm::map_to_vector<4>(op.getResultTypes(), [&](Type type) { return Num::integer(builder_, 0, dtypeInCode(type), mask.lanes()); });
+      return llvm::map_to_vector<4>(op.getResultTypes(), [&](Type type) {
+        return Num::integer(builder_, 0, dtypeInCode(type), mask.lanes());
+      });
     };
     return branch(any(mask), [&] { return masked(mask, [&] { return side(block); }); }, blanks);
   };
   const Nums first = ifAny(condition, op.thenBlock());
   const Nums second = ifAny(~condition, op.elseBlock());
-  for (auto [result, a, b] : llvm::zip(op.getResults(), first, second)) values_[result] = select(condition, a, b);
+  for (auto [result, a, b] : llvm::zip(op.getResults(), first, second))
+    values_[result] = select(condition, a, b);
 }
 
 /// The state is what the loop carries, a counter, and which lanes go on. Those that have finished
 /// keep their values.
 void ThreadWriter::writeLoop(Operation* loop) {
   auto counted = dyn_cast<scf::ForOp>(loop);
-  const Value control = counted ? counted.getUpperBound() : Value(cast<scf::WhileOp>(loop).getConditionOp().getCondition());
+  const Value control = counted ? counted.getUpperBound()
+                                : Value(cast<scf::WhileOp>(loop).getConditionOp().getCondition());
   const bool diverges = mask_ && varies(control);
   const Num count = counted ? numberOf(control) : Num();
-  Nums state = shaped(llvm::map_to_vector<0>(initialOf(loop), [&](Value value) { return get(value); }), loop->getResults());
+  Nums state =
+      shaped(llvm::map_to_vector<0>(initialOf(loop), [&](Value value) { return get(value); }),
+             loop->getResults());
   const Num starts = counted ? count > 0 : Num::integer(builder_, 1, DType::Bool);
   state.append({integer(0), diverges ? mask_ & starts : starts});
   const auto iteration = [&](Nums now) {
@@ -198,13 +216,15 @@ void ThreadWriter::writeLoop(Operation* loop) {
     return masked(diverges ? on : mask_, [&] {
       const SmallVector<Lanes, 0> passed = writeBlock(bodyOf(loop));
       Nums next = shaped(ArrayRef(passed).take_back(now.size()), loop->getResults());
-      for (auto [fresh, old] : llvm::zip(next, now)) fresh = diverges ? select(on, fresh, old) : fresh;
+      for (auto [fresh, old] : llvm::zip(next, now))
+        fresh = diverges ? select(on, fresh, old) : fresh;
       const Num goesOn = counted ? counter + 1 < count : passed.front().all();
       next.append({counter + 1, diverges ? on & goesOn : goesOn});
       return next;
     });
   };
-  define(loop->getResults(), whileLoop(state, [](const Nums& now) { return any(now.back()); }, iteration));
+  define(loop->getResults(),
+         whileLoop(state, [](const Nums& now) { return any(now.back()); }, iteration));
 }
 
 }  // namespace nf::codegen

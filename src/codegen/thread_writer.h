@@ -36,7 +36,9 @@ class ThreadWriter {
   Lanes get(mlir::Value value);
   Num numberOf(mlir::Value value) { return value ? get(value).all() : Num(); }
   Num integer(int64_t value) const { return Num::integer(builder_, value); }
-  Lanes& argument(ir::ThreadArgument kind, int axis) { return values_[argumentOf(kernel_, kind, axis)]; }
+  Lanes& argument(ir::ThreadArgument kind, int axis) {
+    return values_[argumentOf(kernel_, kind, axis)];
+  }
   /// The next of the words.
   Num takeWord(DType dtype = DType::Int64);
 

@@ -158,7 +158,8 @@ llvm::SetVector<Value> capturedBy(Operation* op) {
 
 bool hasOnlyScalars(Block& block) {
   const auto look = [](Operation* op) {
-    const bool isLarge = isa<LoopLikeOpInterface, DispatchOp, CallRoutineOp, CallbackOp, LaunchOp>(op);
+    const bool isLarge =
+        isa<LoopLikeOpInterface, DispatchOp, CallRoutineOp, CallbackOp, LaunchOp>(op);
     return isLarge ? WalkResult::interrupt() : WalkResult::advance();
   };
   return !block.walk(look).wasInterrupted();
@@ -166,8 +167,9 @@ bool hasOnlyScalars(Block& block) {
 
 bool touchesElements(Operation* op) {
   const auto look = [](Operation* inner) {
-    return isa<LoadOp, StoreOp, CallCOp, ShareOp, LaterOp, LaunchOp>(inner) ? WalkResult::interrupt()
-                                                                  : WalkResult::advance();
+    return isa<LoadOp, StoreOp, CallCOp, ShareOp, LaterOp, LaunchOp>(inner)
+               ? WalkResult::interrupt()
+               : WalkResult::advance();
   };
   return op->walk(look).wasInterrupted();
 }

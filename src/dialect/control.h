@@ -33,8 +33,8 @@ Variables threadThrough(mlir::Operation* op, const Variables& before,
                         llvm::function_ref<Variables(mlir::Block&, const Variables&)> visit);
 
 /// Erases what no effect of a function or a kernel depends on, such as a value beside a gradient,
-/// also where loops carry it. A kernel that runs for a second time has `copies` of its inputs, which
-/// nothing reads afterwards, and its checks cannot fail.
+/// also where loops carry it. A kernel that runs for a second time has `copies` of its inputs,
+/// which nothing reads afterwards, and its checks cannot fail.
 void dropUnused(mlir::Operation* function, std::optional<mlir::ValueRange> copies = std::nullopt);
 
 }  // namespace nf::ir

@@ -19,7 +19,9 @@ class Liveness {
         if (buffer.getDefiningOp<AllocOp>()) return writes_[buffer].push_back(op);
       }
       if (const Value buffer = isa<LoadOp>(op) ? nullptr : ElementAccess(op).buffer) {
-        if (isa_and_present<AllocOp, SharedOp>(buffer.getDefiningOp()) || (copies && llvm::is_contained(*copies, buffer))) return writes_[buffer].push_back(op);
+        if (isa_and_present<AllocOp, SharedOp>(buffer.getDefiningOp()) ||
+            (copies && llvm::is_contained(*copies, buffer)))
+          return writes_[buffer].push_back(op);
       }
       if (copies && isa<CheckIndexOp, FailIfOp>(op)) return;
       if (op->hasTrait<OpTrait::IsTerminator>() && isControl(op->getParentOp())) return;

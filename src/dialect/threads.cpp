@@ -54,7 +54,8 @@ Variance::Variance(ThreadKernelOp kernel, ValueRange seeds,
   for (size_t known = 0; std::exchange(known, varying_.size() + 1) != varying_.size() + 1;) {
     kernel.walk([&](Operation* op) {
       const bool allVary = isControl(op) ? diverges(op) : anyOf(op->getOperands());
-      if (allVary || isa<AllocOp>(op) || isSource(op, *this)) varying_.insert_range(op->getResults());
+      if (allVary || isa<AllocOp>(op) || isSource(op, *this))
+        varying_.insert_range(op->getResults());
       if (!isControl(op)) return;
       for (const OpResult result : op->getResults()) {
         const Value carried = isLoop(op) ? carriedBy(op)[result.getResultNumber()] : Value(result);

@@ -68,7 +68,10 @@ constexpr std::array kDerivativePasses = {
 /// Between derivatives, and after the last.
 constexpr std::array kCleaningPasses = {
     ArrayPass{"forward-scalars", autodiff::forwardScalars},
-    ArrayPass{"drop-unused", [](Block& block) { if (isa<func::FuncOp>(block.getParentOp())) ir::dropUnused(block.getParentOp()); }},
+    ArrayPass{"drop-unused",
+              [](Block& block) {
+                if (isa<func::FuncOp>(block.getParentOp())) ir::dropUnused(block.getParentOp());
+              }},
     ArrayPass{"merge-equal-values", autodiff::mergeEqualValues},
     ArrayPass{"move-instead-of-copying", autodiff::moveInsteadOfCopying},
 };
@@ -113,7 +116,9 @@ void runOn(ModuleOp module, const DerivativePass& pass) {
   if (const ir::DerivativeOp derivative = autodiff::nextDerivative(module)) pass.run(derivative);
 }
 
-void runOn(ModuleOp module, const ThreadPass& pass) { llvm::for_each(module.getOps<ir::ThreadKernelOp>(), pass.run); }
+void runOn(ModuleOp module, const ThreadPass& pass) {
+  llvm::for_each(module.getOps<ir::ThreadKernelOp>(), pass.run);
+}
 
 /// Runs on the module, because outlining adds to it.
 template <class Row>
@@ -189,7 +194,8 @@ class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
     for (const ir::KernelOp kernel : llvm::to_vector(getOperation().getOps<ir::KernelOp>())) {
       codegen::lowerForCpu(kernel, {vectorBytes_, compact_});
     }
-    for (const ir::ThreadKernelOp kernel : threadKernelsOf(getOperation())) lowerThreadsForHost(kernel, vectorBytes_, false);
+    for (const ir::ThreadKernelOp kernel : threadKernelsOf(getOperation()))
+      lowerThreadsForHost(kernel, vectorBytes_, false);
   }
 
  private:

@@ -143,7 +143,8 @@ KernelSource KernelSource::of(KernelOp kernel) {
 }
 
 KernelSource KernelSource::of(ThreadKernelOp kernel) {
-  KernelSource source{.name = kernel.getSymName().str(), .text = textOf(kernel), .kind = KernelKind::Threads};
+  KernelSource source{
+      .name = kernel.getSymName().str(), .text = textOf(kernel), .kind = KernelKind::Threads};
   if (contains<CheckIndexOp, FailIfOp>(kernel)) source.kind = KernelKind::CheckedThreads;
   for (const Value input : inputsOf(kernel)) {
     if (isa<BufferType>(input.getType())) source.uses += useOf(input).writes ? 'w' : 'r';

@@ -13,8 +13,8 @@ namespace nf::engine {
 struct KernelSource {
   std::string name;
   KernelShape shape;
-  std::string text;  ///< The kernel, printed.
-  std::string uses;  ///< As in `Kernel`.
+  std::string text;                     ///< The kernel, printed.
+  std::string uses;                     ///< As in `Kernel`.
   KernelKind kind = KernelKind::Array;  ///< A plan has no others.
 
   static KernelSource of(ir::KernelOp kernel);

@@ -31,7 +31,8 @@ std::optional<Device*> Device::named(std::string_view name) {
   return std::nullopt;
 }
 
-Device::Device(std::string_view name, std::unique_ptr<Driver> driver) : name_(name), driver_(std::move(driver)) {
+Device::Device(std::string_view name, std::unique_ptr<Driver> driver)
+    : name_(name), driver_(std::move(driver)) {
   spares_.reserve(kMostSpares + 1);
 }
 
@@ -42,7 +43,8 @@ DeviceCode Device::load(const std::string& assembly, std::span<const std::string
 }
 
 char* Device::allocate(size_t bytes) {
-  const auto found = std::ranges::find(spares_ | std::views::reverse, bytes, &std::pair<size_t, char*>::first);
+  const auto found =
+      std::ranges::find(spares_ | std::views::reverse, bytes, &std::pair<size_t, char*>::first);
   if (found.base() != spares_.begin()) {
     char* data = found->second;
     spares_.erase(std::prev(found.base()));
@@ -62,7 +64,8 @@ void Device::free(char* data, size_t bytes) noexcept {
   spares_.emplace_back(bytes, data);
   spareBytes_ += bytes;
   // Launches that wait may still use it.
-  if (queue_.isEmpty() && (spares_.size() > kMostSpares || spareBytes_ > kMostSpareBytes)) releaseSpares();
+  if (queue_.isEmpty() && (spares_.size() > kMostSpares || spareBytes_ > kMostSpareBytes))
+    releaseSpares();
 }
 
 void Device::releaseSpares() {

@@ -14,7 +14,9 @@ class Device {
  public:
   /// Nothing for an unknown name. Throws `DeviceError` if the device cannot be used.
   static std::optional<Device*> named(std::string_view name);
-  static std::string_view nameOf(const Device* device) { return device != nullptr ? device->name_ : "cpu"; }
+  static std::string_view nameOf(const Device* device) {
+    return device != nullptr ? device->name_ : "cpu";
+  }
   /// Until one is asked for, nothing needs to look where an array is.
   static bool anyInUse() { return anyInUse_; }
   static void synchronizeAll();

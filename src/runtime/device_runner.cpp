@@ -47,7 +47,8 @@ void DeviceRunner::visit(Device& device, const Step& step, bool runs) {
     bind(isTaken ? &device : nullptr, step, runs);
     char* scratch = hostScratch_.atLeast(isTaken ? 0 : call.scratchBytes());
     if (runs)
-      isTaken ? device.driver().call(call, bindings_.data()) : call.launch(bindings_.data(), scratch);
+      isTaken ? device.driver().call(call, bindings_.data())
+              : call.launch(bindings_.data(), scratch);
     return;
   }
   Kernel& kernel = *step.kernel;
@@ -77,15 +78,18 @@ void DeviceRunner::bind(Device* place, const Step& step, bool runs) {
 
 void DeviceRunner::addArguments(const Step& step) {
   words_.insert(words_.end(), step.constants.begin(), step.constants.end());
-  for (const abi::Binding& one : bindings_) words_.push_back(reinterpret_cast<int64_t>(one.data + one.offset));
+  for (const abi::Binding& one : bindings_)
+    words_.push_back(reinterpret_cast<int64_t>(one.data + one.offset));
 }
 
-abi::Status DeviceRunner::runThreads(Device& device, const Step& step, const std::function<void()>& checkInterrupts) {
+abi::Status DeviceRunner::runThreads(Device& device, const Step& step,
+                                     const std::function<void()>& checkInterrupts) {
   const DeviceCode& code = step.kernel->codeFor(device);
   bind(&device, step, true);
   words_.clear();
   addArguments(step);
-  return device.driver().launchThreads(code.run, words_, step.kernel->kind == KernelKind::CheckedThreads, checkInterrupts);
+  return device.driver().launchThreads(
+      code.run, words_, step.kernel->kind == KernelKind::CheckedThreads, checkInterrupts);
 }
 
 void DeviceRunner::launchBlocks(Device& device, const Step& step, const Grid& grid, bool runs) {

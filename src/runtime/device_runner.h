@@ -28,7 +28,8 @@ class DeviceRunner {
   void prepare(Device& device, const Step& step) { visit(device, step, false); }
   void run(Device& device, const Step& step) { visit(device, step, true); }
   /// For a kernel for threads, as `Driver::launchThreads`.
-  abi::Status runThreads(Device& device, const Step& step, const std::function<void()>& checkInterrupts);
+  abi::Status runThreads(Device& device, const Step& step,
+                         const std::function<void()>& checkInterrupts);
 
  private:
   void addArguments(const Step& step);

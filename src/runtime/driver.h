@@ -56,7 +56,8 @@ class Driver {
   virtual std::function<void()> makeGraph(std::span<const BlockLaunch> launches) = 0;
   /// Of a kernel for threads. If that `isChecked` this waits for it, and tells how it has failed.
   /// What `checkInterrupts` throws may stop it.
-  virtual abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool isChecked, const std::function<void()>& checkInterrupts) = 0;
+  virtual abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool isChecked,
+                                    const std::function<void()>& checkInterrupts) = 0;
   /// Whether it has a library of its own for the call.
   virtual bool takes(const RoutineCall&) { return false; }
   virtual void call(const RoutineCall&, const abi::Binding*) {}

@@ -39,8 +39,10 @@ class EmulatedDriver final : public Driver {
       for (const BlockLaunch& one : all) launch(one);
     };
   }
-  abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool, const std::function<void()>& checkInterrupts) override {
-    const SharedLoop blocks{reinterpret_cast<abi::LoopBody>(entry), words.data(), words[0] * words[1] * words[2]};
+  abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool,
+                            const std::function<void()>& checkInterrupts) override {
+    const SharedLoop blocks{reinterpret_cast<abi::LoopBody>(entry), words.data(),
+                            words[0] * words[1] * words[2]};
     return blocks.runOnThreads(0, checkInterrupts);
   }
   void synchronize() override {}

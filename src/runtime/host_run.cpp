@@ -169,10 +169,12 @@ void HostRun::offerDevice() {
       Kernel* kernel = text != nullptr ? &run.kernelFor(text) : nullptr;
       const profile::Span span("kernel", kernel != nullptr ? "fused kernel" : "library call");
       run.operands_.clear();
-      for (abi::Handle* buffer : std::span(buffers, bufferCount)) run.operands_.push_back(run.operandFor(buffer));
+      for (abi::Handle* buffer : std::span(buffers, bufferCount))
+        run.operands_.push_back(run.operandFor(buffer));
       const DeviceRunner::Step step{kernel, std::span(constants, constantCount), run.operands_};
       if (kernel != nullptr && kernel->kind != KernelKind::Array) {
-        run.status = run.deviceRunner_.runThreads(*run.device_, step, [&] { run.checkInterrupts(); });
+        run.status =
+            run.deviceRunner_.runThreads(*run.device_, step, [&] { run.checkInterrupts(); });
       } else {
         run.deviceRunner_.run(*run.device_, step);
       }

@@ -7,8 +7,8 @@
 
 namespace nf {
 
-/// The last two are the user's own, which a device runs as runtime/thread_abi.h describes. A checked
-/// one may fail.
+/// The last two are the user's own, which a device runs as runtime/thread_abi.h describes. A
+/// checked one may fail.
 enum class KernelKind : uint8_t { Array, Threads, CheckedThreads };
 
 class Kernel {

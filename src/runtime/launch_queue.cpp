@@ -54,7 +54,8 @@ void LaunchQueue::flush(Driver& driver) {
   if (std::exchange(count_, 0) >= kLeastInGraph) {
     if (sequences_.size() >= kMostSequences) forgetGraphs();
     auto& [lasting, sequence] = *sequences_.try_emplace(words).first;
-    if (!sequence.graph && ++sequence.runs >= kRunsBeforeGraph) sequence.graph = driver.makeGraph(launchesIn(lasting));
+    if (!sequence.graph && ++sequence.runs >= kRunsBeforeGraph)
+      sequence.graph = driver.makeGraph(launchesIn(lasting));
     if (sequence.graph) {
       ++stats.graphsLaunched;
       return sequence.graph();

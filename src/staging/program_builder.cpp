@@ -271,7 +271,8 @@ Scalar ProgramBuilder::load(const Array& array) {
   const DType dtype = array.dtype();
   if (kernel_ != nullptr) {
     const auto [buffer, address] = placeOf(array);
-    return {.dtype = dtype, .staged = add(LoadOp::create(builder_, location_, typeOf(dtype), buffer, address))};
+    return {.dtype = dtype,
+            .staged = add(LoadOp::create(builder_, location_, typeOf(dtype), buffer, address))};
   }
   const Value view = writeElement(array.view());
   return {.dtype = dtype, .staged = add(GetOp::create(builder_, location_, typeOf(dtype), view))};

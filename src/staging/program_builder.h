@@ -119,7 +119,8 @@ class ProgramBuilder final : public Stager, StatementWriter {
   std::pair<BlockId, ValueIds> beginKernel();
   /// Only at the kernel's start may the size be other than a constant.
   ValueId threadMemory(Extent bytes, bool isShared);
-  Scalar atomic(const std::string& function, const Array& element, const Scalar& value, const std::optional<Scalar>& expected);
+  Scalar atomic(const std::string& function, const Array& element, const Scalar& value,
+                const std::optional<Scalar>& expected);
   void barrier();
   void fence();
   void warpBarrier(Extent members);

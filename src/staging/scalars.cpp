@@ -195,7 +195,8 @@ Scalar ProgramBuilder::pythonInteger(ExtentOp op, const Scalar& a, const Scalar&
 /// that go into an unsigned one.
 Scalar ProgramBuilder::storedAs(const Scalar& value, DType dtype) {
   requireKeepsImaginary(value.dtype, dtype);
-  const bool isChecked = kernel_ == nullptr && (isSigned(dtype) || (isInteger(dtype) && value.weak));
+  const bool isChecked =
+      kernel_ == nullptr && (isSigned(dtype) || (isInteger(dtype) && value.weak));
   if (!isChecked || promote(value.dtype, dtype) == dtype) return cast(value, dtype, false);
   const auto test = [&](Elementwise op, const Scalar& a, const Scalar& b) {
     return ufunc(op, std::array{a, b});

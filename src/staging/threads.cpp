@@ -17,23 +17,26 @@ std::pair<ProgramBuilder::BlockId, ValueIds> ProgramBuilder::beginKernel() {
   ValueIds arguments;
   for (unsigned i = 0; i < kThreadArguments; ++i) {
     const auto kind = static_cast<ThreadArgument>(i / 3);
-    const bool isOfBlock = kind == ThreadArgument::ThreadIndex || kind == ThreadArgument::BlockExtent;
-    arguments.push_back(add(kernel_->addArgument(builder_.getIndexType(), location_),
-                            {.kind = AtomInfo::Kind::Unknown,
-                             .least = kind >= ThreadArgument::BlockExtent ? 1 : 0,
-                             .most = isOfBlock ? abi::kMostBlockThreads : std::numeric_limits<int32_t>::max()}));
+    const bool isOfBlock =
+        kind == ThreadArgument::ThreadIndex || kind == ThreadArgument::BlockExtent;
+    arguments.push_back(
+        add(kernel_->addArgument(builder_.getIndexType(), location_),
+            {.kind = AtomInfo::Kind::Unknown,
+             .least = kind >= ThreadArgument::BlockExtent ? 1 : 0,
+             .most = isOfBlock ? abi::kMostBlockThreads : std::numeric_limits<int32_t>::max()}));
   }
   return {block, arguments};
 }
 
 void ProgramBuilder::requireHost() const {
-  if (kernel_ != nullptr) unsupported("a kernel works on numbers, not on whole arrays");
+  if (kernel_ != nullptr) unsupported("it works on whole arrays, or has no code for these types");
 }
 
 ValueId ProgramBuilder::threadMemory(Extent bytes, bool isShared) {
   const OpBuilder::InsertionGuard guard(builder_);
   if (bytes.isConstant()) builder_.setInsertionPointToStart(kernel_);
-  const Value size = bytes.isConstant() ? indexConstant(builder_, bytes.constant()) : indexOf(idOf(bytes));
+  const Value size =
+      bytes.isConstant() ? indexConstant(builder_, bytes.constant()) : indexOf(idOf(bytes));
   const Type type = builder_.getType<BufferType>();
   return add(isShared ? Value(SharedOp::create(builder_, location_, type, size))
                       : Value(AllocOp::create(builder_, location_, type, size)));
@@ -43,34 +46,42 @@ std::pair<Value, Value> ProgramBuilder::placeOf(const Array& element) {
   return {bufferOf(element.buffer()), indexOf(idOf(element.view().strided().offset))};
 }
 
-Scalar ProgramBuilder::atomic(const std::string& function, const Array& element, const Scalar& value,
-                              const std::optional<Scalar>& expected) {
+Scalar ProgramBuilder::atomic(const std::string& function, const Array& element,
+                              const Scalar& value, const std::optional<Scalar>& expected) {
   const DType dtype = element.dtype();
   const auto [buffer, address] = placeOf(element);
   const Value given = valueOf(storedAs(value, dtype));
   const Value compared = expected ? valueOf(storedAs(*expected, dtype)) : Value();
-  return {.dtype = dtype, .staged = add(AtomicOp::create(builder_, location_, typeOf(dtype), function, given, buffer, address, compared))};
+  return {.dtype = dtype,
+          .staged = add(AtomicOp::create(builder_, location_, typeOf(dtype), function, given,
+                                         buffer, address, compared))};
 }
 
 void ProgramBuilder::barrier() {
-  BarrierOp::create(builder_, location_,
-                    addFailure("RuntimeError", "other threads wait at a barrier that is not reached"));
+  BarrierOp::create(
+      builder_, location_,
+      addFailure("RuntimeError", "other threads wait at a barrier that is not reached"));
 }
 
 void ProgramBuilder::fence() { FenceOp::create(builder_, location_); }
 
-void ProgramBuilder::warpBarrier(Extent members) { WarpBarrierOp::create(builder_, location_, indexOf(idOf(members))); }
+void ProgramBuilder::warpBarrier(Extent members) {
+  WarpBarrierOp::create(builder_, location_, indexOf(idOf(members)));
+}
 
 Scalar ProgramBuilder::shuffle(const Scalar& value, Extent lane, Extent members) {
   const Value given = valueOf(value);
   const auto numbers = operandsOf({idOf(lane), idOf(members)});
-  return {.dtype = value.dtype, .weak = value.weak,
-          .staged = add(ShuffleOp::create(builder_, location_, given.getType(), given, numbers[0], numbers[1]))};
+  return {.dtype = value.dtype,
+          .weak = value.weak,
+          .staged = add(ShuffleOp::create(builder_, location_, given.getType(), given, numbers[0],
+                                          numbers[1]))};
 }
 
 Extent ProgramBuilder::ballot(const Scalar& condition, Extent members) {
   const Value given = valueOf(condition);
-  return extentOf(add(BallotOp::create(builder_, location_, builder_.getIndexType(), given, indexOf(idOf(members)))));
+  return extentOf(add(BallotOp::create(builder_, location_, builder_.getIndexType(), given,
+                                       indexOf(idOf(members)))));
 }
 
 /// The kernel stands before its launch until `outlineThreadKernels`.
@@ -90,7 +101,8 @@ void ProgramBuilder::outlineThreadKernels() {
     OpBuilder inside = OpBuilder::atBlockBegin(kernel.getBody());
     SmallVector<Value> inputs;
     for (Value value : capturedBy(kernel)) {
-      const std::optional<int64_t> known = value.getType().isIndex() ? analysis.polynomialOf(value).asConstant() : std::nullopt;
+      const std::optional<int64_t> known =
+          value.getType().isIndex() ? analysis.polynomialOf(value).asConstant() : std::nullopt;
       Value own;
       if (known) {
         own = indexConstant(inside, *known);
@@ -100,12 +112,14 @@ void ProgramBuilder::outlineThreadKernels() {
         own = kernel.getBody()->addArgument(value.getType(), value.getLoc());
         inputs.push_back(value);
       }
-      value.replaceUsesWithIf(own, [&](OpOperand& use) { return kernel->isAncestor(use.getOwner()); });
+      value.replaceUsesWithIf(own,
+                              [&](OpOperand& use) { return kernel->isAncestor(use.getOwner()); });
     }
     dropUnused(kernel);
     auto launch = llvm::cast<LaunchOp>(kernel->getNextNode());
     OpBuilder before(launch);
-    launchKernel(before, kernel, launch.getSizes(), [&](unsigned position) { return inputs[position]; });
+    launchKernel(before, kernel, launch.getSizes(),
+                 [&](unsigned position) { return inputs[position]; });
     launch.erase();
   }
 }

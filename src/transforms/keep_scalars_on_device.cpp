@@ -13,7 +13,9 @@ using Values = SmallVector<Value>;
 
 /// Elsewhere a launch for each scalar would cost more than waiting once.
 bool hasArrayWork(Block& block) {
-  return llvm::any_of(block.getOps<WriteOp>(), [](WriteOp write) { return rankOf(write.getView().getType()) > 0 || write.getValue().getDefiningOp<ReduceOp>(); });
+  return llvm::any_of(block.getOps<WriteOp>(), [](WriteOp write) {
+    return rankOf(write.getView().getType()) > 0 || write.getValue().getDefiningOp<ReduceOp>();
+  });
 }
 
 bool isNumber(Value value) { return isa<FloatType, ComplexType, IntegerType>(value.getType()); }
@@ -23,7 +25,8 @@ Values sourcesOf(Value value) {
   if (auto map = value.getDefiningOp<MapOp>()) return map.getInputs();
   Values sources(originsOf(value));
   const auto result = dyn_cast<OpResult>(value);
-  if (result && isa<scf::WhileOp>(result.getOwner())) sources.push_back(initialOf(result.getOwner())[result.getResultNumber()]);
+  if (result && isa<scf::WhileOp>(result.getOwner()))
+    sources.push_back(initialOf(result.getOwner())[result.getResultNumber()]);
   return sources;
 }
 
@@ -40,7 +43,8 @@ class Mover {
   void run() {
     SmallVector<Operation*> users;
     function_->walk([&](Operation* op) {
-      if (isa<SplatOp>(op) ? moves_.contains(op->getOperand(0)) : isLaunched(op)) users.push_back(op);
+      if (isa<SplatOp>(op) ? moves_.contains(op->getOperand(0)) : isLaunched(op))
+        users.push_back(op);
     });
     for (Operation* op : users) {
       OpBuilder builder(op);
@@ -56,14 +60,17 @@ class Mover {
     while (!unfinished_.empty()) passOnAll(unfinished_.pop_back_val());
     for (auto [end, value, home] : finalWrites_) {
       OpBuilder builder(end);
-      WriteOp::create(builder, end->getLoc(), value, viewOf(builder, home, elementTypeOf(value.getType())));
+      WriteOp::create(builder, end->getLoc(), value,
+                      viewOf(builder, home, elementTypeOf(value.getType())));
     }
     dropUnused(function_);
     function_->walk([](Block* block) { mergeEqualViews(*block); });
   }
 
  private:
-  bool isLaunched(Operation* op) const { return isa<SetOp>(op) && withArrayWork_.contains(op->getBlock()); }
+  bool isLaunched(Operation* op) const {
+    return isa<SetOp>(op) && withArrayWork_.contains(op->getBlock());
+  }
 
   /// Those that the host needs anyway, for a test, an index or a call.
   void findWhatStays() {
@@ -71,9 +78,11 @@ class Mover {
     function_->walk([&](Operation* op) {
       if (isa<SplatOp>(op) || isLaunched(op)) return;
       ValueRange needed = op->getOperands();
-      if (isa<MapOp>(op) && isNumber(op->getResult(0)) && withArrayWork_.contains(op->getBlock())) return;
+      if (isa<MapOp>(op) && isNumber(op->getResult(0)) && withArrayWork_.contains(op->getBlock()))
+        return;
       if (isControl(op)) needed = needed.drop_back(isLoop(op) ? op->getNumResults() : 0);
-      if (op->hasTrait<OpTrait::IsTerminator>() && isControl(op->getParentOp()) && doesArrayWork(op->getParentOp())) {
+      if (op->hasTrait<OpTrait::IsTerminator>() && isControl(op->getParentOp()) &&
+          doesArrayWork(op->getParentOp())) {
         needed = needed.take_front(isa<scf::ConditionOp>(op) ? 1 : 0);
       }
       llvm::append_range(pending, needed);
@@ -85,7 +94,9 @@ class Mover {
   }
 
   bool doesArrayWork(Operation* control) const {
-    const auto look = [&](Block* block) { return withArrayWork_.contains(block) ? WalkResult::interrupt() : WalkResult::advance(); };
+    const auto look = [&](Block* block) {
+      return withArrayWork_.contains(block) ? WalkResult::interrupt() : WalkResult::advance();
+    };
     return control->walk(look).wasInterrupted();
   }
 
@@ -95,7 +106,9 @@ class Mover {
         for (const OpResult result : op->getResults()) {
           if (!isNumber(result) || stays_.contains(result)) continue;
           const bool isLoaded = isa<GetOp>(op) && withArrayWork_.contains(op->getBlock());
-          if (!isLoaded && llvm::none_of(sourcesOf(result), [&](Value one) { return moves_.contains(one); })) continue;
+          if (!isLoaded &&
+              llvm::none_of(sourcesOf(result), [&](Value one) { return moves_.contains(one); }))
+            continue;
           moves_.insert(result);
           if (isLoop(op)) moves_.insert(carriedBy(op)[result.getResultNumber()]);
         }
@@ -104,7 +117,8 @@ class Mover {
   }
 
   static Value viewOf(OpBuilder& builder, Value buffer, Type element) {
-    return ViewOp::create(builder, buffer.getLoc(), builder.getType<ViewType>(0, element), buffer, indexConstant(builder, 0), ValueRange(), ValueRange(), true);
+    return ViewOp::create(builder, buffer.getLoc(), builder.getType<ViewType>(0, element), buffer,
+                          indexConstant(builder, 0), ValueRange(), ValueRange(), true);
   }
 
   /// As an array value without axes.
@@ -112,10 +126,12 @@ class Mover {
     const Location location = scalar.getLoc();
     const Type type = valueType(0, typeOf(scalar.getContext(), dtypeOf(scalar.getType())));
     if (!moves_.contains(scalar)) {
-      if (scalar.getType().isIndex()) scalar = MapOp::create(builder, location, elementTypeOf(type), "astype", scalar);
+      if (scalar.getType().isIndex())
+        scalar = MapOp::create(builder, location, elementTypeOf(type), "astype", scalar);
       return SplatOp::create(builder, location, type, scalar, ValueRange());
     }
-    return ReadOp::create(builder, location, type, viewOf(builder, homeOf(scalar), scalar.getType()));
+    return ReadOp::create(builder, location, type,
+                          viewOf(builder, homeOf(scalar), scalar.getType()));
   }
 
   /// The buffer that holds it. Later passes do away with those that need not exist.
@@ -132,13 +148,15 @@ class Mover {
     const Type type = valueTypeOf(view.getType());
     Value value;
     if (auto map = dyn_cast<MapOp>(op)) {
-      const auto inputs = llvm::map_to_vector(map.getInputs(), [&](Value input) { return onDevice(builder, input); });
+      const auto inputs = llvm::map_to_vector(
+          map.getInputs(), [&](Value input) { return onDevice(builder, input); });
       value = MapOp::create(builder, op->getLoc(), type, map.getFunction(), inputs);
     } else if (isa<GetOp>(op)) {
       value = ReadOp::create(builder, op->getLoc(), type, op->getOperand(0));
     } else {
       unfinished_.push_back(cast<OpResult>(scalar));
-      if (isLoop(op)) value = onDevice(builder, initialOf(op)[cast<OpResult>(scalar).getResultNumber()]);
+      if (isLoop(op))
+        value = onDevice(builder, initialOf(op)[cast<OpResult>(scalar).getResultNumber()]);
     }
     if (value) WriteOp::create(builder, op->getLoc(), value, view);
     return view.getBuffer();

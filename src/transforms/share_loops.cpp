@@ -14,8 +14,8 @@ constexpr int64_t kLeastCount = 8;
 
 /// Only the program's own thread may run it, or count references to what it passes on.
 bool needsOwnThread(Operation* op) {
-  return isa<CallbackOp, DeferOp, CallCOp, LaunchOp, RoutineOp, SizeOp, SameOp, ListOp, PutOp, ItemOp,
-             ScheduleOp>(op) ||
+  return isa<CallbackOp, DeferOp, CallCOp, LaunchOp, RoutineOp, SizeOp, SameOp, ListOp, PutOp,
+             ItemOp, ScheduleOp>(op) ||
          (op->getNumRegions() > 0 &&
           llvm::any_of(op->getResultTypes(), llvm::IsaPred<BufferType, ObjectType>));
 }

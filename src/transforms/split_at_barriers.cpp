@@ -54,7 +54,8 @@ class Splitter {
   }
 
   void enterIf(Value condition) {
-    inside_.setInsertionPointToStart(scf::IfOp::create(inside_, location_, condition, true).thenBlock());
+    inside_.setInsertionPointToStart(
+        scf::IfOp::create(inside_, location_, condition, true).thenBlock());
   }
 
   void endStretch() {
@@ -78,18 +79,21 @@ class Splitter {
     StoreOp::create(builder, location_, value, slot, indexConstant(builder, 0));
   }
   Value truth(OpBuilder& builder, bool value) {
-    return ConstantOp::create(builder, location_, builder.getI1Type(), ArrayRef<int64_t>{value ? 1 : 0, 0});
+    return ConstantOp::create(builder, location_, builder.getI1Type(),
+                              ArrayRef<int64_t>{value ? 1 : 0, 0});
   }
 
   /// Such a value is computed again, which also shows how it grows from thread to thread.
   bool isIndexArithmetic(Value value) {
     if (common_.contains(value)) return true;
-    if (const auto known = isArithmetic_.find(value); known != isArithmetic_.end()) return known->second;
+    if (const auto known = isArithmetic_.find(value); known != isArithmetic_.end())
+      return known->second;
     Operation* op = value.getDefiningOp();
-    const bool isIt = isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp, MapOp, CheckIndexOp>(op) &&
-                      dtypeOf(value.getType()) == DType::Int64 &&
-                      (!isa<MapOp>(op) || infoOf(cast<MapOp>(op).getOp()).cost <= 1) &&
-                      llvm::all_of(op->getOperands(), [&](Value operand) { return isIndexArithmetic(operand); });
+    const bool isIt =
+        isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp, MapOp, CheckIndexOp>(op) &&
+        dtypeOf(value.getType()) == DType::Int64 &&
+        (!isa<MapOp>(op) || infoOf(cast<MapOp>(op).getOp()).cost <= 1) &&
+        llvm::all_of(op->getOperands(), [&](Value operand) { return isIndexArithmetic(operand); });
     return isArithmetic_[value] = isIt;
   }
 
@@ -122,14 +126,16 @@ class Splitter {
     Values common;
     SmallVector<std::pair<Value, Value>> stores;
     for (auto [value, target] : llvm::zip(values, targets)) {
-      varies_(target) ? stores.push_back({get(value), slots_[target]}) : common.push_back(common_.lookup(value));
+      varies_(target) ? stores.push_back({get(value), slots_[target]})
+                      : common.push_back(common_.lookup(value));
     }
     for (const auto& [value, slot] : stores) store(inside_, value, slot);
     return common;
   }
 
   void receive(ValueRange targets, ValueRange common) {
-    common_.map(llvm::filter_to_vector(targets, [&](Value target) { return !varies_(target); }), common);
+    common_.map(llvm::filter_to_vector(targets, [&](Value target) { return !varies_(target); }),
+                common);
   }
 
   // Where threads part, a mask says which of them are on the path that the block takes.
@@ -175,7 +181,8 @@ class Splitter {
   ResultRange choose(Value condition, Value mask, function_ref<Values(int side)> fill) {
     endStretch();
     auto branch = scf::IfOp::create(outside_, location_, TypeRange(), condition, true, true);
-    for (const int side : {0, 1}) within<scf::YieldOp>(blocksOf(branch)[side], mask, [&] { return fill(side); });
+    for (const int side : {0, 1})
+      within<scf::YieldOp>(blocksOf(branch)[side], mask, [&] { return fill(side); });
     return lengthen(branch)->getResults();
   }
 
@@ -186,8 +193,10 @@ class Splitter {
     auto loop = scf::WhileOp::create(outside_, location_, types, initial);
     const SmallVector<Location> locations(initial.size(), location_);
     for (Region& region : loop->getRegions()) region.emplaceBlock().addArguments(types, locations);
-    within<scf::ConditionOp>(loop.getBeforeBody(), mask, [&] { return fill(loop.getBeforeArguments()); });
-    within<scf::YieldOp>(loop.getAfterBody(), mask, [&] { return Values(loop.getAfterArguments()); });
+    within<scf::ConditionOp>(loop.getBeforeBody(), mask,
+                             [&] { return fill(loop.getBeforeArguments()); });
+    within<scf::YieldOp>(loop.getAfterBody(), mask,
+                         [&] { return Values(loop.getAfterArguments()); });
     return loop.getResults();
   }
 
@@ -195,15 +204,17 @@ class Splitter {
   Values writeBody(Block& block) {
     write(operationsOf(block));
     // The test of a `while` may need what is about to be replaced.
-    if (auto end = dyn_cast<scf::ConditionOp>(block.back()); end && varies_(end.getCondition())) get(end.getCondition());
+    if (auto end = dyn_cast<scf::ConditionOp>(block.back()); end && varies_(end.getCondition()))
+      get(end.getCondition());
     return pass(passedOnBy(block), block.getParentOp()->getResults());
   }
 
   void writeBranch(scf::IfOp branch) {
     const Value condition = branch.getCondition();
     if (!varies_(condition)) {
-      return receive(branch.getResults(), choose(common_.lookup(condition), mask_,
-                                                 [&](int side) { return writeBody(*blocksOf(branch)[side]); }));
+      return receive(branch.getResults(), choose(common_.lookup(condition), mask_, [&](int side) {
+                       return writeBody(*blocksOf(branch)[side]);
+                     }));
     }
     for (Block* block : blocksOf(branch)) {
       const Value mask = emptyMask();
@@ -220,7 +231,8 @@ class Splitter {
     receive(loop.getResults(), repeat(initial, mask, [&](ValueRange carried) {
               receive(carriedBy(loop), carried);
               Values next = writeBody(bodyOf(loop));
-              next.insert(next.begin(), varies_(goOn) ? vote(mask, get(goOn)) : common_.lookup(goOn));
+              next.insert(next.begin(),
+                          varies_(goOn) ? vote(mask, get(goOn)) : common_.lookup(goOn));
               return next;
             }));
   }
@@ -284,7 +296,8 @@ class Splitter {
     }
     if (auto branch = dyn_cast<scf::IfOp>(op)) return writeBranch(branch);
     const Values initial = pass(initialOf(op), op->getResults());
-    isa<scf::ForOp>(op) ? writeLoop(cast<scf::ForOp>(op), initial) : writeLoop(cast<scf::WhileOp>(op), initial);
+    isa<scf::ForOp>(op) ? writeLoop(cast<scf::ForOp>(op), initial)
+                        : writeLoop(cast<scf::WhileOp>(op), initial);
   }
 
   Block& body_;

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core import Scalar
-from . import attributes, containers, indexing, loops, numbers, operators
+from . import attributes, containers, indexing, loops, numbers, operators, thread_numbers
 from .callbacks import call_back
 from .merging import branch, dispatch
 from .state import State
@@ -117,6 +117,8 @@ def _convert(state: State, function: Any, *args: Value) -> Value:
         return state.program.complex(*(numbers.to_float(state, part) for part in args))
     if len(args) > 1:
         return NotImplemented
+    if state.kernel and thread_numbers.dtype_of(args[0]).kind in {int: "iu", float: "f", complex: "c"}[function]:
+        return args[0]
     if function is complex:
         return numbers.cast(state, args[0], COMPLEX)
     return (numbers.to_int if function is int else numbers.to_float)(state, args[0])

@@ -247,7 +247,9 @@ def call_back(
     `only_reads` its arguments can be given copies of the lists and objects that the call has made.
     """
     if state.kernel:
-        state.refuse_in_kernel(f"it needs Python for {describe(function)}" + f", because {reason}" * bool(reason))
+        state.refuse_in_kernel(
+            f"it needs Python for {describe(function)}" + f", because {reason}" * bool(reason)
+        )
     site = Site(state, only_reads)
     site.takes_numpy = takes_numpy
     expression = site.call(function, args, kwargs or {})
@@ -342,7 +344,12 @@ def not_compiled(
     """Leave an operation to Python. Bad input raises there, and is no failure to compile."""
     reason, is_bad_input = error.args
     if is_bad_input and state.kernel:
-        state.fail("IndexError" if function in (operator.getitem, operator.setitem) and "ind" in reason else "ValueError", reason)
+        state.fail(
+            "IndexError"
+            if function in (operator.getitem, operator.setitem) and "ind" in reason
+            else "ValueError",
+            reason,
+        )
     if is_bad_input and state.derivatives:
         raise_in_python(state, function, *args, kwargs=options.get("kwargs"))
     return call_back(state, function, *args, reason=None if is_bad_input else reason, **options)

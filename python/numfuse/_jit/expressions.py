@@ -15,6 +15,7 @@ from . import (
     loops,
     numbers,
     operators,
+    thread_numbers,
 )
 from .callbacks import call_back, fold
 from .excerpts import can_run_in_python, run_in_python
@@ -97,6 +98,8 @@ class Expressions:
             state.restage()
 
     def evaluate(self, node: ast.expr) -> Value:
+        if self.state.kernel and (number := thread_numbers.literal(node)) is not None:
+            return number
         handler = getattr(self, f"_{type(node).__name__}", self._unknown)
         if isinstance(node, (*COMPREHENSIONS, ast.Lambda, ast.Set)):
             return self.staged_or_in_python(node, lambda: handler(node))

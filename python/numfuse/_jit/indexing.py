@@ -21,6 +21,7 @@ from .values import (
     Growing,
     Record,
     Value,
+    class_of,
     is_array,
     is_constant,
     is_integer,
@@ -34,6 +35,8 @@ def _array_index(state: State, key: Value) -> Value:
         if is_sequence(item) and keys_of(state, item):
             with contextlib.suppress(NotCompiled):
                 return state.as_array(item)
+        if state.kernel and number_type(item) and not is_integer(item):
+            state.refuse_in_kernel(f"an index must be an integer, not a {class_of(item).__name__}")
         if type(item) is not slice:
             return numbers.as_index(state, item)
         step = numbers.as_index(state, item.step)
@@ -167,7 +170,12 @@ def _fill(state: State, array: Value, value: Value) -> None:
     if is_array(value) or is_sequence(value):
         state.refuse_in_kernel("it can assign only a number to a slice")
     loop = loops.Loop((state.path, state.site, "fill", array.ndim), [])
-    loops.iterate(state, loop, loops.make_range(state, array.shape[0]), lambda i: set_item(state, array, i, value))
+    loops.iterate(
+        state,
+        loop,
+        loops.make_range(state, array.shape[0]),
+        lambda i: set_item(state, array, i, value),
+    )
 
 
 def set_item(state: State, container: Value, key: Value, given: Value) -> None:

@@ -1,5 +1,6 @@
 """Calls of what the user has not written: compiled where they can be, or else called back."""
 
+import cmath
 import ctypes
 import logging
 import math
@@ -23,6 +24,7 @@ from . import (
     operators,
     predictions,
     substitutes,
+    thread_numbers,
     thread_output,
 )
 from .callbacks import call_back, call_library_for, describe, fold, not_compiled
@@ -30,6 +32,7 @@ from .merging import dispatch
 from .outside import C_FUNCTION
 from .state import State
 from .values import (
+    FLOAT,
     Address,
     Bound,
     Choice,
@@ -44,6 +47,7 @@ from .values import (
     is_array,
     is_constant,
     is_tuple,
+    number_type,
 )
 
 _MOST_CHOICES = 3
@@ -174,11 +178,32 @@ def _are_harmless(modes: dict[str, Value], args: list[Value]) -> bool:
     )
 
 
+def _in_kernel(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
+    """NotImplemented unless the call means something else there."""
+    if function is print:
+        return thread_output.add(state, args, kwargs)
+    function = numpy.exp if function is cmath.exp else numpy_calls.original_of(function)
+    if kwargs or not args or not all(type(a) is int or number_type(a) for a in args):
+        return NotImplemented
+    if isinstance(function, type) and issubclass(function, numpy.integer) and len(args) == 1:
+        if thread_numbers.dtype_of(args[0]).kind != "c":
+            return thread_numbers.converted(state, args[0], function)
+    elif isinstance(function, numpy.ufunc) and len(args) == function.nin:
+        args = thread_numbers.for_ufunc(state, function, args)
+        return _compiled_or_python(state, function, args, {}, lambda *values: numbers.numpy_ufunc(state, function.__name__, *values))
+    elif getattr(math, getattr(function, "__name__", ""), None) is function and is_constant(tuple(args)):
+        try:
+            return function(*args)
+        except (ArithmeticError, TypeError, ValueError):  # A kernel gives NaN or an infinity.
+            return state.call(function, [state.program.cast(a, *FLOAT) for a in args], {})
+    return NotImplemented
+
+
 def call_library(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
     if isinstance(function, FunctionType) and function in derivatives.HANDLERS:
         return derivatives.HANDLERS[function](state, *args)
-    if state.kernel and function is print:
-        return thread_output.add(state, args, kwargs)
+    if state.kernel and (result := _in_kernel(state, function, args, kwargs)) is not NotImplemented:
+        return result
     original = numpy_calls.original_of(function)
     state.uses_numfuse |= original is not function
     are_constant = is_constant((*args, *kwargs.values()))
@@ -196,7 +221,12 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
         return fold(state, original, *args, **kwargs)
     if is_builtin and function in builtin_calls.HANDLERS and not kwargs:
         return _builtin(state, function, args)
-    if is_builtin and function in numbers.UFUNCS and not kwargs and len(args) == getattr(numpy, numbers.UFUNCS[function]).nin:
+    if (
+        is_builtin
+        and function in numbers.UFUNCS
+        and not kwargs
+        and len(args) == getattr(numpy, numbers.UFUNCS[function]).nin
+    ):
         return (operators.binary if args[1:] else operators.unary)(state, function, *args)
     if function is dict and not args:
         return containers.new_container(state, dict, kwargs)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy
 
 from .._core import NotCompiled, Scalar
+from . import thread_numbers
 from .merging import branch
 from .state import State
 from .values import (
@@ -19,7 +20,6 @@ from .values import (
     Choice,
     NumberType,
     Value,
-    in_kernel,
     is_integer,
     number_type,
     options_of,
@@ -216,7 +216,12 @@ def _integer_power(state: State, base: Value, exponent: Value) -> Value:
     if state.program.is_at_least(exponent, 0, True):
         return whole()
     if state.kernel:
-        vanishes = apply(state, "bitwise_and", apply(state, "less", exponent, 0), apply(state, "greater", apply(state, "absolute", base), 1))
+        vanishes = apply(
+            state,
+            "bitwise_and",
+            apply(state, "less", exponent, 0),
+            apply(state, "greater", apply(state, "absolute", base), 1),
+        )
         return branch(state, vanishes, lambda: 0, whole)
     return branch(
         state,
@@ -385,31 +390,14 @@ _FUNCTIONS: dict[str, Any] = {name: function for function, name in UFUNCS.items(
 }
 
 
-def _as_in_numba(state: State, name: str, operands: tuple[Value, ...]) -> tuple[Value, ...]:
-    """In a kernel no number is weak, and integers are computed in 64 bits."""
-    operands = tuple(numpy.uint64(x) if type(x) is int and 2**63 <= x < 2**64 else x for x in operands)
-    dtypes = [_kind(operand)[0] for operand in operands]
-    kinds = "".join(dtype.kind for dtype in dtypes)
-    if name == "power" and kinds in ("fi", "fu"):
-        return operands[0], operands[1] if type(operands[1]) is int else cast(state, operands[1], in_kernel(dtypes[0]))
-    if "f" in kinds or "c" in kinds:
-        dtype = numpy.result_type(*dtypes)
-    elif name in COMPARISONS.values():
-        return operands
-    elif set(kinds) == {"b"} and name.startswith(("bitwise", "invert")):
-        return tuple(cast(state, operand, (BOOL[0], name != "invert")) for operand in operands)
-    else:
-        is_unsigned = set(kinds[:1] if name.endswith("shift") else kinds) == {"u"}
-        dtype = numpy.dtype("uint64" if is_unsigned else "int64")
-    return tuple(cast(state, operand, in_kernel(dtype)) for operand in operands)
-
-
 def apply(state: State, name: str, *operands: Value) -> Value:
     """As Python's operator for the ufunc of that name. Raises `NotCompiled` if it cannot."""
     if not any(type(operand) is Scalar for operand in operands):
         return _FUNCTIONS[name](*operands)
+    if state.kernel and len(operands) == 1 and _kind(operands[0]) != INT:
+        return thread_numbers.unary(state, name, *operands)
     if state.kernel:
-        operands = _as_in_numba(state, name, operands)
+        operands = thread_numbers.promoted(state, name, operands)
     if all(type(operand) is int or _kind(operand)[1] for operand in operands):
         return _python(state, name, list(operands))
     return numpy_ufunc(state, name, *operands)
@@ -438,7 +426,11 @@ def to_python(state: State, number: Scalar) -> Value:
 
 def math_function(state: State, function: Any, *args: Value) -> Value:
     name = function.__name__
-    if state.kernel and all(_kind(argument)[0] == "float32" for argument in args) and name in (*_MATH, *_ROUNDINGS):
+    if (
+        state.kernel
+        and all(_kind(argument)[0] == "float32" for argument in args)
+        and name in (*_MATH, *_ROUNDINGS)
+    ):
         return state.program.ufunc(_MATH.get(name, name), *args)
     if name in _ROUNDINGS and len(args) == 1:
         if state.kernel:

@@ -284,6 +284,8 @@ def call_method(
     if is_array(receiver):
         if name == "item" and not args and receiver.ndim == 0:
             return call_method(state, receiver[()], name, [], {})
+        if name == "copy_to_host" and not args:
+            return call_method(state, receiver, "copy", ["K"], {})
         member = vars(_core.ndarray).get(name)
         if type(member) is not _core.Method:
             raise NotCompiled("it has no compiled form", False)

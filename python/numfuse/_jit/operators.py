@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from .._core import NotCompiled, Scalar
-from . import attributes, containers, growing, numbers, observed, predictions
+from . import attributes, containers, growing, numbers, observed, predictions, thread_numbers
 from .callbacks import call_back, call_library_for, fold, not_compiled, raise_in_python
 from .merging import branch, dispatch
 from .state import State
@@ -73,6 +73,8 @@ def truth(state: State, value: Value) -> Value:
 
 def unary(state: State, function: Any, operand: Value) -> Value:
     def of(value: Value) -> Value:
+        if is_constant(value) and state.kernel and _is_operand(value):
+            return thread_numbers.unary(state, numbers.UFUNCS[function], value)
         if is_constant(value):
             return fold(state, function, value)
         if method := attributes.user_method(state, value, _dunder(function)):
@@ -146,6 +148,8 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
 
     def of(a: Value, b: Value) -> Value:
         actual = IN_PLACE[function] if in_place else function
+        if is_constant((a, b)) and state.kernel and _is_operand(a) and _is_operand(b):
+            return fold(state, thread_numbers.fold, state, numbers.UFUNCS.get(function), a, b)
         if is_constant((a, b)):
             return fold(state, function, a, b)
         is_equality = function in (operator.eq, operator.ne)

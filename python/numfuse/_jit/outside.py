@@ -9,6 +9,7 @@ import builtins
 import ctypes
 import enum
 import functools
+import inspect
 import random
 import sys
 import types
@@ -37,6 +38,7 @@ from .values import (
     Refused,
     Special,
     Value,
+    is_numbas,
     is_tuple,
     number_type,
     numpy_type,
@@ -315,6 +317,8 @@ class Outside:
             return self._remember(place, self._array(place))
         if cls is list and place.path in hints.growing:
             return self._remember(place, self._growing(place))
+        if is_numbas(example) and hasattr(cls, "compile") and hasattr(example, "py_func"):
+            return self._numba_function(place)
         if cls is functools.partial:
             return self._partial(place)
         if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_make")) or cls is list:
@@ -367,12 +371,26 @@ class Outside:
 
         return Special(call, place)
 
+    def _numba_function(self, place: Place) -> Special:
+        """A kernel cannot call Numba's code, but can compile its source."""
+        state, compiled = self._state, self._opaque(place)
+
+        def call(*args: Value, **kwargs: Value) -> Value:
+            function = self.read(place, "attribute", "py_func") if state.kernel else compiled
+            return state.call(function, list(args), kwargs)
+
+        return Special(call, place)
+
     def _intrinsic(self, place: Place) -> Special:
         state, intrinsic = self._state, self._expect(place, "identical", place.example)
 
         def call(*args: Value, **kwargs: Value) -> Value:
             if not (state.kernel or intrinsic.in_python):
                 state.fail("RuntimeError", ONLY_IN_KERNELS)
+            try:
+                inspect.signature(intrinsic.stage).bind(state, *args, **kwargs)
+            except TypeError as error:
+                state.refuse_in_kernel(f"the call does not fit this part of numfuse.simt: {error}")
             try:
                 return intrinsic.stage(state, *args, **kwargs)
             except _core.NotCompiled as error:

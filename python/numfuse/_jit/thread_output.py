@@ -57,7 +57,11 @@ def add(state: State, args: list[Value], kwargs: dict[str, Value]) -> None:
         fields = [len(log.forms), kernel.flat_index(program, 3), kernel.flat_index(program, 0)]
         log.forms.append((kwargs, [v.dtype if type(v) is Scalar else str(v) for v in values]))
         for value in (v for v in values if type(v) is Scalar):
-            fields += [program.complex_part(value, part) for part in (False, True)] if value.dtype.kind == "c" else [value]
+            fields += (
+                [program.complex_part(value, part) for part in (False, True)]
+                if value.dtype.kind == "c"
+                else [value]
+            )
         first = numbers.to_int(state, program.atomic("add", log.integers[0, ...], len(fields)))
 
         def write() -> None:
@@ -85,7 +89,11 @@ def _show(forms: Any, integers: Any, floats: Any) -> None:
             if _width(part) == 2:
                 values.append(part.type(complex(*floats[at : at + 2])))
             else:
-                values.append((floats if part.kind == "f" else integers)[at].astype(part) if _width(part) else part)
+                values.append(
+                    (floats if part.kind == "f" else integers)[at].astype(part)
+                    if _width(part)
+                    else part
+                )
             at += _width(part)
         lines.append((block, thread, values, keywords))
     for _, _, values, keywords in sorted(lines, key=lambda line: line[:2]):

@@ -9,7 +9,19 @@ import numpy
 from . import attributes, containers, indexing, numbers, thread_output
 from .merging import dispatch, stage_region
 from .state import Kernel, State
-from .values import BOOL, INT, Record, Unstageable, Value, is_array, is_constant, is_integer, is_tuple, number_type
+from .values import (
+    BOOL,
+    INT,
+    Opaque,
+    Record,
+    Unstageable,
+    Value,
+    is_array,
+    is_constant,
+    is_integer,
+    is_tuple,
+    number_type,
+)
 
 NO_CONFIGURATION = "a kernel needs a launch configuration: call it as kernel[blocks, threads](...)"
 # Those of NVIDIA's GPUs. They hold on a CPU too, so that what runs there also runs on a GPU.
@@ -19,7 +31,6 @@ _MOST_SHARED_BYTES = 227 << 10
 _MOST_LOCAL_BYTES = 512 << 10
 _SHARED_ALIGNMENT = 16
 _MOST_BLOCKS_IN_ALL = 2**52  # So that the threads can be counted.
-
 
 
 def _require(state: State, value: Value, least: int, most: int, message: str) -> None:
@@ -38,7 +49,9 @@ def _integer(state: State, value: Value, what: str) -> Value:
     return numbers.cast(state, value, INT)
 
 
-def _extents(state: State, given: Value, limits: tuple[int, ...], most: int, what: str) -> list[Value]:
+def _extents(
+    state: State, given: Value, limits: tuple[int, ...], most: int, what: str
+) -> list[Value]:
     items = containers.items_of(state, given) if containers.is_sequence(given) else [given]
     if not 1 <= len(items) <= 3:
         state.fail("ValueError", f"the {what} must have one, two or three axes")
@@ -51,22 +64,36 @@ def _extents(state: State, given: Value, limits: tuple[int, ...], most: int, wha
 
 
 def _aligned(state: State, size: Value) -> Value:
-    return numbers.apply(state, "bitwise_and", numbers.apply(state, "add", size, _SHARED_ALIGNMENT - 1), -_SHARED_ALIGNMENT)
+    return numbers.apply(
+        state,
+        "bitwise_and",
+        numbers.apply(state, "add", size, _SHARED_ALIGNMENT - 1),
+        -_SHARED_ALIGNMENT,
+    )
 
 
 def launch(state: State, kernel: Record, configuration: Value, args: tuple[Value, ...]) -> None:
     if state.kernel:
         state.refuse_in_kernel("it launches another")
     if not (is_tuple(configuration) and 2 <= len(configuration) <= 4):
-        state.fail("ValueError", "a launch is kernel[blocks, threads], then perhaps a stream and the bytes of shared memory")
+        state.fail(
+            "ValueError",
+            "a launch is kernel[blocks, threads], then perhaps a stream and the bytes of shared memory",
+        )
     sizes = [
         *_extents(state, configuration[0], _MOST_BLOCKS, _MOST_BLOCKS_IN_ALL, "blocks"),
         *_extents(state, configuration[1], _MOST_THREADS, _MOST_THREADS[0], "threads in a block"),
     ]
-    dynamic = _integer(state, configuration[3], "the bytes of shared memory") if configuration[3:] else 0
+    dynamic = (
+        _integer(state, configuration[3], "the bytes of shared memory") if configuration[3:] else 0
+    )
     too_much = f"a block can have from 0 to {_MOST_SHARED_BYTES} bytes of shared memory"
     _require(state, dynamic, 0, _MOST_SHARED_BYTES, too_much)
-    function = attributes.get_attribute(state, kernel, "py_func")
+    function = attributes.get_attribute(state, kernel, "body")
+    for position, argument in enumerate(args, 1):
+        if type(argument) is Opaque:
+            kind = argument.cls.__name__ if argument.cls else "an object"
+            state.refuse_in_kernel(f"argument {position} ({kind}) is not a number or an aligned, native array of numbers")
     output = thread_output.prepare(state)
     program = state.program
 
@@ -94,7 +121,9 @@ def _stage_body(state: State, kernel: Kernel, function: Value, args: tuple[Value
     state.levels, state.kernel = levels, None
 
 
-def call_from_kernel(state: State, function: Value, args: tuple[Value, ...], kwargs: Record) -> Value:
+def call_from_kernel(
+    state: State, function: Value, args: tuple[Value, ...], kwargs: Record
+) -> Value:
     if not state.kernel:
         state.fail("ValueError", NO_CONFIGURATION)
     named = zip(containers.keys_of(state, kwargs), containers.items_of(state, kwargs), strict=True)
@@ -126,19 +155,30 @@ def _for_axes(state: State, ndim: Value, values: list[Value]) -> Value:
 
 def grid(state: State, ndim: Value) -> Value:
     at = _kernel(state).indexes
-    return _for_axes(state, ndim, [state.program.offset(at[axis], at[3 + axis], at[6 + axis]) for axis in range(3)])
+    return _for_axes(
+        state,
+        ndim,
+        [state.program.offset(at[axis], at[3 + axis], at[6 + axis]) for axis in range(3)],
+    )
 
 
 def gridsize(state: State, ndim: Value) -> Value:
     at = _kernel(state).indexes
-    return _for_axes(state, ndim, [state.program.offset(0, at[9 + axis], at[6 + axis]) for axis in range(3)])
+    return _for_axes(
+        state, ndim, [state.program.offset(0, at[9 + axis], at[6 + axis]) for axis in range(3)]
+    )
 
 
 def _layout(state: State, shape: Value, dtype: Value) -> tuple[list[int], numpy.dtype[Any]]:
-    extents = [state.constant(item) if is_integer(item) else None for item in (shape if is_tuple(shape) else (shape,))]
+    extents = [
+        state.constant(item) if is_integer(item) else None
+        for item in (shape if is_tuple(shape) else (shape,))
+    ]
     known = [extent for extent in extents if extent is not None and extent >= 0]
     if len(known) < len(extents):
-        state.refuse_in_kernel("the shape of a shared or local array must be constant, and not negative")
+        state.refuse_in_kernel(
+            "the shape of a shared or local array must be constant, and not negative"
+        )
     if not (is_constant(dtype) and number_type(numpy.dtype(dtype).type())):
         state.refuse_in_kernel("a shared or local array must have a numeric dtype")
     return known, numpy.dtype(dtype)
@@ -146,7 +186,9 @@ def _layout(state: State, shape: Value, dtype: Value) -> tuple[list[int], numpy.
 
 def _array_in(state: State, buffer: Value, shape: list[Value], dtype: numpy.dtype[Any]) -> Value:
     strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    return state.program.assemble(dtype, [buffer, 0, *shape, *strides], list(range(len(shape))), True, True)
+    return state.program.assemble(
+        dtype, [buffer, 0, *shape, *strides], list(range(len(shape))), True, True
+    )
 
 
 def shared_array(state: State, shape: Value, dtype: Value) -> Value:
@@ -170,27 +212,38 @@ def local_array(state: State, shape: Value, dtype: Value) -> Value:
     size = dtype.itemsize * math.prod(extents)
     kernel.local_bytes += size
     if kernel.local_bytes > _MOST_LOCAL_BYTES:
-        state.refuse_in_kernel(f"a thread can have at most {_MOST_LOCAL_BYTES} bytes of local arrays")
+        state.refuse_in_kernel(
+            f"a thread can have at most {_MOST_LOCAL_BYTES} bytes of local arrays"
+        )
     return _array_in(state, state.program.thread_memory(size, False), extents, dtype)
 
 
-def atomic(function: str, kinds: str, state: State, array: Value, idx: Value, val: Value, *expected: Value) -> Value:
+def atomic(
+    function: str, kinds: str, state: State, array: Value, idx: Value, val: Value, *expected: Value
+) -> Value:
     """`kinds` are those of the dtypes that it takes."""
 
     def on(array: Value, *operands: Value) -> Value:
         key = idx if is_tuple(idx) else (idx,)
-        if not is_array(array) or array.dtype.kind not in kinds or array.itemsize < 4:
-            state.refuse_in_kernel("this atomic operation does not take such an array")
+        if not is_array(array):
+            state.refuse_in_kernel("an atomic operation takes an array first, and then an index")
+        if array.dtype.kind not in kinds or array.itemsize < 4:
+            state.refuse_in_kernel(f"this atomic operation does not take an array of {array.dtype}")
         if len(key) != array.ndim or not all(map(number_type, operands)):
             state.refuse_in_kernel("an atomic operation takes an index for each axis, and a number")
         indexing.require_writable(state, array)
         element = indexing.get_item(state, array, (*key, ...))
+        if function == "subtract":
+            amount = state.program.ufunc("negative", state.program.stored_as(operands[0], array.dtype))
+            return state.program.atomic("add", element, amount)
         return state.program.atomic(function, element, *operands)
 
     return dispatch(state, on, array, val, *expected)
 
 
 def shuffle(state: State, mask: Value, value: Value, source: Value) -> Value:
+    if not number_type(value):
+        state.refuse_in_kernel("only a number can be shuffled")
     return state.program.shuffle(value, source, mask)
 
 

@@ -282,10 +282,14 @@ def tuple_like(cls: Any, items: Any) -> Any:
     return tuple(items) if cls is tuple else cls._make(items)
 
 
+def is_numbas(thing: Any) -> bool:
+    return type(thing).__module__.startswith("numba.")
+
+
 def numpy_type(dtype: Any) -> Any:
     """NumPy's scalar type for one of Numba's, and anything else as it is."""
-    is_numbas = type(dtype).__module__.endswith(".types.scalars") and "numba" in type(dtype).__module__
-    return numpy.dtype(dtype.name).type if is_numbas else dtype
+    is_scalar = is_numbas(dtype) and type(dtype).__name__ in ("Boolean", "Integer", "Float", "Complex")
+    return numpy.dtype(dtype.name).type if is_scalar else dtype
 
 
 def in_kernel(dtype: numpy.dtype[Any]) -> NumberType:

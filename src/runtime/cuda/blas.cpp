@@ -12,7 +12,9 @@ alignas(16) constexpr std::array<double, 2> kZero{};
 
 void check(int status) { cuda::check("cuBLAS", 3, status); }
 
-const void* oneOf(DType dtype) { return realOf(dtype) == DType::Float32 ? static_cast<const void*>(&kSingleOne) : &kDoubleOne; }
+const void* oneOf(DType dtype) {
+  return realOf(dtype) == DType::Float32 ? static_cast<const void*>(&kSingleOne) : &kDoubleOne;
+}
 
 }  // namespace
 
@@ -23,7 +25,8 @@ std::optional<Matrix> Matrix::of(DType dtype, Axis rows, Axis columns, char* dat
     const auto [count, pitch] = isByColumns ? columns : rows;
     if (length < 1 || count < 1 || (length > 1 && step != bytes)) continue;
     if (count == 1 || (pitch >= length * bytes && pitch % bytes == 0)) {
-      return Matrix{dtype, rows.first, columns.first, isByColumns, count == 1 ? length : pitch / bytes, data};
+      return Matrix{
+          dtype, rows.first, columns.first, isByColumns, count == 1 ? length : pitch / bytes, data};
     }
   }
   return std::nullopt;
@@ -31,7 +34,8 @@ std::optional<Matrix> Matrix::of(DType dtype, Axis rows, Axis columns, char* dat
 
 std::optional<Matrix> Matrix::of(const RoutineCall& call, size_t operand, char* data) {
   const auto& [dtype, core] = call.routine().operands[operand];
-  return of(dtype, call.coreAxis(operand, 0), core.size() > 1 ? call.coreAxis(operand, 1) : Axis(1, 0), data);
+  return of(dtype, call.coreAxis(operand, 0),
+            core.size() > 1 ? call.coreAxis(operand, 1) : Axis(1, 0), data);
 }
 
 Blas::Blas(void* library)
@@ -47,7 +51,8 @@ bool Blas::takes(const RoutineCall& call) {
   if (call.name() != "matmul") return false;
   const int bytes = bytesOf(call.routine().operands.back().dtype);
   for (size_t i = 0; i < 3; ++i) {
-    if (!Matrix::of(call, i) || call.batchStride(i) % bytes != 0 || call.batchStride(i) < 0) return false;
+    if (!Matrix::of(call, i) || call.batchStride(i) % bytes != 0 || call.batchStride(i) < 0)
+      return false;
   }
   return true;
 }
@@ -63,16 +68,19 @@ void Blas::multiply(const RoutineCall& call, const abi::Binding* buffers) const 
   const auto stride = [&](size_t i) { return call.batchStride(i) / bytesOf(dtype); };
   for (int64_t row = 0; row < call.batchRows(); ++row) {
     const RoutineCall::Pointers at = call.operandsAt(buffers, row, 0);
-    check(gemm_[positionOf(dtype)](handle_, operation(a), operation(b), call.coreAxis(2, a).first,
-               call.coreAxis(2, b).first, call.coreAxis(0, 1).first, oneOf(dtype), at[a], matrix(a).pitch,
-               stride(a), at[b], matrix(b).pitch, stride(b), &kZero, at[2], matrix(2).pitch,
-               stride(2), call.batchLength()));
+    check(gemm_[positionOf(dtype)](
+        handle_, operation(a), operation(b), call.coreAxis(2, a).first, call.coreAxis(2, b).first,
+        call.coreAxis(0, 1).first, oneOf(dtype), at[a], matrix(a).pitch, stride(a), at[b],
+        matrix(b).pitch, stride(b), &kZero, at[2], matrix(2).pitch, stride(2), call.batchLength()));
   }
 }
 
 void Blas::combine(const Matrix& to, const Matrix& from, Input scale, Input zero) const {
-  const auto [length, count] = to.isByColumns ? std::pair(to.rows, to.columns) : std::pair(to.columns, to.rows);
-  check(geam_[positionOf(to.dtype)](handle_, from.isByColumns == to.isByColumns ? 0 : 1, 0, length, count, scale, from.data, from.pitch, zero, to.data, to.pitch, to.data, to.pitch));
+  const auto [length, count] =
+      to.isByColumns ? std::pair(to.rows, to.columns) : std::pair(to.columns, to.rows);
+  check(geam_[positionOf(to.dtype)](handle_, from.isByColumns == to.isByColumns ? 0 : 1, 0, length,
+                                    count, scale, from.data, from.pitch, zero, to.data, to.pitch,
+                                    to.data, to.pitch));
 }
 
 void Blas::copy(const Matrix& to, const Matrix& from, const char* scale) const {

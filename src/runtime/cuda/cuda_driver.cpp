@@ -67,7 +67,7 @@ class CudaDriver final : public Driver {
     // The pool would otherwise give its memory back at every synchronisation.
     uint64_t kept = std::numeric_limits<uint64_t>::max();
     invoke(Function<void*, int, void*>(driver_, "cuMemPoolSetAttribute"), pool_, kReleaseThreshold,
-         &kept);
+           &kept);
   }
 
   std::string processor() const override { return processor_; }
@@ -102,7 +102,9 @@ class CudaDriver final : public Driver {
     invoke(poolAttribute_, pool_, kUsedMemory, &used);
     return static_cast<double>(unused + reserved - used);
   }
-  void upload(char* to, const char* from, size_t bytes) override { invoke(upload_, to, from, bytes); }
+  void upload(char* to, const char* from, size_t bytes) override {
+    invoke(upload_, to, from, bytes);
+  }
   void download(char* to, const char* from, size_t bytes) override {
     invoke(download_, to, from, bytes);
   }
@@ -111,7 +113,8 @@ class CudaDriver final : public Driver {
 
   /// The default stream cannot be captured.
   std::function<void()> makeGraph(std::span<const BlockLaunch> launches) override {
-    if (recording_ == nullptr) invoke(Function<void**, unsigned>(driver_, "cuStreamCreate"), &recording_, kNonBlocking);
+    if (recording_ == nullptr)
+      invoke(Function<void**, unsigned>(driver_, "cuStreamCreate"), &recording_, kNonBlocking);
     invoke(beginCapture_, recording_, kRelaxedCapture);
     void* graph = nullptr;
     try {
@@ -124,13 +127,17 @@ class CudaDriver final : public Driver {
     const std::shared_ptr<void> model(graph, destroyGraph_);
     void* ready = nullptr;
     invoke(instantiate_, &ready, graph, 0);
-    return [this, owner = std::shared_ptr<void>(ready, destroyReady_)] { invoke(launchGraph_, owner.get(), nullptr); };
+    return [this, owner = std::shared_ptr<void>(ready, destroyReady_)] {
+      invoke(launchGraph_, owner.get(), nullptr);
+    };
   }
 
-  abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool isChecked, const std::function<void()>&) override {
+  abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool isChecked,
+                            const std::function<void()>&) override {
     abi::LaunchSizes sizes{};
     std::memcpy(&sizes, words.data(), sizeof sizes);
-    if (sizes.sharedBytes > kUsualSharedBytes) invoke(setAttribute_, entry, kMostDynamicShared, static_cast<int>(sizes.sharedBytes));
+    if (sizes.sharedBytes > kUsualSharedBytes)
+      invoke(setAttribute_, entry, kMostDynamicShared, static_cast<int>(sizes.sharedBytes));
     if (sizes.stackBytes > 0) reserveStack(entry, sizes.stackBytes);
     if (status_ == nullptr) {
       status_ = allocate(sizeof(abi::Status));
@@ -139,7 +146,8 @@ class CudaDriver final : public Driver {
     std::vector<int64_t> all(words.begin(), words.end());
     all.push_back(reinterpret_cast<int64_t>(status_));
     const void* parameter = all.data();
-    invoke(launch_, entry, sizes.grid[0], sizes.grid[1], sizes.grid[2], sizes.block[0], sizes.block[1], sizes.block[2], sizes.sharedBytes, nullptr, &parameter, nullptr);
+    invoke(launch_, entry, sizes.grid[0], sizes.grid[1], sizes.grid[2], sizes.block[0],
+           sizes.block[1], sizes.block[2], sizes.sharedBytes, nullptr, &parameter, nullptr);
     abi::Status status{};
     if (isChecked) download(reinterpret_cast<char*>(&status), status_, sizeof status);
     if (status.error != 0) clearStatus();
@@ -161,9 +169,11 @@ class CudaDriver final : public Driver {
 
  private:
   void launchOn(void* stream, const BlockLaunch& launch) {
-    if (launch.blocks > std::numeric_limits<int32_t>::max()) throw DeviceError("a kernel has too many points for one launch");
+    if (launch.blocks > std::numeric_limits<int32_t>::max())
+      throw DeviceError("a kernel has too many points for one launch");
     const void* parameter = launch.words.data();
-    invoke(launch_, launch.entry, launch.blocks, 1, 1, abi::kBlockThreads, 1, 1, 0, stream, &parameter, nullptr);
+    invoke(launch_, launch.entry, launch.blocks, 1, 1, abi::kBlockThreads, 1, 1, 0, stream,
+           &parameter, nullptr);
   }
 
   void clearStatus() {
@@ -178,8 +188,12 @@ class CudaDriver final : public Driver {
     invoke(Function<int*, int, void*>(driver_, "cuFuncGetAttribute"), &fixed, kLocalBytes, entry);
     invoke(Function<size_t*, int>(driver_, "cuCtxGetLimit"), &limit, kStackLimit);
     const size_t needed = fixed + bytes + kStackForCalls;
-    if (needed > kMostStackBytes) throw DeviceError("the gradient of this kernel saves more than a GPU's thread can hold; split its loops over several launches");
-    if (needed > limit) invoke(Function<int, size_t>(driver_, "cuCtxSetLimit"), kStackLimit, needed);
+    if (needed > kMostStackBytes)
+      throw DeviceError(
+          "the gradient of this kernel saves more than a GPU's thread can hold; split its loops "
+          "over several launches");
+    if (needed > limit)
+      invoke(Function<int, size_t>(driver_, "cuCtxSetLimit"), kStackLimit, needed);
   }
 
   template <class... Parameters>
@@ -201,7 +215,7 @@ class CudaDriver final : public Driver {
   /// Any thread may call, and another library may have changed its context.
   template <class... Parameters>
   void invoke(const Function<Parameters...>& function,
-            std::type_identity_t<Parameters>... arguments) const {
+              std::type_identity_t<Parameters>... arguments) const {
     check(setContext_, context_);
     check(function, arguments...);
   }

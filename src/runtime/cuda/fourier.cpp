@@ -17,23 +17,31 @@ void check(int status) { cuda::check("cuFFT", 2, status); }
 
 /// The operands are the input, the scale and the result.
 std::optional<Matrix> rowsOf(const RoutineCall& call, size_t operand, char* data = nullptr) {
-  return Matrix::of(call.routine().operands[operand].dtype, {call.batchLength(), call.batchStride(operand)}, call.coreAxis(operand, 0), data);
+  return Matrix::of(call.routine().operands[operand].dtype,
+                    {call.batchLength(), call.batchStride(operand)}, call.coreAxis(operand, 0),
+                    data);
 }
 
 }  // namespace
 
 Fourier::Fourier(void* library, Driver& driver, const Blas& blas)
-    : driver_(driver), blas_(blas), create_(library, "cufftCreate"), destroy_(library, "cufftDestroy"),
-      makePlan_(library, "cufftMakePlanMany64"), execute_(library, "cufftXtExec") {}
+    : driver_(driver),
+      blas_(blas),
+      create_(library, "cufftCreate"),
+      destroy_(library, "cufftDestroy"),
+      makePlan_(library, "cufftMakePlanMany64"),
+      execute_(library, "cufftXtExec") {}
 
 bool Fourier::takes(const RoutineCall& call) {
   const std::string& name = call.name();
-  return (name == "fft" || name == "ifft" || name == "rfft" || name == "irfft") && rowsOf(call, 0) && rowsOf(call, 2) &&
-         call.batchStride(1) == 0 && call.coreAxis(2, 0).first > 2;
+  return (name == "fft" || name == "ifft" || name == "rfft" || name == "irfft") &&
+         rowsOf(call, 0) && rowsOf(call, 2) && call.batchStride(1) == 0 &&
+         call.coreAxis(2, 0).first > 2;
 }
 
 int Fourier::planFor(int type, int64_t length, int64_t rows) {
-  if (const auto known = plans_.find({type, length, rows}); known != plans_.end()) return known->second;
+  if (const auto known = plans_.find({type, length, rows}); known != plans_.end())
+    return known->second;
   if (plans_.size() >= kMostPlans) {
     driver_.synchronize();
     for (const auto& [key, plan] : std::exchange(plans_, {})) destroy_(plan);
@@ -72,11 +80,15 @@ void Fourier::transform(const RoutineCall& call, const abi::Binding* buffers) {
     blas_.copy(signal, rowsOf(call, 0, at[0]).value_or(input));
     // NumPy ignores the imaginary parts that a real signal cannot have, and cuFFT does not.
     for (const int64_t frequency : {int64_t{0}, length % 2 == 0 ? length / 2 : 0}) {
-      if (type == kComplexToReal) blas_.clear({real, rows, 1, false, 2 * needed, before.data() + (((2 * frequency) + 1) * bytesOf(real))});
+      if (type == kComplexToReal)
+        blas_.clear({real, rows, 1, false, 2 * needed,
+                     before.data() + (((2 * frequency) + 1) * bytesOf(real))});
     }
     check(execute_(plan, before.data(), after.data(), call.name().starts_with('i') ? 1 : -1));
     blas_.copy(Matrix::byColumns(real, 1, 1, scale.data()), Matrix::byColumns(real, 1, 1, at[1]));
-    blas_.copy(rowsOf(call, 2, at[2]).value_or(result), {result.dtype, rows, result.columns, false, result.columns, after.data()}, scale.data());
+    blas_.copy(rowsOf(call, 2, at[2]).value_or(result),
+               {result.dtype, rows, result.columns, false, result.columns, after.data()},
+               scale.data());
   }
 }
 

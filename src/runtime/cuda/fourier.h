@@ -22,7 +22,9 @@ class Fourier {
   const Blas& blas_;
   Function<int*> create_;
   Function<int> destroy_;
-  Function<int, int, int64_t*, int64_t*, int64_t, int64_t, int64_t*, int64_t, int64_t, int, int64_t, size_t*> makePlan_;
+  Function<int, int, int64_t*, int64_t*, int64_t, int64_t, int64_t*, int64_t, int64_t, int, int64_t,
+           size_t*>
+      makePlan_;
   Function<int, void*, void*, int> execute_;
   std::map<std::array<int64_t, 3>, int> plans_;
 };

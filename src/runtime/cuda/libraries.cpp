@@ -9,7 +9,8 @@ bool Libraries::open(std::unique_ptr<Library>& library, const char* name, Argume
   if (library || missing_.contains(name)) return library != nullptr;
   const std::string path = settings.findCudaFile(name);
   void* opened = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_NOW);
-  opened != nullptr ? void(library = std::make_unique<Library>(opened, arguments...)) : void(missing_.insert(name));
+  opened != nullptr ? void(library = std::make_unique<Library>(opened, arguments...))
+                    : void(missing_.insert(name));
   return opened != nullptr;
 }
 
@@ -18,7 +19,8 @@ bool Libraries::take(const RoutineCall& call) {
   const bool isFourier = Fourier::takes(call);
   const bool isSolver = Solver::takes(call);
   return (isFourier || isSolver || Blas::takes(call)) && open(blas_, "cublas") &&
-         (!isFourier || open(fourier_, "cufft", driver_, *blas_)) && (!isSolver || open(solver_, "cusolver", driver_, *blas_));
+         (!isFourier || open(fourier_, "cufft", driver_, *blas_)) &&
+         (!isSolver || open(solver_, "cusolver", driver_, *blas_));
 }
 
 void Libraries::call(const RoutineCall& call, const abi::Binding* buffers) {

@@ -17,9 +17,9 @@ template <class... Parameters>
 class Function {
  public:
   Function(void* library, const std::string& name)
-      : name_(name), address_(reinterpret_cast<int (*)(Parameters...)>(dlsym(library, name.c_str()))) {
-    if (address_ == nullptr)
-      throw DeviceError("CUDA is too old here: it has no " + name);
+      : name_(name),
+        address_(reinterpret_cast<int (*)(Parameters...)>(dlsym(library, name.c_str()))) {
+    if (address_ == nullptr) throw DeviceError("CUDA is too old here: it has no " + name);
   }
   int operator()(Parameters... arguments) const { return address_(arguments...); }
   const std::string& name() const { return name_; }
@@ -30,7 +30,8 @@ class Function {
 };
 
 /// The libraries have a function or a number for each of these.
-inline constexpr std::array kTypes = {DType::Float32, DType::Float64, DType::Complex64, DType::Complex128};
+inline constexpr std::array kTypes = {DType::Float32, DType::Float64, DType::Complex64,
+                                      DType::Complex128};
 inline size_t positionOf(DType dtype) { return std::ranges::find(kTypes, dtype) - kTypes.begin(); }
 
 /// `outOfMemory` is the library's status for that.

@@ -17,9 +17,13 @@ int typeOf(const Matrix& matrix) { return isComplex(matrix.dtype) ? 5 : 1; }
 }  // namespace
 
 Solver::Solver(void* library, Driver& driver, const Blas& blas)
-    : driver_(driver), blas_(blas),
-      measureLu_(library, "cusolverDnXgetrf_bufferSize"), lu_(library, "cusolverDnXgetrf"), substitute_(library, "cusolverDnXgetrs"),
-      measureCholesky_(library, "cusolverDnXpotrf_bufferSize"), cholesky_(library, "cusolverDnXpotrf") {
+    : driver_(driver),
+      blas_(blas),
+      measureLu_(library, "cusolverDnXgetrf_bufferSize"),
+      lu_(library, "cusolverDnXgetrf"),
+      substitute_(library, "cusolverDnXgetrs"),
+      measureCholesky_(library, "cusolverDnXpotrf_bufferSize"),
+      cholesky_(library, "cusolverDnXpotrf") {
   check(Function<void**>(library, "cusolverDnCreate")(&handle_));
   check(Function<void**>(library, "cusolverDnCreateParams")(&options_));
 }
@@ -28,14 +32,16 @@ bool Solver::takes(const RoutineCall& call) {
   const std::string& name = call.name();
   if (name != "solve" && name != "solve1" && name != "inv" && name != "cholesky_lo") return false;
   for (size_t i = 0; i < call.routine().operands.size(); ++i) {
-    if (!Matrix::of(call, i) || realOf(call.routine().operands[i].dtype) != DType::Float64) return false;
+    if (!Matrix::of(call, i) || realOf(call.routine().operands[i].dtype) != DType::Float64)
+      return false;
   }
   return call.coreAxis(0, 0).first >= kLeastSide;
 }
 
 void Solver::solve(const RoutineCall& call, const abi::Binding* buffers) const {
   for (int64_t row = 0; row < call.batchRows(); ++row) {
-    for (int64_t index = 0; index < call.batchLength(); ++index) solveOne(call, call.operandsAt(buffers, row, index));
+    for (int64_t index = 0; index < call.batchLength(); ++index)
+      solveOne(call, call.operandsAt(buffers, row, index));
   }
 }
 
@@ -44,7 +50,8 @@ void Solver::fill(const Matrix& matrix, double value) const {
   std::vector<double> values(matrix.rows * matrix.columns * parts);
   for (size_t i = 0; i < values.size(); i += parts) values[i] = value;
   const Scratch dense(driver_, values.size() * sizeof(double));
-  driver_.upload(dense.data(), reinterpret_cast<const char*>(values.data()), values.size() * sizeof(double));
+  driver_.upload(dense.data(), reinterpret_cast<const char*>(values.data()),
+                 values.size() * sizeof(double));
   blas_.copy(matrix, Matrix::byColumns(matrix.dtype, matrix.rows, matrix.columns, dense.data()));
 }
 
@@ -53,12 +60,17 @@ bool Solver::factorize(const Matrix& matrix, char* pivots, char* outcome) const 
   const int64_t side = matrix.rows;
   size_t deviceBytes = 0;
   size_t hostBytes = 0;
-  check(pivots != nullptr ? measureLu_(handle_, options_, side, side, type, matrix.data, side, type, &deviceBytes, &hostBytes)
-                          : measureCholesky_(handle_, options_, kLower, side, type, matrix.data, side, type, &deviceBytes, &hostBytes));
+  check(pivots != nullptr ? measureLu_(handle_, options_, side, side, type, matrix.data, side, type,
+                                       &deviceBytes, &hostBytes)
+                          : measureCholesky_(handle_, options_, kLower, side, type, matrix.data,
+                                             side, type, &deviceBytes, &hostBytes));
   const Scratch onDevice(driver_, deviceBytes);
   std::vector<char> onHost(hostBytes);
-  check(pivots != nullptr ? lu_(handle_, options_, side, side, type, matrix.data, side, pivots, type, onDevice.data(), deviceBytes, onHost.data(), hostBytes, outcome)
-                          : cholesky_(handle_, options_, kLower, side, type, matrix.data, side, type, onDevice.data(), deviceBytes, onHost.data(), hostBytes, outcome));
+  check(pivots != nullptr
+            ? lu_(handle_, options_, side, side, type, matrix.data, side, pivots, type,
+                  onDevice.data(), deviceBytes, onHost.data(), hostBytes, outcome)
+            : cholesky_(handle_, options_, kLower, side, type, matrix.data, side, type,
+                        onDevice.data(), deviceBytes, onHost.data(), hostBytes, outcome));
   int failure = 0;
   driver_.download(reinterpret_cast<char*>(&failure), outcome, sizeof failure);
   return failure == 0;
@@ -78,7 +90,8 @@ void Solver::solveOne(const RoutineCall& call, const RoutineCall::Pointers& at) 
   const bool isCholesky = call.name() == "cholesky_lo";
 
   blas_.copy(factors, operand(0));
-  if (!factorize(factors, isCholesky ? nullptr : pivots.data(), outcome.data())) return fill(result, std::numeric_limits<double>::quiet_NaN());
+  if (!factorize(factors, isCholesky ? nullptr : pivots.data(), outcome.data()))
+    return fill(result, std::numeric_limits<double>::quiet_NaN());
   if (isCholesky) {
     blas_.clearAboveDiagonal(factors, right.data());
     return blas_.copy(result, factors);
@@ -89,7 +102,8 @@ void Solver::solveOne(const RoutineCall& call, const RoutineCall::Pointers& at) 
   } else {
     blas_.copy(solution, operand(1));
   }
-  check(substitute_(handle_, options_, 0, side, result.columns, typeOf(factors), factors.data, side, pivots.data(), typeOf(solution), solution.data, side, outcome.data()));
+  check(substitute_(handle_, options_, 0, side, result.columns, typeOf(factors), factors.data, side,
+                    pivots.data(), typeOf(solution), solution.data, side, outcome.data()));
   blas_.copy(result, solution);
 }
 

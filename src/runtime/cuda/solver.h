@@ -21,11 +21,19 @@ class Solver {
 
   Driver& driver_;
   const Blas& blas_;
-  Function<void*, void*, int64_t, int64_t, int, const void*, int64_t, int, size_t*, size_t*> measureLu_;
-  Function<void*, void*, int64_t, int64_t, int, void*, int64_t, void*, int, void*, size_t, void*, size_t, void*> lu_;
-  Function<void*, void*, int, int64_t, int64_t, int, const void*, int64_t, const void*, int, void*, int64_t, void*> substitute_;
-  Function<void*, void*, int, int64_t, int, const void*, int64_t, int, size_t*, size_t*> measureCholesky_;
-  Function<void*, void*, int, int64_t, int, void*, int64_t, int, void*, size_t, void*, size_t, void*> cholesky_;
+  Function<void*, void*, int64_t, int64_t, int, const void*, int64_t, int, size_t*, size_t*>
+      measureLu_;
+  Function<void*, void*, int64_t, int64_t, int, void*, int64_t, void*, int, void*, size_t, void*,
+           size_t, void*>
+      lu_;
+  Function<void*, void*, int, int64_t, int64_t, int, const void*, int64_t, const void*, int, void*,
+           int64_t, void*>
+      substitute_;
+  Function<void*, void*, int, int64_t, int, const void*, int64_t, int, size_t*, size_t*>
+      measureCholesky_;
+  Function<void*, void*, int, int64_t, int, void*, int64_t, int, void*, size_t, void*, size_t,
+           void*>
+      cholesky_;
   void* handle_ = nullptr;
   void* options_ = nullptr;
 };
