@@ -15,6 +15,7 @@ demo: build
 
 test: build
 	$(TOOLS) pytest
+	$(TOOLS) NUMFUSE_DEVICE=cuda-emulated pytest
 
 lint: build
 	sh scripts/install-system-packages.sh lint

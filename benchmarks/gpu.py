@@ -1,7 +1,7 @@
-"""Races numfuse on a GPU against CuPy and JAX, checks that they agree, and prints the ratios.
+"""Races numfuse on a GPU against CuPy, JAX and PyTorch, checks that they agree, and prints the ratios.
 
 It times single operations against the speed of a copy, the programs of race.py, and those of
-gradients.py. CuPy runs a program's NumPy code, and JAX its port.
+gradients.py. CuPy and `torch.compile` run a program's NumPy code, and JAX its port.
 """
 
 import argparse
@@ -20,9 +20,11 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 import cupy
 import jax
 import numpy
+import torch
 
 import numfuse
 
+MOST_RUNS = 20
 HERE = Path(__file__).parent
 # Each with the number of arrays that it reads and writes.
 STREAMS: dict[str, tuple[int, Callable[..., Any]]] = {
@@ -46,7 +48,7 @@ def finish(result: Any) -> None:
 def timed(run: Callable[..., Any], arrays: Callable[[], Any], seconds: float) -> tuple[float, Any]:
     """The median time after the first call, and the results on the host."""
     times: list[float] = []
-    while len(times) < 4 or sum(times[1:]) < seconds:
+    while len(times) < 4 or (len(times) < MOST_RUNS and sum(times[1:]) < seconds):
         result, given = None, arrays()
         finish(given)
         start = time.perf_counter()
@@ -54,16 +56,32 @@ def timed(run: Callable[..., Any], arrays: Callable[[], Any], seconds: float) ->
         finish(result)
         times.append(time.perf_counter() - start)
     results = result if isinstance(result, tuple) else (result,)
-    fetched = [x.get() if type(x) is cupy.ndarray else numpy.asarray(x) for x in results]
-    return statistics.median(times[1:]), fetched
+    return statistics.median(times[1:]), list(map(fetch, results))
+
+
+def fetch(array: Any) -> Any:
+    if isinstance(array, torch.Tensor):
+        return array.numpy(force=True)
+    return array.get() if type(array) is cupy.ndarray else numpy.asarray(array)
+
+
+def compiled_by_torch(run: Callable[..., Any]) -> Callable[..., Any]:
+    compiled = torch.compile(torch.compiler.wrap_numpy(lambda *arrays: run(numpy, *arrays)))
+
+    def on_device(*tensors: Any) -> Any:
+        with tensors[0].device:
+            return compiled(*tensors)
+
+    return on_device
 
 
 def race(name: str, contestants: dict[str, Any], inputs: Any, seconds: float) -> dict[str, float]:
     """Each contestant is how to copy an array to it, and what to run."""
     times, first = {}, None
     for contestant, (copy, run) in contestants.items():
-        kept = [copy(numpy.asarray(array)) for array in inputs]
-        times[contestant], results = timed(run, lambda k=kept: [a.copy() for a in k], seconds)
+        times[contestant], results = timed(
+            run, lambda copy=copy: [copy(numpy.asarray(array)) for array in inputs], seconds
+        )
         first = first or results
         for own, other in zip(first, results, strict=True):
             tolerance = 1e-8 if own.dtype == float else 1e-3 if own.dtype.kind == "f" else 0
@@ -104,9 +122,14 @@ def programs(options: argparse.Namespace, table: dict[str, Any]) -> None:
             "lazy": (on_gpu, functools.partial(program["run"], numfuse)),
             "CuPy": (cupy.array, functools.partial(program["run"], cupy)),
             "JAX": (jax.numpy.array, program["jax_port"]()),
+            "PyTorch": (
+                functools.partial(torch.tensor, device="cuda"),
+                compiled_by_torch(program["run"]),
+            ),
         }
         times = race(path.stem, contestants, program["inputs"](options.side), options.seconds)
         own = times.pop("jit")
+        times["the faster"] = min(times["JAX"], times["PyTorch"])
         report(path.stem, own, {key: other / own for key, other in times.items()}, table)
 
 

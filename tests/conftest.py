@@ -30,3 +30,8 @@ def python(tmp_path):
         return (done.stderr if fails else done.stdout).strip()
 
     return run
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cpu") and os.environ.get("NUMFUSE_DEVICE", "cpu") != "cpu":
+        pytest.skip("it is not about devices")

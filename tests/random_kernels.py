@@ -1,6 +1,6 @@
 """Random kernels, checked against plain Python that runs each thread as a generator.
 
-python tests/random_kernels.py FIRST END
+python tests/random_kernels.py FIRST COUNT
 """
 
 import itertools
@@ -12,7 +12,6 @@ import types
 
 import numpy
 
-import numfuse
 from differences import check_derivatives
 from numfuse import simt
 
@@ -172,7 +171,6 @@ def check(seed, with_derivatives=True):
 
 
 if __name__ == "__main__":
-    print(f"on {numfuse.empty(0).device}")
-    for number in range(*map(int, sys.argv[1:3])):
-        print(number, flush=True)
+    first, count = map(int, sys.argv[1:3])
+    for number in range(first, first + count):
         check(number)

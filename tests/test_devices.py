@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import numfuse
-from numfuse import _cuda
+from numfuse import _cuda, simt
 from oracle import assert_close, assert_same, counting
 
 HAS_DRIVER = bool(shutil.which("nvidia-smi"))
@@ -51,7 +51,7 @@ def test_mixed_and_unknown_devices_are_errors(device):
         lambda: there.__setitem__(..., here),
         lambda: numfuse.jit(lambda a, b: a * b)(here, there),
     ):
-        with pytest.raises(ValueError, match="different devices.*to_device"):
+        with pytest.raises(ValueError, match=r"different devices.*to_device"):
             call()
     for call in (lambda: numfuse.zeros(3, device="gpu"), lambda: here.to_device(None)):
         with pytest.raises(ValueError, match="the device must be"):
@@ -183,6 +183,23 @@ def test_jax_takes_and_gives_arrays():
     assert numfuse.from_dlpack(theirs + 1).sum() == 81
 
 
+@needs_gpu
+def test_more_elements_than_32_bits_can_count():
+    @simt.jit
+    def mark_last(a):
+        if simt.grid(1) == len(a) - 1:
+            a[simt.grid(1)] = 9
+
+    a = numfuse.ones(2**32 + 6, "uint8", device="cuda")
+    mark_last.forall(len(a))(a)
+    a[1:] += a[:-1]
+    assert (a.sum(), a.argmax(), a.reshape(-1, 2).max(0).tolist()) == (
+        2**33 + 19,
+        2**32 + 5,
+        [2, 10],
+    )
+
+
 LAYOUTS = [lambda a: a, lambda a: a.T.copy().T, lambda a: np.pad(a, 1)[(slice(1, -1),) * a.ndim]]
 
 
@@ -237,6 +254,23 @@ a = np.random.rand(300, 200)
 for dtype in "?bHqefdFD":
     b = a.astype(dtype)
     print((b * b[0])[1:].T.copy()[1, 2], b.sum(), b.cumsum(0)[1, 1], np.roll(b, 1, 1).max(0)[0])
+from numfuse import simt
+
+@simt.jit
+def kernel(x, out):
+    tile, t = simt.shared.array(64, np.float64), simt.threadIdx.x
+    tile[t] = simt.shfl_xor_sync(-1, x[t], 1) * simt.ballot_sync(-1, t > 3)
+    simt.syncthreads()
+    for k in range(t):
+        tile[t] *= tile[t] + k
+    simt.atomic.add(out, 0, tile[t])
+
+def total(x):
+    out = np.zeros(1)
+    kernel[1, 64](x, out)
+    return out[0]
+
+print(np.grad(total)(a[0])[0])
 print(np.searchsorted(a[0], a)[a > 0.5].argmin(), np.exp(a)[0, 0])
 if {has_libdevice}:
     print((np.sin(a) ** a % 3).sum())

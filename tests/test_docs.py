@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.cpu
 ROOT = Path(__file__).parent.parent
 SNIPPETS = {
     f"{page.name}-{number}": snippet

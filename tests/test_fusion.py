@@ -104,6 +104,7 @@ def test_a_long_loop_stops_compiling_and_runs_in_constant_memory(python, step):
     assert int(late[3]) - int(early[3]) < 2048
 
 
+@pytest.mark.cpu
 def test_inputs_that_only_the_trace_keeps_alive_are_bounded(python):
     printed = python("""
         total = np.zeros(5_000_000)
@@ -124,6 +125,7 @@ def test_a_very_long_expression():
     assert_same(program(np), program(numpy))
 
 
+@pytest.mark.cpu
 def test_a_row_that_is_overwritten_is_copied_instead_of_the_result(python):
     printed = python("""
         @np.jit

@@ -147,6 +147,7 @@ def test_arguments_that_overlap_keep_their_order(function):
 @pytest.mark.parametrize(
     ("functions", "decisions"), [(LIFTED, ("run as one", "one kernel")), (SHARED, ("the threads",))]
 )
+@pytest.mark.cpu
 def test_explain_names_the_decision(functions, decisions):
     def first_line_of_loop(function):
         text = str(numfuse.explain(function, *arrays((50, 60))))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.cpu
 FILES = sorted((Path(__file__).parent / "passes").glob("*.mlir"))
 
 

@@ -8,6 +8,7 @@ import pytest
 
 import numfuse
 
+pytestmark = pytest.mark.cpu
 SCRIPT = """
     u = np.linspace(0, 1, 3000)
     for _ in range(2000):

@@ -8,6 +8,7 @@ import textwrap
 
 import pytest
 
+pytestmark = pytest.mark.cpu
 REPORTS = "import numpy as np\nKIND = np.__name__\n"
 
 

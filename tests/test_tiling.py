@@ -9,6 +9,8 @@ import pytest
 import numfuse
 from oracle import assert_same
 
+pytestmark = pytest.mark.cpu
+
 
 def in_place(np, u, v):
     u[1:-1, 1:-1] = 0.25 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2])

@@ -156,7 +156,7 @@ def _to_device(self: Any, device: Any, /, *, stream: Any = None) -> Any:
 def _copy_between(source: Any, target: Any) -> None:
     if (source.shape, source.dtype) != (target.shape, target.dtype):
         raise ValueError(
-            f"cannot copy {source.dtype} of shape {source.shape} to {target.dtype} of shape {target.shape}"
+            f"cannot copy {source.dtype} {source.shape} to {target.dtype} {target.shape}"
         )
     target[...] = source.to_device(target.device) if type(source) is type(target) else source
 

@@ -23,7 +23,7 @@ def is_compiled(function: Any) -> bool:
 
 
 class Variants:
-    """One that has no way to run in Python has `must_compile`: an error, and what cannot be done."""
+    """If it cannot run in Python, `must_compile` has an error, and what cannot be done."""
 
     def __init__(
         self,

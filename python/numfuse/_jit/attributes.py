@@ -201,7 +201,9 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
             value = _of_constant(state, owner, name)
         if value is not NotImplemented:
             return value.call() if type(value) is Special and value.is_value else value
-        if state.kernel and not (is_called and (is_array(owner) or type(owner) in (Scalar, Record))):
+        if state.kernel and not (
+            is_called and (is_array(owner) or type(owner) in (Scalar, Record))
+        ):
             state.refuse_in_kernel(f"this value has no attribute {name!r} in a kernel")
         if name == "__dict__":
             raise Unstageable("it uses __dict__", state.where)

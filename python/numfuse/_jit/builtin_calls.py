@@ -117,7 +117,10 @@ def _convert(state: State, function: Any, *args: Value) -> Value:
         return state.program.complex(*(numbers.to_float(state, part) for part in args))
     if len(args) > 1:
         return NotImplemented
-    if state.kernel and thread_numbers.dtype_of(args[0]).kind in {int: "iu", float: "f", complex: "c"}[function]:
+    if (
+        state.kernel
+        and thread_numbers.dtype_of(args[0]).kind in {int: "iu", float: "f", complex: "c"}[function]
+    ):
         return args[0]
     if function is complex:
         return numbers.cast(state, args[0], COMPLEX)

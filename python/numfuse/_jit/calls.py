@@ -73,7 +73,9 @@ def _bind(
             bound[name] = _default(state, function, arguments, name)
     if not fits or any(value is UNBOUND for value in bound.values()):
         if state.kernel:
-            state.refuse_in_kernel(f"{len(args) + len(kwargs)} arguments do not fit {describe(function)}({', '.join(positional)})")
+            state.refuse_in_kernel(
+                f"{len(args) + len(kwargs)} arguments do not fit {describe(function)}({', '.join(positional)})"
+            )
         state.fail(
             "TypeError", f"the arguments do not fit the parameters of {describe(function)}()"
         )

@@ -160,7 +160,7 @@ def require_writable(state: State, array: Value) -> None:
         state.fail("ValueError", "the array is read-only")
 
 
-def _selects_many(array: Value, key: Value) -> bool:
+def _selects_many(array: Value, key: Value) -> Any:
     parts = key if is_tuple(key) else (key,)
     return sum(map(is_integer, parts)) < array.ndim
 

@@ -178,6 +178,10 @@ def _are_harmless(modes: dict[str, Value], args: list[Value]) -> bool:
     )
 
 
+def _is_math(function: Any) -> bool:
+    return getattr(math, getattr(function, "__name__", ""), None) is function
+
+
 def _in_kernel(state: State, function: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
     """NotImplemented unless the call means something else there."""
     if function is print:
@@ -190,8 +194,14 @@ def _in_kernel(state: State, function: Any, args: list[Value], kwargs: dict[str,
             return thread_numbers.converted(state, args[0], function)
     elif isinstance(function, numpy.ufunc) and len(args) == function.nin:
         args = thread_numbers.for_ufunc(state, function, args)
-        return _compiled_or_python(state, function, args, {}, lambda *values: numbers.numpy_ufunc(state, function.__name__, *values))
-    elif getattr(math, getattr(function, "__name__", ""), None) is function and is_constant(tuple(args)):
+        return _compiled_or_python(
+            state,
+            function,
+            args,
+            {},
+            lambda *values: numbers.numpy_ufunc(state, function.__name__, *values),
+        )
+    elif _is_math(function) and is_constant(tuple(args)):
         try:
             return function(*args)
         except (ArithmeticError, TypeError, ValueError):  # A kernel gives NaN or an infinity.
@@ -212,7 +222,7 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
         if substituted is not NotImplemented:
             return substituted
     is_builtin = isinstance(function, type | BuiltinFunctionType)
-    is_math = getattr(math, getattr(function, "__name__", ""), None) is function
+    is_math = _is_math(function)
     if are_constant and (
         is_math
         or function in (*builtin_calls.PURE, ctypes.POINTER)

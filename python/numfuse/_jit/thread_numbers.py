@@ -1,11 +1,11 @@
-"""The types of a kernel's arithmetic, which are Numba's: none is weak, and integers have 64 bits."""
+"""The types of a kernel's arithmetic are Numba's: none is weak, and integers have 64 bits."""
 
 import ast
 from typing import Any
 
 import numpy
 
-from .._core import Scalar
+from .._core import NotCompiled, Scalar
 from .state import State
 from .values import Value, in_kernel, number_type
 
@@ -14,10 +14,8 @@ _LITERALS = (ast.Constant, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop)
 
 
 def held(number: Value) -> Value:
-    """Python's integers that are too large for an int64, as what can hold them."""
-    if type(number) is not int or number_type(number):
-        return number
-    return numpy.uint64(number) if 0 < number < 2**64 else float(number)
+    """As a uint64, if it is one of Python's integers that only a uint64 can hold."""
+    return numpy.uint64(number) if type(number) is int and 2**63 <= number < 2**64 else number
 
 
 def literal(node: ast.expr) -> Value:
@@ -32,7 +30,8 @@ def literal(node: ast.expr) -> Value:
 
 def dtype_of(number: Value) -> numpy.dtype[Any]:
     kind = number_type(held(number))
-    assert kind
+    if kind is None:
+        raise NotCompiled("an integer has more than 64 bits", False)
     return kind[0]
 
 
@@ -57,6 +56,8 @@ def widened(dtypes: list[numpy.dtype[Any]]) -> numpy.dtype[Any]:
 def promoted(state: State, name: str, operands: tuple[Value, ...]) -> tuple[Value, ...]:
     """The operands of the operator for the ufunc of that name, in the type that it computes in."""
     operands = tuple(map(held, operands))
+    if name == "divide":  # As in `bits / 2**64`.
+        operands = tuple(x if number_type(x) else float(x) for x in operands)
     dtypes = list(map(dtype_of, operands))
     kinds = "".join(dtype.kind for dtype in dtypes)
     dtype = widened(dtypes[:1] if name.endswith("shift") and set(kinds) <= set("biu") else dtypes)
@@ -104,5 +105,14 @@ def fold(state: State, name: str, a: Value, b: Value) -> Value:
 def for_ufunc(state: State, function: numpy.ufunc, operands: list[Value]) -> list[Value]:
     """NumPy's functions take every number for strong, and compute no integer in float16."""
     dtype = numpy.result_type(*map(dtype_of, operands))
-    is_half = dtype.kind in "biu" and function.resolve_dtypes((*[dtype] * function.nin, *[None] * function.nout))[0] == "float16"
-    return [state.program.cast(held(operand), numpy.dtype("float32") if is_half else dtype_of(operand), False) for operand in operands]
+    is_half = (
+        dtype.kind in "biu"
+        and function.resolve_dtypes((*[dtype] * function.nin, *[None] * function.nout))[0]
+        == "float16"
+    )
+    return [
+        state.program.cast(
+            held(operand), numpy.dtype("float32") if is_half else dtype_of(operand), False
+        )
+        for operand in operands
+    ]

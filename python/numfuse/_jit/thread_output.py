@@ -22,7 +22,7 @@ _HEADER = 3  # A record starts with its form, its block and its thread.
 
 @dataclass
 class Log:
-    """A number goes in the one of two arrays that suits it. The first integer counts those taken."""
+    """A number goes in whichever array suits it. The first integer counts those taken."""
 
     key: Any
     integers: Value = None
@@ -105,11 +105,11 @@ def _show(forms: Any, integers: Any, floats: Any) -> None:
 @contextlib.contextmanager
 def shown(state: State, log: Log) -> Iterator[None]:
     """A call that is deferred from before the launch happens even if the launch fails."""
-    show = functools.partial(_show, log.forms)
+    show: Any = functools.partial(_show, log.forms)
     arrays = [log.integers, log.floats]
     if log.forms and not state.derivatives:
         state.program.defer(state.outside.root(_show).index, show, arrays)
-        show, arrays = functools.partial(tuple), []
+        show, arrays = tuple, []  # Any callback first runs the deferred one.
     yield
     if log.forms:
         call_back(state, show, *arrays, reason=None, runs_user_code=False, effect="shows")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy
 
+from .._core import NotCompiled
 from . import attributes, containers, indexing, numbers, thread_output
 from .merging import dispatch, stage_region
 from .state import Kernel, State
@@ -78,7 +79,7 @@ def launch(state: State, kernel: Record, configuration: Value, args: tuple[Value
     if not (is_tuple(configuration) and 2 <= len(configuration) <= 4):
         state.fail(
             "ValueError",
-            "a launch is kernel[blocks, threads], then perhaps a stream and the bytes of shared memory",
+            "a launch is kernel[blocks, threads] or kernel[blocks, threads, stream, shared_bytes]",
         )
     sizes = [
         *_extents(state, configuration[0], _MOST_BLOCKS, _MOST_BLOCKS_IN_ALL, "blocks"),
@@ -93,7 +94,9 @@ def launch(state: State, kernel: Record, configuration: Value, args: tuple[Value
     for position, argument in enumerate(args, 1):
         if type(argument) is Opaque:
             kind = argument.cls.__name__ if argument.cls else "an object"
-            state.refuse_in_kernel(f"argument {position} ({kind}) is not a number or an aligned, native array of numbers")
+            state.refuse_in_kernel(
+                f"argument {position} ({kind}) is not a number or a plain numeric array"
+            )
     output = thread_output.prepare(state)
     program = state.program
 
@@ -114,6 +117,8 @@ def _stage_body(state: State, kernel: Kernel, function: Value, args: tuple[Value
     except Unstageable as refusal:
         state.where = refusal.where or state.where
         state.refuse_in_kernel(str(refusal))
+    except NotCompiled as error:
+        state.refuse_in_kernel(error.args[0])
     if written:
         state.refuse_in_kernel("it assigns to something outside it, and not to an array")
     if ends and result is not None:
@@ -234,7 +239,9 @@ def atomic(
         indexing.require_writable(state, array)
         element = indexing.get_item(state, array, (*key, ...))
         if function == "subtract":
-            amount = state.program.ufunc("negative", state.program.stored_as(operands[0], array.dtype))
+            amount = state.program.ufunc(
+                "negative", state.program.stored_as(operands[0], array.dtype)
+            )
             return state.program.atomic("add", element, amount)
         return state.program.atomic(function, element, *operands)
 

@@ -288,7 +288,12 @@ def is_numbas(thing: Any) -> bool:
 
 def numpy_type(dtype: Any) -> Any:
     """NumPy's scalar type for one of Numba's, and anything else as it is."""
-    is_scalar = is_numbas(dtype) and type(dtype).__name__ in ("Boolean", "Integer", "Float", "Complex")
+    is_scalar = is_numbas(dtype) and type(dtype).__name__ in (
+        "Boolean",
+        "Integer",
+        "Float",
+        "Complex",
+    )
     return numpy.dtype(dtype.name).type if is_scalar else dtype
 
 

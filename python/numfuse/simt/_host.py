@@ -17,7 +17,9 @@ _as_dtype = Intrinsic(lambda state, dtype: dtype, numpy_type)
 synchronize = Intrinsic(lambda state: None, _core.sync)
 
 
-def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None, *, device: str | None = None) -> Any:
+def to_device(
+    obj: Any, stream: Any = 0, copy: bool = True, to: Any = None, *, device: str | None = None
+) -> Any:
     """Return a copy of an array as numfuse's, or fill the array `to`."""
     if to is not None:
         if copy:
@@ -26,7 +28,15 @@ def to_device(obj: Any, stream: Any = 0, copy: bool = True, to: Any = None, *, d
     return _array(obj) if device is None else _array(obj).to_device(device)
 
 
-def device_array(shape: Any, dtype: Any = float, strides: None = None, order: str = "C", stream: Any = 0, *, device: str | None = None) -> Any:
+def device_array(
+    shape: Any,
+    dtype: Any = float,
+    strides: None = None,
+    order: str = "C",
+    stream: Any = 0,
+    *,
+    device: str | None = None,
+) -> Any:
     """Return an array without values."""
     if strides is not None:
         raise ValueError("device_array takes an order, but no strides")

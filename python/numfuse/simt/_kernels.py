@@ -75,7 +75,11 @@ def _types_in(signature: Any) -> tuple[Any, ...]:
         if isinstance(node, ast.Call):
             return tuple(map(_scalar_type, (node.func, *node.args)))
         return None, *map(_scalar_type, node.elts if isinstance(node, ast.Tuple) else [node])
-    kinds = (None, *signature) if isinstance(signature, tuple) else (signature.return_type, *signature.args)
+    kinds = (
+        (None, *signature)
+        if isinstance(signature, tuple)
+        else (signature.return_type, *signature.args)
+    )
     return tuple(None if is_numbas(kind := numpy_type(given)) else kind for given in kinds)
 
 
