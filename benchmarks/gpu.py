@@ -1,4 +1,4 @@
-"""Races numfuse on a GPU against CuPy, JAX and PyTorch, checks that they agree, and prints the ratios.
+"""Races numfuse on a GPU against CuPy, JAX and PyTorch, and checks that they agree.
 
 It times single operations against the speed of a copy, the programs of race.py, and those of
 gradients.py. CuPy and `torch.compile` run a program's NumPy code, and JAX its port.
@@ -65,8 +65,12 @@ def fetch(array: Any) -> Any:
     return array.get() if type(array) is cupy.ndarray else numpy.asarray(array)
 
 
+def with_numpy(run: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *arrays: run(numpy, *arrays)
+
+
 def compiled_by_torch(run: Callable[..., Any]) -> Callable[..., Any]:
-    compiled = torch.compile(torch.compiler.wrap_numpy(lambda *arrays: run(numpy, *arrays)))
+    compiled = torch.compile(torch.compiler.wrap_numpy(with_numpy(run)))
 
     def on_device(*tensors: Any) -> Any:
         with tensors[0].device:
@@ -118,18 +122,17 @@ def programs(options: argparse.Namespace, table: dict[str, Any]) -> None:
     for path in sorted(HERE.glob("programs/*.py")):
         program = runpy.run_path(str(path))
         contestants = {
-            "jit": (on_gpu, numfuse.jit(functools.partial(program["run"], numpy), strict=True)),
+            "jit": (on_gpu, numfuse.jit(with_numpy(program["run"]), strict=True)),
             "lazy": (on_gpu, functools.partial(program["run"], numfuse)),
             "CuPy": (cupy.array, functools.partial(program["run"], cupy)),
             "JAX": (jax.numpy.array, program["jax_port"]()),
-            "PyTorch": (
-                functools.partial(torch.tensor, device="cuda"),
-                compiled_by_torch(program["run"]),
-            ),
         }
+        if not options.no_torch:
+            copy = functools.partial(torch.tensor, device="cuda")
+            contestants["PyTorch"] = copy, compiled_by_torch(program["run"])
         times = race(path.stem, contestants, program["inputs"](options.side), options.seconds)
         own = times.pop("jit")
-        times["the faster"] = min(times["JAX"], times["PyTorch"])
+        times["the faster"] = min(times["JAX"], times.get("PyTorch", times["JAX"]))
         report(path.stem, own, {key: other / own for key, other in times.items()}, table)
 
 
@@ -153,6 +156,7 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=4000, help="of the programs (default: 4000)")
     parser.add_argument("--scale", type=float, default=16, help="of the gradients (default: 16)")
     parser.add_argument("--seconds", type=float, default=0.03, help="how long to repeat each call")
+    parser.add_argument("--no-torch", action="store_true", help="it takes minutes to compile")
     options = parser.parse_args()
     jax.config.update("jax_enable_x64", True)
     for name in [options.only] if options.only else parts:

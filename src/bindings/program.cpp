@@ -145,13 +145,14 @@ class Run final : HostRun {
     held.memory = &array.buffer().storage;
   }
 
-  static Array bytesIn(Storage storage) {
-    const auto bytes = static_cast<int64_t>(storage.bytes());
-    return Array::adopt(std::move(storage), Strided::of(DType::UInt8, 0, {bytes}, {1}), true);
+  static Strided bytesIn(const Storage& storage) {
+    return Strided::of(DType::UInt8, 0, {static_cast<int64_t>(storage.bytes())}, {1});
   }
 
   void lend(Held& held, char* first, const char* end) {
-    pin(held, bytesIn(borrowMemory(attachedTo(held).owner, first, end)));
+    Storage storage = borrowMemory(attachedTo(held).owner, first, end);
+    const Strided layout = bytesIn(storage);
+    pin(held, Array::adopt(std::move(storage), layout, true));
     held.origin = first;
   }
 
@@ -183,8 +184,8 @@ class Run final : HostRun {
   std::optional<NumpyLayout> holdOnDevice(nb::handle object, const Array& array, abi::Word& word) {
     char* origin = trace().storageForWriting(array).address();
     const Strided elements = array.view().strided();
-    const auto layout = NumpyLayout::of(array.dtype(), elements.shape, elements.strides,
-                                        origin + elements.offset.constant(), array.isWritable());
+    auto layout = NumpyLayout::of(array.dtype(), elements.shape, elements.strides,
+                                  origin + elements.offset.constant(), array.isWritable());
     Held& held = hold(layout.first, layout.end - layout.first);
     held.attachment =
         std::make_shared<Attached>(Attached{{},
@@ -205,8 +206,8 @@ class Run final : HostRun {
     const bool isWhole = elements.isDense() && elements.offset == 0 &&
                          product(elements.shape) * bytesOf(elements.dtype) == held.bytes;
     const Placement placement(givesNumfuse_ ? device() : nullptr);
-    pin(held, isWhole ? nf::Array::adopt(std::move(held.storage), elements, true)
-                      : bytesIn(std::move(held.storage)));
+    const Strided layout = isWhole ? elements : bytesIn(held.storage);
+    pin(held, Array::adopt(std::move(held.storage), layout, true));
   }
 
   nb::handle parentOf(const Read& read) const {

@@ -36,7 +36,7 @@ class Slopes {
     if (isa<CheckIndexOp>(op) || (map && map.getOp() == Elementwise::Cast)) return slopes[0];
     if (slopes.size() != 2 || !slopes[0] || !slopes[1]) return std::nullopt;
     if (isa<arith::AddIOp>(op) || (map && map.getOp() == Elementwise::Add))
-      return *slopes[0] + *slopes[1];
+      return slopes[0].value_or(0) + slopes[1].value_or(0);
     for (const int i : {0, 1}) {
       auto factor = op->getOperand(i).getDefiningOp<arith::ConstantIndexOp>();
       if (factor && isa<arith::MulIOp>(op))

@@ -74,7 +74,8 @@ def _bind(
     if not fits or any(value is UNBOUND for value in bound.values()):
         if state.kernel:
             state.refuse_in_kernel(
-                f"{len(args) + len(kwargs)} arguments do not fit {describe(function)}({', '.join(positional)})"
+                f"{len(args) + len(kwargs)} arguments do not fit {describe(function)}, "
+                f"which takes ({', '.join(positional)})"
             )
         state.fail(
             "TypeError", f"the arguments do not fit the parameters of {describe(function)}()"
