@@ -41,7 +41,10 @@ class Variable {
 /// cannot be computed again is pushed and popped.
 class ThreadTape {
  public:
-  explicit ThreadTape(ThreadKernelOp kernel) : kernel_(kernel) {}
+  explicit ThreadTape(ThreadKernelOp kernel)
+      : kernel_(kernel),
+        varies_(kernel, kernel.getBody()->getArguments().take_front(3),
+                [](Operation* op, const Variance&) { return !isControl(op) && !isPure(op); }) {}
 
   void pair(Block* forward, Block* reverse) { partners_[forward] = reverse; }
 
@@ -59,7 +62,9 @@ class ThreadTape {
       const Value stack =
           Emitter(&kernel_.getBody()->front()).make<StackOp>(out.getType<StackType>());
       Emitter(&forward->back()).make<PushOp>(stack, value);
-      return recalled_[value] = out.make<PopOp>(value.getType(), stack, ValueRange());
+      const Value popped = out.make<PopOp>(value.getType(), stack, ValueRange());
+      return recalled_[value] =
+                 steersBlock(value) ? out.make<UniformOp>(popped.getType(), popped) : popped;
     }
     const Values operands =
         llvm::map_to_vector(op->getOperands(), [&](Value operand) { return recall(operand); });
@@ -77,6 +82,16 @@ class ThreadTape {
   }
 
  private:
+  /// A CPU needs no masks for the loops and branches that such a value decides.
+  bool steersBlock(Value value) const {
+    Block* block = value.getParentBlock();
+    for (Operation* outer = block->getParentOp(); outer != kernel_; outer = outer->getParentOp()) {
+      if (varies_.diverges(outer)) return false;
+    }
+    return !varies_(value) && !isInexact(dtypeOf(value.getType())) &&
+           contains<BarrierOp>(block->getParentOp());
+  }
+
   static bool canRepeat(Operation* op) {
     if (op == nullptr || op->getNumRegions() > 0) return false;
     auto load = dyn_cast<LoadOp>(op);
@@ -84,6 +99,7 @@ class ThreadTape {
   }
 
   ThreadKernelOp kernel_;
+  Variance varies_;
   llvm::DenseMap<Block*, Block*> partners_;
   llvm::DenseMap<Value, Value> recalled_;
 };

@@ -40,6 +40,25 @@ Num swapIf(const Pointer& place, const Num& expected, const Num& value) {
       .as(value.dtype());
 }
 
+Num exchange(StringRef function, const Pointer& place, const Num& value) {
+  const DType dtype = value.dtype();
+  OpBuilder& builder = place.builder();
+  if (const std::optional<LLVM::AtomicBinOp> instruction = instructionFor(function, dtype)) {
+    const Num operand = function == "astype" ? value.bits() : value;
+    return Num(builder, operand.dtype(),
+               LLVM::AtomicRMWOp::create(builder, builder.getUnknownLoc(), *instruction,
+                                         place.value(), operand.value(), kOrder))
+        .as(dtype);
+  }
+  return whileLoop(
+      {place.load(dtype), Num::integer(builder, 1, DType::Bool)},
+      [](const Nums& state) { return state[1]; },
+      [&](const Nums& state) {
+        const Num found = swapIf(place, state[0], updated(function, state[0], value, {}));
+        return Nums{found, found.bits() != state[0].bits()};
+      })[0];
+}
+
 }  // namespace
 
 Num updated(StringRef function, const Num& old, const Num& value, const Num& expected) {
@@ -59,21 +78,15 @@ Num updateAtomically(StringRef function, const Pointer& place, const Num& value,
                         updateAtomically(function, place + bytesOf(first.dtype()), value.im(), {}));
   }
   if (expected) return swapIf(place, expected, value);
-  OpBuilder& builder = place.builder();
-  if (const std::optional<LLVM::AtomicBinOp> instruction = instructionFor(function, dtype)) {
-    const Num operand = function == "astype" ? value.bits() : value;
-    return Num(builder, operand.dtype(),
-               LLVM::AtomicRMWOp::create(builder, builder.getUnknownLoc(), *instruction,
-                                         place.value(), operand.value(), kOrder))
-        .as(dtype);
-  }
-  return whileLoop(
-      {place.load(dtype), Num::integer(builder, 1, DType::Bool)},
-      [](const Nums& state) { return state[1]; },
-      [&](const Nums& state) {
-        const Num found = swapIf(place, state[0], updated(function, state[0], value, {}));
-        return Nums{found, found.bits() != state[0].bits()};
-      })[0];
+  if (!function.contains("max") && !function.contains("min"))
+    return exchange(function, place, value);
+  // Few values are a new extreme, and the others need not take the element from other cores.
+  const Num bits = place.load(value.bits().dtype());
+  bits.value().getDefiningOp<LLVM::LoadOp>().setOrdering(kOrder);
+  const Num old = bits.as(dtype);
+  return branch(
+      updated(function, old, value, {}).bits() == bits, [&] { return Nums{old}; },
+      [&] { return Nums{exchange(function, place, value)}; })[0];
 }
 
 }  // namespace nf::codegen

@@ -1,7 +1,7 @@
-#include "codegen/atomics.h"
 #include "codegen/control_flow.h"
 #include "codegen/elementwise.h"
 #include "codegen/host_services.h"
+#include "codegen/lane_atomics.h"
 #include "codegen/thread_kernel.h"
 #include "codegen/thread_writer.h"
 #include "llvm/ADT/MapVector.h"
@@ -45,6 +45,7 @@ class CpuThreadWriter final : ThreadWriter {
         host_(builder, entry),
         order_(order),
         lanes_(lanes),
+        exclusion_(order.updatesRuns && lanes > 1 ? Exclusion::Locks : Exclusion::Instructions),
         axes_{order.axis, order.axis == 0 ? 1 : 0, order.axis == 2 ? 1 : 2},
         varies_(kernel, kernel.getBody()->getArguments().slice(order.axis, order.isByWarps ? 3 : 1),
                 [](Operation* op, const Variance&) { return isa<AtomicOp, ShuffleOp>(op); }) {
@@ -93,7 +94,7 @@ class CpuThreadWriter final : ThreadWriter {
           });
           return Nums{at[0] + (stop - start)};
         });
-    for (const auto& [buffer, sums] : sums_) endSums(buffer, sums);
+    for (const auto& [buffer, sums] : sums_) sums.addToOriginal(exclusion_);
     for (const Num& handle : handles_) host_.release(handle);
     LLVM::ReturnOp::create(builder_, builder_.getUnknownLoc(), ValueRange());
   }
@@ -247,13 +248,6 @@ class CpuThreadWriter final : ThreadWriter {
 
   // Atomics
 
-  struct Sums {
-    Pointer copy;
-    Num bytes;  ///< 0 if there is no copy. One spare element follows.
-    DType dtype;
-  };
-
-  /// Threads would otherwise fight over the cache lines of a histogram.
   void beginSums(Value buffer, const Num& size) {
     const BufferUse use = useOf(buffer);
     if (!use.onlyAdds || !use.type) return;
@@ -265,78 +259,19 @@ class CpuThreadWriter final : ThreadWriter {
         isCopied = isCopied & memory_[other].address() != memory_[buffer].address();
     }
     const Num bytes = select(isCopied, size & -bytesOf(dtype), integer(0));
-    const Sums& sums = sums_[buffer] = {allocate(bytes + bytesOf(dtype)), bytes, dtype};
-    LLVM::MemsetOp::create(builder_, builder_.getUnknownLoc(), sums.copy.value(),
-                           Num::integer(builder_, 0, DType::UInt8).value(),
-                           (bytes + bytesOf(dtype)).value(), false);
-  }
-
-  void endSums(Value buffer, const Sums& sums) {
-    forLoop(integer(0), sums.bytes, bytesOf(sums.dtype), {}, [&](const Num& offset, const Nums&) {
-      const Num sum = (sums.copy + offset).load(sums.dtype);
-      when(sum != 0, Expect::Nothing,
-           [&] { updateAtomically("add", memory_[buffer] + offset, sum, {}); });
-      return Nums{};
-    });
-  }
-
-  /// Gives what the elements were.
-  Num updateInTurn(AtomicOp op, const Place& place, bool isPrivate) {
-    const Num value = numberOf(op.getValue());
-    const Num expected = numberOf(op.getExpected());
-    const Num offsets = place.offset.all();
-    const auto update = [&](const Num& lane) {
-      const Pointer element = place.base + offsets.lane(lane);
-      const Num compared = expected ? expected.lane(lane) : Num();
-      if (!isPrivate)
-        return updateAtomically(op.getFunction(), element, value.lane(lane), compared);
-      const Num old = element.load(value.dtype());
-      element.store(updated(op.getFunction(), old, value.lane(lane), compared));
-      return old;
-    };
-    if (!mask_) return update({});
-    if (isPrivate && place.offset.areDistinct()) {
-      const Num old = place.offset.load(place.base, value.dtype(), mask_);
-      place.offset.store(place.base, updated(op.getFunction(), old, value, expected), mask_);
-      return old;
-    }
-    const Pointer results = host_.stackBytes(int64_t{lanes_} * bytesOf(value.dtype()));
-    results.storeRun(value.broadcast(lanes_));
-    whileLoop(
-        {bitsOf(mask_)}, [](const Nums& left) { return left[0] != 0; },
-        [&](const Nums& left) {
-          const Num lane = trailingZeros(left[0]);
-          (results + lane * bytesOf(value.dtype())).store(update(lane));
-          return Nums{left[0] & (left[0] - 1)};
-        });
-    return results.loadRun(value.dtype(), lanes_);
+    (sums_[buffer] = {memory_[buffer], allocate(bytes + bytesOf(dtype)), bytes, dtype}).clear();
   }
 
   void lower(AtomicOp op) {
-    const Place place = placeOf(ElementAccess(op));
-    const auto* found = sums_.find(op.getBuffer());
-    if (found == sums_.end()) {
-      const Num old = updateInTurn(
-          op, place, isa_and_present<SharedOp, AllocOp>(op.getBuffer().getDefiningOp()));
-      values_[op] = old;
-      return;
-    }
-    const Sums& sums = found->second;
-    const Num given = place.offset.all().broadcast(lanes_);
-    Num isOutside = given.as(DType::UInt64) >= sums.bytes.as(DType::UInt64) |
-                    (given & (bytesOf(sums.dtype) - 1)) != 0;
-    const auto toCopy = [&] {
-      const Num offsets = mask_ ? select(mask_, given, sums.bytes) : given;
-      const Num value = numberOf(op.getValue());
-      for (int lane = 0; lane < lanes_; ++lane) {
-        const Pointer element = sums.copy + offsets.lane(integer(lane));
-        element.store(element.load(sums.dtype) + value.lane(integer(lane)));
-      }
-      return Nums{};
-    };
-    branch(
-        any(mask_ ? mask_ & isOutside : isOutside),
-        [&] { return updateInTurn(op, place, false), Nums{}; }, toCopy);
+    const auto [base, offsets] = placeOf(ElementAccess(op));
+    const bool isOwn = isa_and_present<SharedOp, AllocOp>(op.getBuffer().getDefiningOp());
+    const LaneUpdate update{op.getFunction(),           numberOf(op.getValue()),
+                            numberOf(op.getExpected()), mask_,
+                            !op->use_empty(),           isOwn ? Exclusion::None : exclusion_};
+    if (const auto* found = sums_.find(op.getBuffer()); found != sums_.end())
+      return found->second.add(update, offsets);
+    const Num old = update.apply(base, offsets);
+    values_[op] = old;
   }
 
   struct Local {
@@ -348,6 +283,7 @@ class CpuThreadWriter final : ThreadWriter {
   HostServices host_;
   ThreadOrder order_;
   int lanes_;
+  Exclusion exclusion_;
   std::array<int, 3> axes_;
   Variance varies_;
   Num first_;
@@ -359,7 +295,7 @@ class CpuThreadWriter final : ThreadWriter {
   Num slot_;
   Nums handles_;
   llvm::DenseMap<Value, Local> locals_;
-  llvm::MapVector<Value, Sums> sums_;
+  llvm::MapVector<Value, OwnSums> sums_;
 };
 
 }  // namespace

@@ -58,6 +58,7 @@ class GpuThreadWriter final : ThreadWriter {
         .Case([&](WarpBarrierOp own) {
           return nvptx::call(builder_, "bar.warp.sync", {narrow(own.getMembers())}), true;
         })
+        .Case([&](UniformOp own) { return values_[own] = get(own.getValue()), true; })
         .Default(false);
   }
 

@@ -25,8 +25,6 @@ class Lanes {
   Num areSurelyBelow(const Num& end) const;
   /// What `exact` gives, which is this in the lanes that are on if the scalar `holds` is true.
   Lanes provided(const Num& holds, std::function<Num()> exact) const;
-  /// Whether no two lanes can be the same.
-  bool areDistinct() const { return !holds_ && step_.known.value_or(0) != 0; }
 
   friend Lanes operator+(const Lanes& a, const Lanes& b) { return combine(Elementwise::Add, a, b); }
   friend Lanes operator-(const Lanes& a, const Lanes& b) {
@@ -39,13 +37,15 @@ class Lanes {
   /// It is the offsets in bytes. Without a mask there is one lane.
   Num load(const Pointer& base, DType dtype, const Num& mask) const;
   void store(const Pointer& base, const Num& value, const Num& mask) const;
+  /// Gives what `strided` does with the first offset and a constant step that is not 0, if they
+  /// have one, and otherwise what `scattered` does with them all.
+  Nums access(int bytes, const Num& mask, llvm::function_ref<Nums(const Num&, const Step&)> strided,
+              llvm::function_ref<Nums(const Num&)> scattered) const;
   /// For the threads that come later, if these address a run of elements of that size.
   void prefetch(const Pointer& base, int bytes) const;
 
  private:
   static Lanes combine(Elementwise op, const Lanes& a, const Lanes& b);
-  Nums access(int bytes, const Num& mask, llvm::function_ref<Nums(const Num&, const Step&)> strided,
-              llvm::function_ref<Nums(const Num&)> scattered) const;
 
   Num number_;  ///< If it is linear, that of the first lane.
   Step step_;

@@ -21,6 +21,8 @@ struct ThreadOrder {
   /// No thread knows of another, so an iteration is one row of a block, and the next is the same
   /// row of the next block.
   bool isByRows = false;
+  /// Some atomic operation on an input has a run of elements for each vector.
+  bool updatesRuns = false;
 };
 
 /// The kernel must have been split at its barriers. Unless it is for an emulated device, its words

@@ -77,6 +77,11 @@ ThreadOrder::ThreadOrder(ThreadKernelOp kernel, bool isEmulated)
     if (!isByWarps && !isEmulated && costAlong(kernel, other) < costAlong(kernel, axis))
       axis = other;
   }
+  Slopes slopes(argumentOf(kernel, ThreadArgument::ThreadIndex, axis));
+  kernel.walk([&](AtomicOp atomic) {
+    updatesRuns |= !isEmulated && isa<BlockArgument>(atomic.getBuffer()) &&
+                   slopes.of(atomic.getAddress()) == bytesOf(dtypeOf(atomic.getType()));
+  });
 }
 
 Num ThreadOrder::count(const Nums& sizes) const {

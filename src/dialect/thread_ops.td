@@ -34,6 +34,13 @@ def BarrierOp : NfOp<"barrier"> {
   let assemblyFormat = "`with` $failure attr-dict";
 }
 
+def UniformOp : NfOp<"uniform", [Pure, AllTypesMatch<["value", "result"]>]> {
+  let summary = "the same value, which all the block's threads have; all of them come here";
+  let arguments = (ins AnyType:$value);
+  let results = (outs AnyType:$result);
+  let assemblyFormat = "$value attr-dict `:` type($result)";
+}
+
 def FenceOp : NfOp<"fence"> {
   let summary = "other threads see the stores before it earlier than those after it";
   let assemblyFormat = "attr-dict";

@@ -53,6 +53,7 @@ Variance::Variance(ThreadKernelOp kernel, ValueRange seeds,
   const auto anyOf = [&](ValueRange values) { return llvm::any_of(values, std::cref(*this)); };
   for (size_t known = 0; std::exchange(known, varying_.size() + 1) != varying_.size() + 1;) {
     kernel.walk([&](Operation* op) {
+      if (isa<UniformOp>(op)) return;
       const bool allVary = isControl(op) ? diverges(op) : anyOf(op->getOperands());
       if (allVary || isa<AllocOp>(op) || isSource(op, *this))
         varying_.insert_range(op->getResults());

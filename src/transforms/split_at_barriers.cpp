@@ -15,7 +15,7 @@ bool hasBarrier(Operation* op) { return contains<BarrierOp>(op); }
 
 /// Whether each thread must run it, all in one go.
 bool isForEachThread(Operation* op, const Variance& varies) {
-  if (hasBarrier(op) || isa<AllocOp, SharedOp>(op)) return false;
+  if (hasBarrier(op) || isa<AllocOp, SharedOp, UniformOp>(op)) return false;
   return !isMemoryEffectFree(op) || llvm::any_of(op->getOperands(), std::cref(varies)) ||
          llvm::any_of(capturedBy(op), std::cref(varies));
 }
@@ -278,6 +278,12 @@ class Splitter {
     for (Operation* op : ops) {
       if (isForEachThread(op, varies_)) {
         copy(op);
+      } else if (auto uniform = dyn_cast<UniformOp>(op)) {
+        const Value value = get(uniform.getValue());
+        const Value cell = allocate<SharedOp>(value.getType());
+        store(inside_, value, cell);
+        endStretch();
+        common_.map(uniform, load(outside_, cell, value.getType()));
       } else if (!hasBarrier(op)) {
         outside_.clone(*op, common_);
       } else if (auto barrier = dyn_cast<BarrierOp>(op)) {
