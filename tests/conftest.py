@@ -35,3 +35,27 @@ def python(tmp_path):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cpu") and os.environ.get("NUMFUSE_DEVICE", "cpu") != "cpu":
         pytest.skip("it is not about devices")
+
+
+@pytest.fixture
+def ranks(tmp_path):
+    """Runs a script under `--distributed`, with even the smallest arrays divided by default.
+
+    `numpy` is the real one there, and `np` is what the script's own `import numpy` gives.
+    """
+
+    def run(count, script, *options, status=0, launcher=None, **variables):
+        path = tmp_path / "script.py"
+        start = "import sys, numfuse, numpy as np\nnumpy = sys.modules['numpy']\n"
+        path.write_text(start + textwrap.dedent(script))
+        variables = {f"NUMFUSE_{k}": str(v) for k, v in {"SHARD_BYTES": 0, **variables}.items()}
+        environment = {**os.environ, **variables, "PYTHONPATH": os.path.dirname(__file__)}
+        launcher = ["mpiexec", "-n", str(count)] if launcher is None else launcher
+        command = [*launcher, sys.executable, "-m", "numfuse", "--distributed", *options, path]
+        done = subprocess.run(
+            command, env=environment, cwd=tmp_path, capture_output=True, text=True, timeout=200
+        )
+        assert done.returncode == status or (status is None and done.returncode), done.stderr
+        return (done.stdout if status == 0 else done.stderr).strip()
+
+    return run

@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import sys
 import warnings
 
 import numpy
@@ -12,6 +13,8 @@ import numfuse
 INTEGERS = tuple(f"{sign}int{bits}" for bits in (8, 16, 32, 64) for sign in ("", "u"))
 FLOATS = ("float16", "float32", "float64")
 DTYPES = ("bool", *INTEGERS, *FLOATS, "complex64", "complex128")
+# The order of a sum, and of `add.at`, then depends on where the terms lie.
+IS_DISTRIBUTED = "--distributed" in sys.orig_argv
 _ERRORS = (ArithmeticError, AssertionError, LookupError, NameError, TypeError, ValueError)
 
 

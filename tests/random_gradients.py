@@ -13,6 +13,7 @@ import numpy
 
 import random_programs
 from differences import assert_close, check_derivatives, difference, random_like, run
+from oracle import IS_DISTRIBUTED
 from random_loops import LoopWriter, function_of
 
 
@@ -208,7 +209,8 @@ def check_gradients(seed, numfuse):
             check_derivatives(function, *args)
         cotangent = random_like(run(function, args), 2)
         wanted = numfuse.vjp(function, *args)[1](cotangent)
-        assert_close(_within_least_budget(numfuse, function, args, cotangent), wanted, 0)
+        found = _within_least_budget(numfuse, function, args, cotangent)
+        assert_close(found, wanted, 1e-12 if IS_DISTRIBUTED else 0)
     except Exception as error:
         raise AssertionError(f"seed {seed}, n = {n}, m = {m}:\n{text}") from error
 

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy
 
-from oracle import DTYPES, assert_close, assert_same
+from oracle import DTYPES, IS_DISTRIBUTED, assert_close, assert_same
 
 OPERATORS = {
     "add": "+",
@@ -407,6 +407,10 @@ class Writer:
             target.value.dtype.kind in "fc"
             or target.value.dtype == numpy.asarray(value.value).dtype
         )
+        if IS_DISTRIBUTED:
+            terms = [numpy.asarray(x.value).astype(target.value.dtype) for x in (target, value)]
+            require(all(is_summed_exactly(x, shape[0] + 1) for x in terms))
+            require(numpy.can_cast(numpy.asarray(value.value).dtype, target.value.dtype))
         return f"np.add.at({target}, {index}, np.copy({value}))"
 
     def observe(self):

@@ -31,6 +31,10 @@ def main() -> None:
         checker = _options.apply(options)
     redirect(folder, packages)
     _user_lines.included.update(package.partition(".")[0] for package in packages)
+    if options and options.serves:
+        from ._cluster import calls
+
+        return calls.serve()
     if not checker:
         atexit.register(_say_if_nothing_was_compiled)
 

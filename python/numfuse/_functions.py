@@ -50,6 +50,10 @@ def composes(*originals: Any) -> Callable[[Composition], Composition]:
     return register
 
 
+def composition_of(original: Any) -> Composition | None:
+    return _compositions.get(original)
+
+
 def composed(original: Any, composition: Composition, counted: bool = True) -> _core.Function:
     """For what has no name in NumPy's namespace."""
     return _core.function(original, "", _attempting(composition), counted)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy
 
 from . import _core
+from ._functions import composition_of
 
 
 class _CountsNumpysOwn(type):
@@ -22,7 +23,7 @@ def _subclass(original: Any, members: dict[str, Any]) -> Any:
 
 def _generator(original: Any) -> Any:
     members: dict[str, Any] = {
-        name: _core.method(member)
+        name: _core.method(member, composition=composition_of(member))
         for name, member in vars(original).items()
         if callable(member) and not name.startswith("_")
     }

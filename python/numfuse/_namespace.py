@@ -77,6 +77,9 @@ class _Submodule(ModuleType):
         value = vars(self)[name] = mirror_attribute(original, name)
         return value
 
+    def __reduce__(self) -> Any:
+        return importlib.import_module, (self.__name__,)
+
     def __dir__(self) -> list[str]:
         return [name for name in dir(_numpy_module(self.__name__)) if not name.startswith("_")]
 

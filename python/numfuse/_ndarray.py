@@ -69,6 +69,30 @@ def _on_numpy_view(name: str) -> Callable[..., Any]:
     return functools.update_wrapper(method, getattr(numpy.ndarray, name))
 
 
+def _on_values(name: str) -> Callable[..., Any]:
+    """The same for one that only reads. No more than those values need leave a device."""
+    on_view = _on_numpy_view(name)
+
+    def method(self: Any, *args: Any, **kwargs: Any) -> Any:
+        return on_view(self if self.device == "cpu" else self.copy("K"), *args, **kwargs)
+
+    return functools.update_wrapper(method, getattr(numpy.ndarray, name))
+
+
+def _str(self: Any) -> str:
+    options = numpy.get_printoptions()
+    edge = options["edgeitems"]
+    if self.device == "cpu" or self.size <= options["threshold"] or edge < 1:
+        return str(_on_values("__str__")(self))
+    for axis, extent in enumerate(self.shape):
+        if extent > 2 * edge + 1:
+            before = (slice(None),) * axis
+            ends = self[*before, : edge + 1], self[*before, -edge:]
+            self = wrap(numpy.concatenate)(ends, axis)
+    with numpy.printoptions(threshold=0):
+        return str(to_numpy(self))
+
+
 def _change_in_place(self: Any, change: Callable[[Any], object]) -> None:
     """Let NumPy change how an array views its memory."""
 
@@ -215,6 +239,8 @@ def _define_members() -> None:
         "nbytes": property(lambda self: self.size * self.itemsize),
         "real": _part("real"),
         "imag": _part("imag"),
+        "__str__": _str,
+        "tolist": _on_values("tolist"),
         "resize": _resize,
         "setflags": _setflags,
         "to_device": _to_device,
@@ -225,10 +251,10 @@ def _define_members() -> None:
         members[name] = _settable(name)
     for name in ("ctypes", "__array_interface__", "__array_struct__"):
         members[name] = _raw_address(name)
-    for name in ("item", "tolist", "tobytes", "tofile", "dump", "dumps"):
+    for name in ("__array__", "item", "tobytes", "tofile", "dump", "dumps"):
         members[name] = _on_numpy_view(name)
-    for name in "array bool complex float index int format repr str".split():
-        members[f"__{name}__"] = _on_numpy_view(f"__{name}__")
+    for name in "bool complex float index int format repr".split():
+        members[f"__{name}__"] = _on_values(f"__{name}__")
     for name in ("contains", "divmod", "rdivmod", "imatmul", "array_wrap"):
         members[f"__{name}__"] = wrap_method(getattr(numpy.ndarray, f"__{name}__"))
 

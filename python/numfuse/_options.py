@@ -19,6 +19,9 @@ def _parser() -> argparse.ArgumentParser:
         "--device", choices=["cpu", "cuda", "cuda-emulated"], help="where new arrays go"
     )
     parser.add_argument(
+        "--distributed", action="store_true", help="divide the arrays among the ranks of mpiexec"
+    )
+    parser.add_argument(
         "--include",
         action="append",
         default=[],
@@ -36,6 +39,7 @@ def _parser() -> argparse.ArgumentParser:
         action="store_true",
         help="stop at the first line that makes a NaN or an infinity; runs at NumPy's speed",
     )
+    parser.set_defaults(serves=False)
     parser.add_argument("-m", action="store_true", help="run a module instead of a file")
     parser.add_argument("command", nargs=argparse.REMAINDER, help="the script and its arguments")
     return parser
@@ -57,11 +61,17 @@ def apply(options: argparse.Namespace) -> _finite.Checker | None:
     for package in options.include:
         if importlib.util.find_spec(package.partition(".")[0]) is None:
             _parser().error(f"there is no package or module {package!r}")
-    if options.device:
-        try:
+    try:
+        if options.distributed:
+            from ._cluster import startup
+
+            options.serves = not startup.join(options.device or os.environ.get("NUMFUSE_DEVICE"))
+        elif options.device:
             _core.use_device(options.device, _cuda.find_file)
-        except RuntimeError as error:
-            _parser().error(str(error))
+    except RuntimeError as error:
+        _parser().error(str(error))
+    if options.serves:
+        return None
     if options.report or options.trace:
         _start_profile(_parser(), options)
     return _finite.start() if options.check_finite else None
@@ -74,7 +84,7 @@ def _start_profile(parser: argparse.ArgumentParser, options: argparse.Namespace)
         timeline = open(options.trace, "w") if options.trace else None  # noqa: SIM115
     except OSError as error:
         parser.error(f"cannot write {options.trace!r}: {error.strerror}")
-    profile = Profile(timeline)
+    profile = Profile(timeline, options.distributed)
 
     @atexit.register
     def finish() -> None:

@@ -1,13 +1,16 @@
 """`--report` and `--trace`: what numfuse did, by source line and by time."""
 
 import collections
+import contextlib
 import json
 import linecache
 import os
+import time
 from dataclasses import dataclass, field
-from typing import TextIO
+from typing import Any, TextIO
 
 from . import _core
+from ._cluster import calls
 from ._user_lines import current_line
 
 _LONGEST_REPORT = 40
@@ -23,9 +26,21 @@ class _Totals:
     in_numpy: dict[str, None] = field(default_factory=dict)
 
 
+def _watch_rank() -> None:
+    if calls.ranks.rank > 0:
+        _core.watch_commands()
+
+
+def _events_of_rank() -> tuple[int, list[Any]]:
+    """With its clock's reading at about one moment."""
+    calls.ranks.Barrier()
+    return time.monotonic_ns(), _core.take_events() if calls.ranks.rank > 0 else []
+
+
 class Profile:
-    def __init__(self, timeline: TextIO | None) -> None:
+    def __init__(self, timeline: TextIO | None, is_distributed: bool) -> None:
         self._timeline = timeline
+        self._has_ranks = is_distributed and timeline is not None
         self._numbers: dict[tuple[str, int], int] = {}
         self._lines: list[tuple[str, int]] = []
         self._totals: dict[int, _Totals] = collections.defaultdict(_Totals)
@@ -35,6 +50,8 @@ class Profile:
         self._separator = ""
         if timeline:
             timeline.write('{"traceEvents": [')
+        if self._has_ranks:
+            calls.on_every_rank(_watch_rank)
         _core.watch_lines(self._number_of_line)
 
     def _number_of_line(self) -> int:
@@ -57,21 +74,46 @@ class Profile:
             elif kind == "fallback":
                 totals.in_numpy[self._latest_call] = None
             if self._timeline and kind != "fallback":
-                file, line = self._lines[number]
-                event = {
-                    "name": f"{name} ({os.path.basename(file)}:{line})",
-                    "cat": kind,
-                    "ph": "X",
-                    "ts": start / 1000,
-                    "dur": duration / 1000,
-                    "pid": os.getpid(),
-                    "tid": self._threads.setdefault(thread, len(self._threads) + 1),
-                    "args": {"file": file, "line": line},
-                }
-                self._timeline.write(f"{self._separator}\n{json.dumps(event)}")
-                self._separator = ","
+                self._write_span(0, kind, name, number, thread, start, duration)
+
+    def _write(self, event: dict[str, Any]) -> None:
+        assert self._timeline
+        self._timeline.write(f"{self._separator}\n{json.dumps(event)}")
+        self._separator = ","
+
+    def _write_span(
+        self, rank: int, kind: str, name: str, number: int, thread: int, start: int, duration: int
+    ) -> None:
+        file, line = self._lines[number] if self._lines else ("", 0)
+        self._write(
+            {
+                "name": f"{name} ({os.path.basename(file)}:{line})",
+                "cat": kind,
+                "ph": "X",
+                "ts": start / 1000,
+                "dur": duration / 1000,
+                "pid": rank,
+                "tid": self._threads.setdefault(thread, len(self._threads) + 1),
+                "args": {"file": file, "line": line},
+            }
+        )
+
+    def _add_ranks(self) -> None:
+        found = calls.on_every_rank(_events_of_rank)
+        for rank, (now, events) in enumerate(found):
+            self._write(
+                {"name": "process_name", "ph": "M", "pid": rank, "args": {"name": f"rank {rank}"}}
+            )
+            for kind, name, number, thread, start, duration, _ in events:
+                self._write_span(
+                    rank, kind, name, number, thread, start + found[0][0] - now, duration
+                )
 
     def finish(self) -> None:
+        if self._has_ranks:
+            # Not if the ranks have failed.
+            with contextlib.suppress(MemoryError, RuntimeError):
+                self._add_ranks()
         self._drain()
         if self._timeline:
             self._timeline.write("\n]}\n")

@@ -23,13 +23,17 @@ def _flag(name: str, default: bool) -> bool:
     return default
 
 
-def _number(name: str, low: int, high: int) -> int | None:
+def number(name: str, low: int, high: int) -> int | None:
     text = _text(name)
     if not text:
         return None
     if not (text.isdecimal() and low <= int(text) <= high):
         raise ValueError(f"NUMFUSE_{name} must be a number from {low} to {high}, not {text!r}")
     return int(text)
+
+
+def threads() -> int | None:
+    return number("NUM_THREADS", 1, _MAX_THREADS)
 
 
 def _cache_directory() -> str:
@@ -47,12 +51,12 @@ def apply() -> None:
     if _text("DUMP"):
         os.makedirs(_text("DUMP"), exist_ok=True)
     _core.configure(
-        threads=_number("NUM_THREADS", 1, _MAX_THREADS) or len(os.sched_getaffinity(0)),
+        threads=threads() or len(os.sched_getaffinity(0)),
         eager=_flag("EAGER", False),
         cache_directory=_absolute(_cache_directory()),
         dump_directory=_absolute(_text("DUMP")),
         passes=_text("PASSES"),
-        opt_level=_number("OPT_LEVEL", 0, 3),
+        opt_level=number("OPT_LEVEL", 0, 3),
         tiles=_flag("TILING", True),
         verify=_flag("VERIFY", False),
     )

@@ -111,19 +111,23 @@ Bounds boundsOf(const Array& integers) {
       .bounds;
 }
 
-Array positionsOf(const Array& mask) {
-  static const int32_t routine = addRoutine({"nonzero",
+int32_t positionsRoutine() {
+  static const int32_t routine = addRoutine({std::string(kPositionsRoutine),
                                              findPositions,
                                              nullptr,
                                              {{DType::Bool, {0}}, {DType::Int64, {1}}},
                                              Routine::Kind::Rows,
                                              4});
+  return routine;
+}
+
+Array positionsOf(const Array& mask) {
   const auto find = [&](Facts::About& about) {
     const Array flat = ravel(mask);
     const Extent count = max(valueOf(reduce(Reduction::Sum, flat, {.axes = 1})), 0);
     about.positions = Array::empty(DType::Int64, {count});
-    callRoutine(routine, std::array{flat}, *about.positions);
-    if (Stager::active() == nullptr) trace().dataForReading(*about.positions);
+    callRoutine(positionsRoutine(), std::array{flat}, *about.positions);
+    if (Stager::active() == nullptr) trace().storageForReading(*about.positions);
   };
   return *factsAbout(mask, find).positions;  // NOLINT(bugprone-unchecked-optional-access)
 }

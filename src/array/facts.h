@@ -49,5 +49,6 @@ Bounds boundsOf(const Array& integers);
 
 /// Where, in C order, the true elements of a bool array are. The result must not be written.
 Array positionsOf(const Array& mask);
+int32_t positionsRoutine();
 
 }  // namespace nf

@@ -7,6 +7,7 @@
 #include "array/promotion.h"
 #include "array/recorder.h"
 #include "array/views.h"
+#include "support/settings.h"
 
 namespace nf {
 namespace {
@@ -155,6 +156,23 @@ Array skippingNan(bool seeksMost, const Array& array, const ReduceOver& over) {
                      {hasNoNumber, Scalar::python(std::numeric_limits<double>::quiet_NaN()), best});
 }
 
+/// In two passes, which ranks can share: each has only a number to merge.
+Array firstExtreme(Reduction kind, const Array& array, const ReduceOver& over) {
+  using enum Elementwise;
+  Array position = asArray(Scalar::count(0), DType::Int64);
+  for (int axis = 0; axis < array.rank(); ++axis) {
+    const Array outer =
+        elementwise(Multiply, {insertAxis(position, axis), Scalar::count(array.shape()[axis])});
+    position = elementwise(Add, {outer, iota(array.shape()[axis])});
+  }
+  const Array best =
+      reduce(kind == Reduction::ArgMin ? Reduction::Min : Reduction::Max, array, {over.axes, true});
+  const Array wins = elementwise(
+      LogicalOr, {elementwise(Equal, {array, best}), elementwise(NotEqual, {array, array})});
+  return reduce(Reduction::Min, elementwise(Where, {wins, position, Scalar::count(array.size())}),
+                over);
+}
+
 /// `total / count` in the type that NumPy's division by an `intp` has, stored back in `total`.
 Array divideInPlace(const Array& total, Extent count) {
   if (count.isConstant() && count.constant() <= 0) unsupported("a mean of nothing");  // It warns.
@@ -188,6 +206,7 @@ Array findPosition(Reduction kind, const Array& array, const ReduceOver& over) {
       over.axes.count() == 1 ? loopsOf(array, over) : loopsOf(array, over, cOrder(array.rank()));
   if (isComplex(array.dtype())) unsupported("an ordering of complex numbers");
   requireTerms(loops);
+  if (settings.isDistributed && loops.kept.empty()) return firstExtreme(kind, array, over);
   const Array result = emptyResult(DType::Int64, array, over, loops.order);
   if (loops.reducedCount == 1) {
     assign(result, Scalar::python(int64_t{0}));

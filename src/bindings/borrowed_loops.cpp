@@ -11,6 +11,7 @@
 #include <numeric>
 
 #include "array/elementwise.h"
+#include "array/facts.h"
 #include "array/recorder.h"
 #include "array/routines.h"
 #include "bindings/arguments.h"
@@ -83,14 +84,17 @@ void argsortRows(char** operands, const intptr_t* extents, const intptr_t* strid
   }
 }
 
-int32_t borrowSort(DType dtype, bool givesOrder, bool isStable) {
+/// `name` is "sort" or "argsort", or one of them after "stable ".
+int32_t borrowSort(const std::string& name, DType dtype) {
+  const bool givesOrder = name.ends_with("argsort");
+  const bool isStable = name.starts_with("stable");
   const Sorter sorter{PyDataType_GetArrFuncs(descriptorOf(dtype)),
                       isStable ? NPY_STABLESORT : NPY_QUICKSORT, bytesOf(dtype)};
   if (sorter.functions->sort[sorter.kind] == nullptr ||
       sorter.functions->argsort[sorter.kind] == nullptr || (isStable && !givesOrder)) {
     unsupported("this kind of sort");
   }
-  return addRoutine({givesOrder ? "argsort" : "sort",
+  return addRoutine({name,
                      givesOrder ? argsortRows : sortRows,
                      new Sorter(sorter),
                      {{dtype, {0}}, {givesOrder ? DType::Int64 : dtype, {0}}},
@@ -112,7 +116,8 @@ int32_t byParity(const std::string& name, int32_t even, int32_t odd) {
 }
 
 int32_t newLoopOfNumpy(const std::string& name, std::span<const DType> dtypes) {
-  if (name == "argsort") return borrowSort(dtypes.front(), true, false);
+  if (name.ends_with("sort")) return borrowSort(name, dtypes.front());
+  if (name == kPositionsRoutine) return positionsRoutine();
   if (name == "rfft") {
     const int32_t even = newLoopOfNumpy(name + "_n_even", dtypes);
     return byParity(name, even, newLoopOfNumpy(name + "_n_odd", dtypes));
@@ -156,9 +161,6 @@ void addBorrowedLoops(nb::module_& module) {
     std::vector<DType> dtypes;
     for (const nb::handle type : types) dtypes.push_back(dtypeArgument(type).value_or(DType::Bool));
     return loopOfNumpy(name, dtypes);
-  });
-  module.def("borrow_sort", [](nb::handle type, bool givesOrder, bool isStable) {
-    return borrowSort(dtypeArgument(type).value_or(DType::Float64), givesOrder, isStable);
   });
   module.def("call_routine", callInto);
 }

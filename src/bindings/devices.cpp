@@ -136,6 +136,15 @@ void addDeviceFunctions(nb::module_& module) {
     };
     Placement::usual = deviceNamed(name);
   });
+  // Its elements may be elsewhere, and must not be read.
+  module.def("outline_in_numpy", [](nb::handle object) {
+    const Array& array = arrayOf(object.ptr());
+    if (array.buffer().device == nullptr || array.buffer().isSeenOnHost()) return toNumpy(array);
+    const Strided elements = array.view().strided();
+    return numpyView(nb::borrow(object),
+                     trace().storageForWriting(array).address() + elements.offset.constant(),
+                     elements, array.isWritable());
+  });
   module.def("device_of",
              [](nb::handle array) { return Device::nameOf(arrayOf(array.ptr()).buffer().device); });
   module.def(

@@ -11,6 +11,7 @@
 #include "array/recorder.h"
 #include "bindings/array_object.h"
 #include "bindings/borrowed_loops.h"
+#include "bindings/cluster.h"
 #include "bindings/exchange.h"
 #include "bindings/fallback.h"
 #include "bindings/function_object.h"
@@ -55,6 +56,9 @@ nb::dict currentStats() {
   totals["cache_hits"] = stats.cacheHits.load();
   totals["numpy_fallbacks"] = stats.numpyFallbacks.load();
   totals["peak_bytes"] = stats.peakBytes.load();
+  totals["messages_sent"] = stats.messagesSent.load();
+  totals["bytes_sent"] = stats.bytesSent.load();
+  totals["gathers"] = stats.gathers.load();
   return totals;
 }
 
@@ -112,6 +116,7 @@ void defineModule(nb::module_& module) {
   addStagingTypes(module);
   addBorrowedLoops(module);
   addDeviceFunctions(module);
+  addClusterFunctions(module);
   module.def("set_member", setMember, nb::arg(), nb::arg(), nb::arg().none());
   module.def("set_array_metaclass", [](const nb::type_object& metaclass) {
     Py_SET_TYPE(arrayType, reinterpret_cast<PyTypeObject*>(metaclass.inc_ref().ptr()));

@@ -14,6 +14,7 @@
 #include <exception>
 #include <new>
 
+#include "runtime/storage.h"
 #include "support/error.h"
 
 namespace nf::bindings {
@@ -38,6 +39,8 @@ PyObject* guarded(Body body) {
     error.restore();
   } catch (const Error& error) {
     raiseNotCompiled(error);
+  } catch (const OutOfMemory& error) {
+    PyErr_SetString(PyExc_MemoryError, error.what());
   } catch (const std::bad_alloc&) {
     PyErr_SetString(PyExc_MemoryError, "unable to allocate memory for an array");
   } catch (const std::exception& error) {

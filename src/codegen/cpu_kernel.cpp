@@ -259,7 +259,12 @@ class EntryWriter {
       return added;
     };
     const auto reduceStrip = [&](Cursor& cursor, const Num& stripEnd) {
-      const Nums empty = eachRow([&](int) { return identities(); });
+      Nums empty = eachRow([&](int) { return identities(); });
+      if (kernel_.getOrdered() && kept_.count == 0 && !empty.empty()) {
+        empty = branch(
+            start.position == 0, [&] { return empty; },
+            [&] { return states_.load(local_, start.position.constant(0), 1); });
+      }
       return walk_.walk(reduced_, cursor, stripEnd, start.position, empty, add);
     };
     if (!partsOfRow(kernel_)) {

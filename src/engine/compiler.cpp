@@ -34,7 +34,8 @@ std::string keyOf(const KernelSource& kernel, int level) {
 // A dump is of what gets compiled, so it goes without the disk cache.
 Compiler::Compiler()
     : cache_(settings.dumpDirectory.empty() ? settings.cacheDirectory : "",
-             NF_SOURCE_HASH " " LLVM_VERSION_STRING " " + describeHost() + " " + arrayPipeline()) {}
+             NF_SOURCE_HASH " " LLVM_VERSION_STRING " " + describeHost() + " " + arrayPipeline() +
+                 (settings.isDistributed ? " distributed" : "")) {}
 
 std::unique_ptr<mlir::MLIRContext> createContext() {
   static std::once_flag once;

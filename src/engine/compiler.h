@@ -23,13 +23,13 @@ class Compiler {
   DeviceCode compile(const KernelSource& kernel, Device& device);
   /// A host program is optimised at once, and for the CPU together with its kernels.
   abi::Program compile(mlir::ModuleOp program, bool fastMath, bool isForDevice);
+  mlir::OwningOpRef<mlir::ModuleOp> parse(llvm::StringRef kernel);
   KernelSource describe(llvm::StringRef kernel);
   size_t programCount() const { return programs_.size(); }
 
  private:
   /// Made on first use: a process that finds everything on disk never starts MLIR.
   mlir::MLIRContext& context();
-  mlir::OwningOpRef<mlir::ModuleOp> parse(llvm::StringRef kernel);
   KernelCode link(const KernelSource& kernel, int level, llvm::StringRef object);
 
   DiskCache cache_;

@@ -3,6 +3,7 @@
 #include <limits>
 #include <map>
 
+#include "engine/addressing.h"
 #include "engine/compiler.h"
 #include "engine/pipeline.h"
 #include "llvm/ADT/StringMap.h"
@@ -35,6 +36,14 @@ class TieredKernel final : public Kernel {
     return onDevices_.emplace(&device, compiler_.compile(source_, device)).first->second;
   }
 
+  const std::string& name() const override { return source_.name; }
+  const std::string& text() const override { return source_.text; }
+  const Addressing& addressing() override {
+    if (!addressing_)
+      addressing_ = addressingOf(*compiler_.parse(source_.text)->getOps<ir::KernelOp>().begin());
+    return *addressing_;
+  }
+
   void improve() override {
     const bool isFirst = code.run == nullptr;
     const int best = settings.optLevel.value_or(kOptimizedLevel);
@@ -51,6 +60,7 @@ class TieredKernel final : public Kernel {
   Compiler& compiler_;
   KernelSource source_;
   std::map<Device*, DeviceCode> onDevices_;
+  std::optional<Addressing> addressing_;
 };
 
 class Engine {
@@ -75,9 +85,10 @@ class Engine {
 
   Kernel& kernelAt(const char* text) {
     Kernel*& known = kernelsByAddress_[text];
-    if (known == nullptr) known = kernelFor(compiler_.describe(text)).get();
+    if (known == nullptr) known = &kernelFrom(text);
     return *known;
   }
+  Kernel& kernelFrom(const char* text) { return *kernelFor(compiler_.describe(text)); }
 
  private:
   const std::shared_ptr<Kernel>& kernelFor(KernelSource source) {
@@ -96,15 +107,20 @@ class Engine {
   llvm::StringMap<Plan> plans_;
 };
 
-const std::shared_ptr<Engine>& currentEngine() {
+const std::shared_ptr<Engine>& currentEngine(bool mayRenew = true) {
   static auto& engine = *new std::shared_ptr<Engine>;  // Outlives LLVM's statics.
-  if (!engine || engine->isFull()) engine = std::make_shared<Engine>();
+  if (!engine || (mayRenew && engine->isFull())) engine = std::make_shared<Engine>();
   return engine;
 }
 
 }  // namespace
 
 const Plan& planFor(Batch& batch) { return currentEngine()->planFor(batch); }
+
+std::shared_ptr<Kernel> kernelFrom(const char* text, bool isInPlan) {
+  const std::shared_ptr<Engine>& engine = currentEngine(!isInPlan);
+  return {engine, &engine->kernelFrom(text)};
+}
 
 Kernel& CompiledProgram::kernelFor(const char* text) const {
   return static_cast<Engine*>(owner.get())->kernelAt(text);

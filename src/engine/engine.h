@@ -20,6 +20,9 @@ namespace nf::engine {
 /// The result is valid until the next call.
 const Plan& planFor(Batch& batch);
 
+/// From the text of an `nf.kernel`. Unless it `isInPlan`, this counts as a call of `planFor`.
+std::shared_ptr<Kernel> kernelFrom(const char* text, bool isInPlan);
+
 /// With every dialect loaded.
 std::unique_ptr<mlir::MLIRContext> createContext();
 

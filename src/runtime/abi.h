@@ -33,7 +33,8 @@ struct Dispatch {
 /// Array kernels flatten the loops they keep into axis 0 and the loops they reduce into axis 1.
 /// A kernel that reduces leaves its running states in local memory, as one tile for each part of
 /// each state. Its second entry then merges the `chunks` consecutive sets of tiles that start at
-/// `local`, and stores the results.
+/// `local`, and stores the results. An ordered one without kept loops goes on from the states that
+/// are there, unless it starts at its first point.
 struct Workgroup {
   std::array<int64_t, 2> first;
   std::array<int64_t, 2> end;

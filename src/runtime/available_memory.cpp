@@ -9,6 +9,8 @@
 #include <limits>
 #include <string>
 
+#include "runtime/storage.h"
+
 namespace nf {
 namespace {
 
@@ -53,6 +55,18 @@ double availableMemory() {
   const double mapped = 1024 * numberIn("/proc/self/status", "VmSize:", 0);
   return std::min({1024 * numberIn("/proc/meminfo", "MemAvailable:", kUnlimited), leftInGroups(),
                    static_cast<double>(addresses.rlim_cur) - mapped});
+}
+
+void requireMemory(double bytes, const char* purpose) {
+  if (bytes < kWorthChecking || bytes <= availableMemory()) return;
+  Storage::releaseIdle();
+  const double left = availableMemory();
+  const auto text = [](double count) {
+    return std::to_string(static_cast<int64_t>(count / 1e6)) + " MB";
+  };
+  if (bytes > left)
+    throw OutOfMemory(text(bytes) + " are needed " + purpose + ", and only " + text(left) +
+                      " are free");
 }
 
 }  // namespace nf

@@ -80,6 +80,10 @@ void Chain::reserve(const Grid& grid) {
   } else {
     scratch(bytes);
   }
+  makeRoom();
+}
+
+void Chain::makeRoom() {
   if (!bands_.empty()) return;
   // With one band, a periodic boundary would hold up each launch until the one before had ended.
   bandCount_ = std::max(settings.threads, 2);
@@ -92,7 +96,8 @@ void Chain::reserve(const Grid& grid) {
 }
 
 bool Chain::canJoin(const Grid& grid, const Launch& launch) const {
-  if (launch.reach.empty() || !settings.tiles) return false;
+  if (launch.reach.empty() || !(settings.tiles || (links_.size() == 1 && links_.front().other)))
+    return false;
   const int64_t rows = launch.constants.front();
   if (grid.reducesColumns()) return grid.reduced() == rows && grid.chunks() >= bandCount_;
   return grid.canBeCutAnywhere() && (!grid.isLarge() || rows >= kLeastRows * bandCount_);
@@ -223,8 +228,25 @@ void Chain::add(const Grid& grid, const Launch& launch) noexcept {
     return runAlone();
   }
   if (grid.reducesColumns()) scratchInUse_ += grid.scratchBytes();
-  links_.push_back(link);
+  links_.push_back(std::move(link));
   work_ += grid.work();
+}
+
+bool Chain::putOff(std::function<void()> work, std::span<const Span> touched) {
+  makeRoom();
+  if (!settings.tiles || links_.size() + 1 >= kMaxLinks ||
+      accesses_.size() + touched.size() > kMaxAccesses)
+    finish();
+  for (const auto& [buffer, use, first, end] : touched) {
+    const auto start = reinterpret_cast<int64_t>(buffer);
+    accesses_.push_back({buffer, use, start + first, start + end, 0, {0, 1}});
+  }
+  for (int64_t band = 0; band < bandCount_; ++band) bandOf(links_.size(), band) = {};
+  links_.push_back({.grid = Grid({}, 0, 0),
+                    .accesses = std::span(accesses_).last(touched.size()),
+                    .rows = 1,
+                    .other = std::move(work)});
+  return links_.size() == 1;
 }
 
 void Chain::sweep(int64_t band, int64_t strips) {
@@ -253,6 +275,7 @@ void Chain::sweep(int64_t band, int64_t strips) {
 
 void Chain::fillGaps(size_t number) {
   const Link& link = links_[number];
+  if (link.other) return link.other();
   const auto gapBefore = [&](int64_t band) {
     return Rows{band == 0 ? 0 : bandOf(number, band - 1).end,
                 band == bandCount_ ? link.rows : bandOf(number, band).first};
@@ -282,7 +305,7 @@ void Chain::fillGaps(size_t number) {
 
 void Chain::finish() noexcept {
   if (isEmpty()) return;
-  if (links_.size() == 1) {
+  if (links_.size() == 1 && !links_.front().other) {
     const Link& only = links_.front();
     only.grid.launch(only.code, only.constants, only.buffers, scratch_.data());
   } else {

@@ -2,6 +2,7 @@
 // left. In a time loop that is tiling across the steps.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -35,6 +36,16 @@ class Chain {
   bool isEmpty() const { return links_.empty(); }
   /// Runs the launch now or later, and always as if after those before it.
   void add(const Grid& grid, const Launch& launch) noexcept;
+  /// Some bytes of a buffer.
+  struct Span {
+    const char* buffer;
+    abi::Use use;
+    int64_t first;
+    int64_t end;
+  };
+  /// The same for other work, such as a halo's exchange. It is all gap, so the rows that do not
+  /// depend on it come first. Gives whether nothing is before it.
+  bool putOff(std::function<void()> work, std::span<const Span> touched);
   void finish() noexcept;
 
  private:
@@ -71,6 +82,7 @@ class Chain {
     std::span<const Conflict> conflicts;
     int64_t rows;
     char* states;
+    std::function<void()> other;  ///< In place of a launch.
 
     void run(Rows part) const;
     /// The nearest rows, no later and no earlier, at which one thread may take over from another.
@@ -78,6 +90,7 @@ class Chain {
     int64_t cutAfter(int64_t row) const;
   };
 
+  void makeRoom();
   void clear();
   bool canJoin(const Grid& grid, const Launch& launch) const;
   bool hasRoomFor(const Grid& grid, const Launch& launch) const;

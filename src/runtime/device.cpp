@@ -16,19 +16,25 @@ struct Known {
   Device* device = nullptr;  ///< Never closed: arrays may outlive static destructors.
 };
 
-std::array known = {Known{"cuda", openCudaDriver}, Known{"cuda-emulated", openEmulatedDriver}};
+std::array known = {Known{"cuda", openCudaDriver}, Known{"cuda-emulated", openEmulatedDriver},
+                    Known{"mpi", nullptr}};
 
 }  // namespace
 
 std::optional<Device*> Device::named(std::string_view name) {
   if (name == nameOf(nullptr)) return nullptr;
   for (Known& one : known) {
-    if (one.name != name) continue;
+    if (one.name != name || (one.device == nullptr && one.open == nullptr)) continue;
     if (one.device == nullptr) one.device = new Device(one.name, one.open());
     anyInUse_ = true;
     return one.device;
   }
   return std::nullopt;
+}
+
+Device* Device::ofCluster(std::unique_ptr<Driver> driver) {
+  anyInUse_ = true;
+  return known.back().device = new Device(known.back().name, std::move(driver));
 }
 
 Device::Device(std::string_view name, std::unique_ptr<Driver> driver)

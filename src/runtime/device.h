@@ -19,13 +19,16 @@ class Device {
   }
   /// Until one is asked for, nothing needs to look where an array is.
   static bool anyInUse() { return anyInUse_; }
+  /// Gives the name "mpi" its meaning.
+  static Device* ofCluster(std::unique_ptr<Driver> driver);
   static void synchronizeAll();
 
   /// It has been given every launch so far.
-  Driver& driver() { return flush(), *driver_; }
+  Driver& driver() { return queue_.flush(*driver_), *driver_; }
+  bool dividesKernels() const { return driver_->dividesKernels(); }
   /// The launch may wait until the next `flush`, which must come before its code is unloaded.
   void launch(const BlockLaunch& launch) { queue_.add(*driver_, launch); }
-  void flush() { queue_.flush(*driver_); }
+  void flush() { driver().flush(); }
   DeviceCode load(const std::string& assembly, std::span<const std::string> entries);
 
   /// A loop gets the same few blocks in each step, so that its launches repeat.

@@ -38,7 +38,20 @@ abi::BlockHeader cut(const KernelShape& shape, int64_t kept, int64_t reduced, bo
   return header;
 }
 
+bool isWide(const KernelShape& shape, const Grid& grid) {
+  return !shape.ordered || grid.kept() >= kLeastSequences || grid.reduced() < kLeastStepsOnHost;
+}
+
 }  // namespace
+
+bool DeviceRunner::launchIfWide(Device& device, Kernel& kernel, std::span<const int64_t> constants,
+                                std::span<const abi::Binding> buffers) {
+  const Grid grid = kernel.gridFor(constants.data());
+  if (!isWide(kernel.shape, grid)) return false;
+  bindings_.assign(buffers.begin(), buffers.end());
+  if (grid.kept() > 0) launchBlocks(device, {&kernel, constants}, grid, true);
+  return true;
+}
 
 void DeviceRunner::visit(Device& device, const Step& step, bool runs) {
   if (step.kernel == nullptr) {
@@ -47,15 +60,20 @@ void DeviceRunner::visit(Device& device, const Step& step, bool runs) {
     bind(isTaken ? &device : nullptr, step, runs);
     char* scratch = hostScratch_.atLeast(isTaken ? 0 : call.scratchBytes());
     if (runs)
-      isTaken ? device.driver().call(call, bindings_.data())
+      isTaken ? device.driver().call(call, step.constants, bindings_)
               : call.launch(bindings_.data(), scratch);
     return;
   }
   Kernel& kernel = *step.kernel;
   const Grid grid = kernel.gridFor(step.constants.data());
   if (grid.kept() <= 0) return;
-  if (!kernel.shape.ordered || grid.kept() >= kLeastSequences ||
-      grid.reduced() < kLeastStepsOnHost) {
+  if (device.dividesKernels()) {
+    bind(&device, step, runs);
+    if (runs) device.driver().run(kernel, step.constants, bindings_);
+    return;
+  }
+  if (isWide(kernel.shape, grid)) {
+    bind(&device, step, runs);
     return launchBlocks(device, step, grid, runs);
   }
   if (!runs || kernel.code.run == nullptr) kernel.workUntilImproved -= grid.work();
@@ -85,7 +103,7 @@ void DeviceRunner::addArguments(const Step& step) {
 abi::Status DeviceRunner::runThreads(Device& device, const Step& step,
                                      const std::function<void()>& checkInterrupts) {
   const DeviceCode& code = step.kernel->codeFor(device);
-  bind(&device, step, true);
+  bind(device.dividesKernels() ? nullptr : &device, step, true);
   words_.clear();
   addArguments(step);
   return device.driver().launchThreads(
@@ -95,7 +113,6 @@ abi::Status DeviceRunner::runThreads(Device& device, const Step& step,
 void DeviceRunner::launchBlocks(Device& device, const Step& step, const Grid& grid, bool runs) {
   const KernelShape& shape = step.kernel->shape;
   const DeviceCode& code = step.kernel->codeFor(device);
-  bind(&device, step, runs);
   abi::BlockHeader header = cut(shape, grid.kept(), grid.reduced(), true);
   if (header.chunks > 1) {
     const size_t bytes = header.kept * header.chunks * shape.stateParts * abi::kStateBytes;

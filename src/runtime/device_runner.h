@@ -31,6 +31,10 @@ class DeviceRunner {
   abi::Status runThreads(Device& device, const Step& step,
                          const std::function<void()>& checkInterrupts);
 
+  /// For memory that is on the device already. Gives false if the host had better do the work.
+  bool launchIfWide(Device& device, Kernel& kernel, std::span<const int64_t> constants,
+                    std::span<const abi::Binding> buffers);
+
  private:
   void addArguments(const Step& step);
   void visit(Device& device, const Step& step, bool runs);

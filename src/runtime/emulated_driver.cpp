@@ -16,9 +16,6 @@ constexpr int64_t kBlocksInTask = 32;
 class EmulatedDriver final : public Driver {
  public:
   std::string processor() const override { return {}; }
-  DeviceCode load(const std::string&, std::span<const std::string>) override {
-    throw DeviceError("the emulated device runs code for the host");
-  }
 
   char* allocate(size_t bytes) override { return static_cast<char*>(operator new(bytes)); }
   void free(char* data) noexcept override { operator delete(data); }
@@ -41,9 +38,7 @@ class EmulatedDriver final : public Driver {
   }
   abi::Status launchThreads(void* entry, std::span<const int64_t> words, bool,
                             const std::function<void()>& checkInterrupts) override {
-    const SharedLoop blocks{reinterpret_cast<abi::LoopBody>(entry), words.data(),
-                            words[0] * words[1] * words[2]};
-    return blocks.runOnThreads(0, checkInterrupts);
+    return runBlocksOnHost(entry, words, checkInterrupts);
   }
   void synchronize() override {}
 };

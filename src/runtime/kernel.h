@@ -3,6 +3,7 @@
 #include <string>
 
 #include "runtime/device.h"
+#include "runtime/footprint.h"
 #include "runtime/launch.h"
 
 namespace nf {
@@ -26,6 +27,9 @@ class Kernel {
   /// Loads or compiles better code than `code`, and sets `workUntilImproved` anew.
   virtual void improve() = 0;
   virtual const DeviceCode& codeFor(Device& device) = 0;
+  virtual const std::string& name() const = 0;
+  virtual const std::string& text() const = 0;
+  virtual const Addressing& addressing() = 0;
 
   /// Of a launch on the CPU, given the extents of its loops.
   Grid gridFor(const int64_t* extents) const {

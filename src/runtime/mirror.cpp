@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "runtime/available_memory.h"
 #include "runtime/storage.h"
 
 namespace nf {
@@ -34,6 +35,9 @@ Storage Storage::onDevice(Device& device, char* data, size_t bytes, std::shared_
 
 char* Storage::reserveOn(Device* place) {
   if (place == nullptr) {
+    if (data_ == nullptr && mirror_ && mirror_->device->dividesKernels())
+      requireMemory(static_cast<double>(bytes_),
+                    "to gather an array on rank 0, for work that has no distributed form");
     if (data_ == nullptr) Storage(bytes_).swapHostMemory(*this);
     return data_;
   }

@@ -39,6 +39,9 @@ struct Routine {
   int cost;
 };
 
+/// The one that lists where a mask is true.
+inline constexpr std::string_view kPositionsRoutine = "nonzero";
+
 /// Gives its number, which means nothing in another process. Callers take turns.
 int32_t addRoutine(Routine routine);
 const Routine& routineAt(int32_t number);

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <functional>
+#include <span>
 
 #include "runtime/host_abi.h"
 
@@ -19,5 +20,13 @@ struct SharedLoop {
   /// `checkInterrupts` is called on this thread, and what it throws stops the others.
   abi::Status runOnThreads(int64_t first, const std::function<void()>& checkInterrupts) const;
 };
+
+/// For a device without a processor of its own, as runtime/thread_abi.h describes.
+inline abi::Status runBlocksOnHost(void* entry, std::span<const int64_t> words,
+                                   const std::function<void()>& checkInterrupts) {
+  const SharedLoop blocks{reinterpret_cast<abi::LoopBody>(entry), words.data(),
+                          words[0] * words[1] * words[2]};
+  return blocks.runOnThreads(0, checkInterrupts);
+}
 
 }  // namespace nf

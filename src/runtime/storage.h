@@ -16,6 +16,16 @@ class ForeignOwner {
   virtual bool isShared() = 0;
 };
 
+/// For where there is more to say than `std::bad_alloc` does.
+class OutOfMemory : public std::bad_alloc {
+ public:
+  explicit OutOfMemory(const std::string& message) : message_(message) {}
+  const char* what() const noexcept override { return message_.what(); }
+
+ private:
+  std::runtime_error message_;
+};
+
 enum class Access : uint8_t {
   Reserve,  ///< The memory must exist, but need not be up to date.
   Read,

@@ -28,8 +28,10 @@ std::vector<Event> takeEvents() {
   return {taken.begin(), taken.end()};
 }
 
+int32_t inheritedLine() { return innermost != nullptr ? innermost->line : currentLine(); }
+
 void Span::begin(const char* kind, std::string_view name, int32_t line) {
-  if (line == kInherited) line = innermost != nullptr ? innermost->line : currentLine();
+  if (line == kInherited) line = inheritedLine();
   const auto thread =
       static_cast<int64_t>(std::hash<std::thread::id>()(std::this_thread::get_id()));
   const std::scoped_lock lock(guard);

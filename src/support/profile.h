@@ -48,6 +48,8 @@ class Span {
   Event* outer_ = nullptr;
 };
 
+/// That of the innermost span, or else the current one.
+int32_t inheritedLine();
 /// The current line, or 0 if no events are wanted.
 inline int32_t here() { return isOn() ? currentLine() : 0; }
 

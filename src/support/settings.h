@@ -18,6 +18,8 @@ struct Settings {
   std::optional<int> optLevel;  ///< Replaces the two tiers with this one level.
   bool tiles = true;            ///< Across kernels.
   bool verify = false;          ///< Runs the IR verifiers after each pass.
+  bool isDistributed = false;
+  int rankOnHost = 0;
   /// The path of "libdevice" or of one of CUDA's libraries. Empty if it is not installed.
   std::string (*findCudaFile)(const char* name) = nullptr;
 };
@@ -30,6 +32,10 @@ struct Stats {
   std::atomic<int64_t> cacheHits;
   std::atomic<int64_t> numpyFallbacks;
   std::atomic<int64_t> peakBytes;
+  // Of all the ranks together.
+  std::atomic<int64_t> messagesSent;
+  std::atomic<int64_t> bytesSent;
+  std::atomic<int64_t> gathers;
 };
 
 inline Settings settings;

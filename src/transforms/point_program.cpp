@@ -6,6 +6,7 @@
 
 #include "dialect/builders.h"
 #include "dialect/overlap.h"
+#include "support/settings.h"
 
 namespace nf::transforms {
 namespace {
@@ -156,11 +157,15 @@ bool canMerge(IndexAnalysis& analysis, PointProgram& program, size_t outer, size
 
 /// A loop that is merged into the next one is left with an extent of 1.
 void mergeLoops(IndexAnalysis& analysis, PointProgram& program) {
-  const size_t rank = program.space.size();
+  const Index space = program.space;
+  const size_t rank = space.size();
   const size_t boundary = program.leading ? program.reducedLoops : rank - program.reducedLoops;
   for (size_t inner = 1; inner < rank; ++inner) {
     const size_t outer = inner - 1;
-    if (inner == boundary || !canMerge(analysis, program, outer, inner)) continue;
+    // Ranks divide an array by its shape, which each kernel must then show.
+    const bool isWanted =
+        settings.isDistributed && program.space[outer] != 1 && !space[inner].asConstant();
+    if (inner == boundary || isWanted || !canMerge(analysis, program, outer, inner)) continue;
     forEachIndex(program, [&](Polynomial& index, bool) {
       index = index.without([&](Atom atom) { return atom == IndexAnalysis::loopAtom(outer); });
     });

@@ -8,9 +8,8 @@ import numpy
 from .. import _core
 from .._functions import composes
 from .arguments import has_axes, is_axis
-from .parts import np
+from .parts import borrow_loop, np
 
-_borrow_sort = functools.cache(_core.borrow_sort)
 _IS_STABLE = {None: False, "quicksort": False, "stable": True, "mergesort": True}
 
 
@@ -23,7 +22,10 @@ def _sorted(
         return NotImplemented
     if stable is not None and (kind is not None or type(stable) is not bool):
         return NotImplemented
-    routine = _borrow_sort(a.dtype, gives_order, stable or _IS_STABLE[kind])
+    name = ("stable " if stable or _IS_STABLE[kind] else "") + (
+        "argsort" if gives_order else "sort"
+    )
+    routine = borrow_loop(name, a.dtype)
     result = np.empty(a.shape, numpy.intp) if gives_order else np.empty_like(a)
     _core.call_routine(routine, result.swapaxes(axis, -1), a.swapaxes(axis, -1))
     return result

@@ -404,7 +404,7 @@ class Outside:
 
     def _array(self, place: Place) -> Value:
         example = place.example
-        view = _core.to_numpy(example) if type(example) is _core.ndarray else example
+        view = _core.outline_in_numpy(example) if type(example) is _core.ndarray else example
         array = self._state.program.input_array(
             place.index, view, place.path in self._state.hints.overlapping, example
         )

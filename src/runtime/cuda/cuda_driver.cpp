@@ -9,6 +9,7 @@
 #include "runtime/block_abi.h"
 #include "runtime/cuda/libraries.h"
 #include "runtime/thread_abi.h"
+#include "support/settings.h"
 
 namespace nf {
 namespace {
@@ -27,6 +28,7 @@ constexpr int kMostDynamicShared = 8;
 constexpr int kStackLimit = 0;
 constexpr int kNonBlocking = 1;
 constexpr int kRelaxedCapture = 2;
+constexpr int kForAnyStream = 1;
 
 /// A kernel must ask for more shared memory than this.
 constexpr int64_t kUsualSharedBytes = 48 << 10;
@@ -45,14 +47,17 @@ void* openDriver() {
   return driver;
 }
 
-/// The first visible GPU. It uses the primary context and the default stream, as other libraries
-/// do.
+/// The first visible GPU, or one for each rank. It uses the primary context and the default stream,
+/// as other libraries do.
 class CudaDriver final : public Driver {
  public:
   CudaDriver() {
     check(Function<unsigned>(driver_, "cuInit"), 0);
     int device = 0;
-    check(Function<int*, int>(driver_, "cuDeviceGet"), &device, 0);
+    int count = 0;
+    check(Function<int*>(driver_, "cuDeviceGetCount"), &count);
+    check(Function<int*, int>(driver_, "cuDeviceGet"), &device,
+          settings.rankOnHost % std::max(count, 1));
     const Function<int*, int, int> attribute(driver_, "cuDeviceGetAttribute");
     int major = 0;
     int minor = 0;
@@ -91,6 +96,14 @@ class CudaDriver final : public Driver {
   }
   void free(char* data) noexcept override {
     if (setContext_(context_) == 0) free_(data, nullptr);
+  }
+  std::shared_ptr<char> reserve(size_t bytes) override {
+    char* data = nullptr;
+    invoke(Function<char**, size_t, unsigned>(driver_, "cuMemAllocManaged"), &data,
+           std::max<size_t>(bytes, 1), kForAnyStream);
+    return {data, [this, release = Function<char*>(driver_, "cuMemFree_v2")](char* block) {
+              if (setContext_(context_) == 0) release(block);
+            }};
   }
   double availableMemory() override {
     size_t unused = 0;
@@ -158,9 +171,10 @@ class CudaDriver final : public Driver {
     check(setContext_, context_);
     return libraries_.take(routine);
   }
-  void call(const RoutineCall& routine, const abi::Binding* buffers) override {
+  void call(const RoutineCall& routine, std::span<const int64_t>,
+            std::span<const abi::Binding> buffers) override {
     check(setContext_, context_);
-    libraries_.call(routine, buffers);
+    libraries_.call(routine, buffers.data());
   }
 
   void synchronize() override {

@@ -1,0 +1,1 @@
+"""`--distributed`: rank 0 runs the script, and the other ranks serve it."""

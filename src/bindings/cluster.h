@@ -1,0 +1,9 @@
+#pragma once
+
+#include "bindings/python.h"
+
+namespace nf::bindings {
+
+void addClusterFunctions(nb::module_& module);
+
+}  // namespace nf::bindings
