@@ -14,6 +14,7 @@ demo: build
 	$(VENV)/bin/python examples/shallow_water.py
 
 test: build
+	sh scripts/install-system-packages.sh test
 	$(TOOLS) pytest
 	$(TOOLS) NUMFUSE_DEVICE=cuda-emulated pytest
 

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs what `make build` or `make lint` needs and does not find. Where there is no apt-get with
-# MLIR 22, it says what to install instead.
+# Installs what `make build`, `make test` or `make lint` needs and does not find. Where there is no
+# apt-get with MLIR 22, it says what to install instead.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -15,6 +15,12 @@ need() { # need PROGRAM PACKAGE...
 if [ "$1" = lint ]; then
   need clang-format clang-format-22
   need run-clang-tidy clang-tidy-22
+elif [ "$1" = test ]; then
+  for tool in gfortran valgrind; do
+    command -v $tool >/dev/null || missing="$missing $tool"
+  done
+  command -v ip >/dev/null || missing="$missing iproute2"
+  [ -f "$(cc -print-file-name=liblapack.so)" ] || missing="$missing libblas-dev liblapack-dev"
 else
   [ -n "$prefix" ] ||
     missing="libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 lld-22 zlib1g-dev libzstd-dev"

@@ -16,6 +16,32 @@ nf_folder(support)
 nf_folder(runtime nf_support Threads::Threads ${CMAKE_DL_LIBS})
 nf_folder(array nf_runtime)
 
+# The runtime of exported libraries, as one object with the parts of C++'s library that it uses.
+file(GLOB loop_sources CONFIGURE_DEPENDS standalone/*_loops.cpp)
+file(GLOB runtime_sources CONFIGURE_DEPENDS runtime/*.cpp support/*.cpp)
+add_library(nf_small_runtime STATIC ${runtime_sources})
+target_link_libraries(nf_small_runtime PRIVATE nf_options)
+target_compile_options(nf_small_runtime PRIVATE -Os)
+set_target_properties(nf_small_runtime PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_library(nf_standalone OBJECT standalone/call.cpp ${loop_sources})
+set_source_files_properties(standalone/call.cpp PROPERTIES COMPILE_OPTIONS -Os)
+target_link_libraries(nf_standalone PRIVATE nf_options)
+foreach(variant no_threads with_threads)
+  add_library(nf_${variant} OBJECT standalone/${variant}.cpp)
+  target_link_libraries(nf_${variant} PRIVATE nf_options)
+  set(objects $<TARGET_OBJECTS:nf_standalone> $<TARGET_OBJECTS:nf_${variant}>)
+  add_custom_command(
+    OUTPUT ${variant}.o
+    COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -o ${variant}.o ${objects} $<TARGET_FILE:nf_small_runtime> -Wl,--force-group-allocation,-S,-Bstatic -lstdc++ -lgcc_eh -lgcc
+    # Export could not make the C++ library's "unique" symbols local.
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_ZNS* ${variant}.o
+    DEPENDS ${objects} nf_small_runtime
+    COMMAND_EXPAND_LISTS VERBATIM)
+  add_custom_target(nf_runtime_${variant} ALL DEPENDS ${variant}.o)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${variant}.o DESTINATION numfuse/standalone)
+endforeach()
+install(FILES standalone/library.h DESTINATION numfuse/standalone)
+
 nf_folder(dialect nf_support MLIRIR MLIRArithDialect MLIRFuncDialect MLIRSCFDialect)
 target_include_directories(nf_dialect SYSTEM PUBLIC ${MLIR_INCLUDE_DIRS} ${LLVM_INCLUDE_DIRS})
 function(nf_tablegen output generator)

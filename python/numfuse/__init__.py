@@ -22,6 +22,7 @@ from ._derivatives import vjp as vjp
 from ._errors import CompileError as CompileError
 from ._errors import CompileWarning as CompileWarning
 from ._errors import DerivativeError as DerivativeError
+from ._libraries import export as export
 from ._redirect import install as install
 
 if TYPE_CHECKING:  # NumPy's own stubs describe everything that is mirrored.

@@ -146,7 +146,7 @@ class _Pullback:
             return self._resume()
 
 
-def _members(tree: Any) -> dict[Any, Any] | None:
+def members_of(tree: Any) -> dict[Any, Any] | None:
     if isinstance(tree, dict):
         return tree
     if isinstance(tree, list | tuple):
@@ -163,8 +163,8 @@ def _deliver(given: Any, inbox: Any) -> None:
                 f"a cotangent has shape {numpy.shape(given)}, and its result {inbox.shape}"
             )
         numpy.copyto(numpy.asarray(inbox), numpy.asarray(given))
-    elif (wanted := _members(inbox)) is not None:
-        members = dict(enumerate(given)) if isinstance(given, numpy.ndarray) else _members(given)
+    elif (wanted := members_of(inbox)) is not None:
+        members = dict(enumerate(given)) if isinstance(given, numpy.ndarray) else members_of(given)
         if members is None or members.keys() != wanted.keys():
             raise TypeError("the cotangent must be a container like the function's result")
         for key, part in wanted.items():

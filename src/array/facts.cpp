@@ -1,9 +1,6 @@
 #include "array/facts.h"
 
 #include <algorithm>
-#include <cstring>
-#include <functional>
-#include <numeric>
 #include <vector>
 
 #include "array/elementwise.h"
@@ -44,36 +41,6 @@ Extent clamped(int64_t value) { return std::clamp(value, 1 - Extent::kLimit, Ext
 Extent valueOf(const Array& array) {
   if (Stager* stager = Stager::active()) return stager->extentOf(stager->load(array));
   return clamped(*reinterpret_cast<const int64_t*>(trace().dataForReading(array)));
-}
-
-template <size_t Words>
-bool areZeros(const char* bytes) {
-  std::array<uint64_t, Words> words{};
-  std::memcpy(words.data(), bytes, sizeof words);
-  return std::reduce(words.begin(), words.end(), uint64_t{0}, std::bit_or()) == 0;
-}
-
-/// The loop of a routine (n)->(m), where m is the number of true elements.
-void findPositions(char** operands, const intptr_t* extents, const intptr_t*, void*) {
-  const char* mask = operands[0];
-  auto* next = reinterpret_cast<int64_t*>(operands[1]);
-  const int64_t* end = next + extents[2];
-  int64_t position = 0;
-  for (; position + 8 <= extents[1] && next + 8 <= end; position += 8) {
-    if (position % 64 == 0 && position + 64 <= extents[1] && areZeros<8>(mask + position)) {
-      position += 56;
-      continue;
-    }
-    if (areZeros<1>(mask + position)) continue;
-    for (int64_t i = position; i < position + 8; ++i) {
-      *next = i;
-      next += mask[i] != 0 ? 1 : 0;
-    }
-  }
-  for (; position < extents[1] && next != end; ++position) {
-    if (mask[position] != 0) *next++ = position;
-  }
-  std::fill_n(next, end - next, 0);  // Another thread may have changed a shared mask.
 }
 
 }  // namespace

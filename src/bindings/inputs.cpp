@@ -17,6 +17,10 @@ ArrayForm ArrayForm::of(const NumpyLayout& layout) {
   return form;
 }
 
+ArrayForm ArrayForm::open(DType dtype, int rank) {
+  return {dtype, Shape(rank, kAny), Shape(rank, kAny), cOrder(rank), true, true, true};
+}
+
 nb::object Read::fetch(nb::handle from) const {
   if (access == Access::Constant) return key;
   if (access == Access::Argument || !from.is_valid()) return nb::borrow(from);

@@ -22,6 +22,8 @@ struct ArrayForm {
   bool writable = false;
 
   static ArrayForm of(const NumpyLayout& layout);
+  /// Of any array in C order.
+  static ArrayForm open(DType dtype, int rank);
   /// The least extent that is `kAny`.
   static int64_t leastExtent(int rank) { return rank == 1 ? 2 : kShortAxis + 1; }
   friend bool operator==(const ArrayForm&, const ArrayForm&) = default;

@@ -61,7 +61,9 @@ struct Attached {
 class Run final : HostRun {
  public:
   explicit Run(const Program& program)
-      : HostRun(program.wordCount, program.device), program_(program) {}
+      : HostRun(program.wordCount, program.device), program_(program) {
+    if (program.device != nullptr) offerDevice();
+  }
 
   /// Gives false unless everything is as the program expects.
   bool bind(std::span<const nb::handle> arguments) {

@@ -54,6 +54,7 @@ class Staging {
     return *builder_;
   }
   void close() { builder_.reset(); }
+  const Read& readAt(int32_t index) const { return program_.reads.at(index); }
 
   // Reads
 
@@ -74,27 +75,32 @@ class Staging {
     read.expected = std::move(expected);
   }
 
-  nb::object inputNumber(int32_t index, nb::handle example) {
+  /// If an input `isOpen`, no guard depends on its value, or no extent of it counts as short.
+  nb::object inputNumber(int32_t index, nb::handle example, bool isOpen) {
     const std::optional<Scalar> scalar = scalarOf(example);
     if (!scalar) return nb::none();
     Read& read = program_.reads.at(index);
     read.expect = Read::Expect::Number;
     read.expected = nb::borrow(example.type());
     read.word = builder().wordCount();
-    return staged(scalar->dtype, scalar->weak,
-                  scalar->dtype == DType::Int64
-                      ? builder().idOf(builder().inputInteger(scalar->as<int64_t>(), std::nullopt))
-                      : builder().inputScalar(scalar->dtype));
+    return staged(
+        scalar->dtype, scalar->weak,
+        scalar->dtype == DType::Int64
+            ? builder().idOf(builder().inputInteger(
+                  isOpen ? std::nullopt : std::optional(scalar->as<int64_t>()), std::nullopt))
+            : builder().inputScalar(scalar->dtype));
   }
 
   /// `example` is a NumPy array.
-  nb::object inputArray(int32_t index, nb::handle example, bool mayOverlap, nb::handle original) {
+  nb::object inputArray(int32_t index, nb::handle example, bool mayOverlap, nb::handle original,
+                        bool isOpen) {
     const std::optional<NumpyLayout> layout = layoutOf(example);
     if (!layout) return nb::none();
     if (const ArrayObject* own = asArrayObject(original))
       device_ = commonDevice(device_, own->array.buffer().device);
     Read& read = program_.reads.at(index);
-    const ArrayForm form = ArrayForm::of(*layout);
+    const ArrayForm form =
+        isOpen ? ArrayForm::open(layout->dtype, layout->shape.size()) : ArrayForm::of(*layout);
     read.expect = Read::Expect::Array;
     read.form = form;
     read.mayOverlap = mayOverlap;
@@ -105,8 +111,8 @@ class Staging {
     const int rank = form.extents.size();
     for (int axis = 0; axis < rank; ++axis) {
       if (form.extents[axis] == ArrayForm::kAny) {
-        elements.shape[axis] =
-            builder().inputInteger(layout->shape[axis].constant(), ArrayForm::leastExtent(rank));
+        elements.shape[axis] = builder().inputInteger(layout->shape[axis].constant(),
+                                                      isOpen ? 0 : ArrayForm::leastExtent(rank));
       }
       if (!form.dense && form.strides[axis] == ArrayForm::kAny) {
         elements.strides[axis] =
@@ -401,6 +407,7 @@ class Staging {
 void addScalarMethods(nb::class_<Staging>& type);
 void addDerivativeMethods(nb::class_<Staging>& type);
 void addThreadMethods(nb::class_<Staging>& type);
+void addExportMethods(nb::class_<Staging>& type);
 
 inline nb::object dtypeObject(DType dtype) {
   return nb::borrow(reinterpret_cast<PyObject*>(descriptorOf(dtype)));

@@ -82,7 +82,7 @@ void addStagingTypes(nb::module_& module) {
                          int line) { self.builder().moveTo(file, line); })
       .def("read", &Staging::read, nb::arg(), nb::arg(), orNone, nb::arg())
       .def("expect", &Staging::expect, nb::arg(), nb::arg(), orNone)
-      .def("input_number", &Staging::inputNumber, nb::arg(), orNone)
+      .def("input_number", &Staging::inputNumber, nb::arg(), orNone, nb::arg("is_open") = false)
       .def("input_array", &Staging::inputArray)
       .def("input_object", &Staging::inputObject)
       .def("parts", &Staging::parts)
@@ -101,6 +101,7 @@ void addStagingTypes(nb::module_& module) {
   addScalarMethods(type);
   addDerivativeMethods(type);
   addThreadMethods(type);
+  addExportMethods(type);
 }
 
 }  // namespace nf::bindings

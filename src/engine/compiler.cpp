@@ -19,8 +19,6 @@
 namespace nf::engine {
 namespace {
 
-/// Scalar loops need all of LLVM's optimisations, which kernels do not.
-constexpr int kProgramLevel = 3;
 constexpr int kEmulatedLevel = 1;
 
 std::string libraryFor(int level) { return "level" + std::to_string(level); }
@@ -127,6 +125,19 @@ KernelCode Compiler::compile(const KernelSource& kernel, int level) {
   return link(kernel, level, object);
 }
 
+void lowerProgram(mlir::ModuleOp program, const std::string& name, const std::string& pipeline,
+                  Dump& dump) {
+  (*program.getOps<mlir::func::FuncOp>().begin()).setSymName(name);
+  runPipeline(program, pipeline, dump);
+  // Another program may have a kernel of the same name.
+  for (auto function : program.getOps<mlir::LLVM::LLVMFuncOp>()) {
+    if (!function.isExternal() && function.getSymName() != name) {
+      function.setLinkage(mlir::LLVM::Linkage::Internal);
+      function.setNoInline(true);
+    }
+  }
+}
+
 abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath, bool isForDevice) {
   std::string text;
   llvm::raw_string_ostream stream(text);
@@ -145,20 +156,12 @@ abi::Program Compiler::compile(mlir::ModuleOp program, bool fastMath, bool isFor
   } else {
     Dump dump("program");
     dump.stage("stage", "mlir", [&](llvm::raw_ostream& out) { out << text; });
-    (*program.getOps<mlir::func::FuncOp>().begin()).setSymName(name);
     runPipeline(program, arrayPipeline(isForDevice), dump);
     stats.kernelsCompiled += isForDevice ? 1 : std::ssize(program.getBody()->getOperations());
-    runPipeline(program,
-                isForDevice ? devicePipeline(false)
-                            : kernelPipeline({hostVectorBytes(), level == 0}, fastMath),
-                dump);
-    // Another program may have a kernel of the same name.
-    for (auto function : program.getOps<mlir::LLVM::LLVMFuncOp>()) {
-      if (!function.isExternal() && function.getSymName() != name) {
-        function.setLinkage(mlir::LLVM::Linkage::Internal);
-        function.setNoInline(true);
-      }
-    }
+    lowerProgram(program, name,
+                 isForDevice ? devicePipeline(false)
+                             : kernelPipeline({hostVectorBytes(), level == 0}, fastMath),
+                 dump);
     object = objects_.compile(program, level, dump);
     cache_.store(name, *object);
   }

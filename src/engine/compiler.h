@@ -12,6 +12,13 @@
 
 namespace nf::engine {
 
+/// Scalar loops need all of LLVM's optimisations, which kernels do not.
+inline constexpr int kProgramLevel = 3;
+
+/// After the array passes: to the LLVM dialect, with one external function of that name.
+void lowerProgram(mlir::ModuleOp program, const std::string& name, const std::string& pipeline,
+                  Dump& dump);
+
 class Compiler {
  public:
   Compiler();

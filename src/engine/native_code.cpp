@@ -4,6 +4,8 @@
 #include "llvm/ExecutionEngine/Orc/CompileUtils.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 #include "llvm/IR/Verifier.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/TargetSelect.h"
@@ -41,6 +43,11 @@ const orc::JITTargetMachineBuilder& host() {
     return detected;
   }();
   return builder;
+}
+
+int vectorBytesWith(ArrayRef<std::string> features) {
+  if (is_contained(features, "+avx512bw")) return 64;
+  return is_contained(features, "+avx") ? 32 : 16;
 }
 
 /// Kernels arrive vectorised and inlined, so a few clean-ups are all they need. At level 3 the host
@@ -100,26 +107,46 @@ std::string describeHost() {
   return host().getCPU() + " " + join(features, "");
 }
 
-int hostVectorBytes() {
-  const auto has = [](StringRef name) {
-    return is_contained(host().getFeatures().getFeatures(), name);
-  };
-  if (has("+avx512bw")) return 64;
-  return has("+avx") ? 32 : 16;
+int hostVectorBytes() { return vectorBytesWith(host().getFeatures().getFeatures()); }
+
+Target::Target(const std::string& name) : processor(name == "native" ? host().getCPU() : name) {
+  const auto own = checked(orc::JITTargetMachineBuilder(host()).createTargetMachine());
+  if (!own->getMCSubtargetInfo()->isCPUStringValid(processor))
+    throw std::invalid_argument("LLVM knows no processor \"" + name + "\"");
+  const std::unique_ptr<MCSubtargetInfo> info(own->getTarget().createMCSubtargetInfo(
+      own->getTargetTriple(), processor, name == "native" ? host().getFeatures().getString() : ""));
+#define NF_FEATURE(feature) "+" feature,
+  constexpr std::array kFeatures = std::to_array<const char*>({
+#include "standalone/features.def"
+  });
+  for (auto [bit, feature] : enumerate(kFeatures)) {
+    if (!own->getTargetTriple().isX86() || !info->checkFeatures(feature)) continue;
+    features.emplace_back(feature);
+    featureBits |= uint64_t{1} << bit;
+  }
+  vectorBytes = vectorBytesWith(features);
 }
 
-ObjectCompiler::ObjectCompiler() = default;
+ObjectCompiler::ObjectCompiler(std::optional<Target> target) : target_(std::move(target)) {}
 ObjectCompiler::~ObjectCompiler() = default;
 
 std::string ObjectCompiler::compile(mlir::ModuleOp module, int level, Dump& dump) {
   std::unique_ptr<TargetMachine>& machine = machines_.at(level);
   if (!machine) {
-    machine = checked(orc::JITTargetMachineBuilder(host())
-                          .setCodeGenOptLevel(static_cast<CodeGenOptLevel>(level))
-                          .createTargetMachine());
+    orc::JITTargetMachineBuilder builder = host();
+    if (target_) {
+      // Only the features that the library can check for. The processor just tunes the code.
+      builder.setCPU(builder.getTargetTriple().isX86() ? "x86-64" : target_->processor)
+          .setFeatures(join(target_->features, ","));
+    }
+    machine = checked(
+        builder.setCodeGenOptLevel(static_cast<CodeGenOptLevel>(level)).createTargetMachine());
   }
   LLVMContext context;
   const std::unique_ptr<Module> code = translate(module, context, *machine, dump);
+  for (Function& function : *code) {
+    if (target_ && !function.isDeclaration()) function.addFnAttr("tune-cpu", target_->processor);
+  }
   if (level > 0) {
     optimize(*code, *machine, level);
     dump.stage("optimize", "ll", [&](raw_ostream& out) { code->print(out, nullptr); });

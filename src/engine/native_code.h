@@ -2,7 +2,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "engine/dump.h"
 #include "mlir/IR/BuiltinOps.h"
@@ -32,15 +34,27 @@ std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module, llvm::LLVMContext
 void runPasses(llvm::Module& module, llvm::TargetMachine& machine, llvm::StringRef pipeline,
                llvm::PassInstrumentationCallbacks* callbacks = nullptr);
 
+/// What code for another process may use.
+struct Target {
+  /// From LLVM's name for a processor, or "native". Throws `std::invalid_argument`.
+  explicit Target(const std::string& name);
+
+  std::string processor;
+  std::vector<std::string> features;
+  uint64_t featureBits = 0;  ///< As standalone/library.h has them.
+  int vectorBytes;
+};
+
 class ObjectCompiler {
  public:
-  ObjectCompiler();
+  explicit ObjectCompiler(std::optional<Target> target = std::nullopt);
   ~ObjectCompiler();
 
-  /// An object file for this processor. `level` is from 0 to 3.
+  /// An object file for the target, or else for this processor. `level` is from 0 to 3.
   std::string compile(mlir::ModuleOp module, int level, Dump& dump);
 
  private:
+  std::optional<Target> target_;
   std::array<std::unique_ptr<llvm::TargetMachine>, 4> machines_;
 };
 

@@ -3,11 +3,13 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdio>
 #include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <limits>
+#include <memory>
 #include <string>
+#include <vector>
 
 #include "runtime/storage.h"
 
@@ -16,10 +18,19 @@ namespace {
 
 constexpr double kUnlimited = std::numeric_limits<double>::infinity();
 
+/// C++'s streams would make an exported library several times as large.
+std::vector<std::string> linesOf(const std::string& path) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "r"), std::fclose);
+  std::vector<std::string> lines;
+  for (std::array<char, 4096> line{};
+       file && std::fgets(line.data(), line.size(), file.get()) != nullptr;)
+    lines.emplace_back(line.data());
+  return lines;
+}
+
 /// The number after `label` at the start of a line.
-double numberIn(const std::filesystem::path& path, const std::string& label, double otherwise) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
+double numberIn(const std::string& path, const std::string& label, double otherwise) {
+  for (const std::string& line : linesOf(path)) {
     if (!line.starts_with(label)) continue;
     char* end = nullptr;
     const double number = std::strtod(line.c_str() + label.size(), &end);
@@ -31,16 +42,16 @@ double numberIn(const std::filesystem::path& path, const std::string& label, dou
 /// Each group up to the root may have a limit. Cached files count as free.
 double leftInGroups() {
   double least = kUnlimited;
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
+  for (const std::string& line : linesOf("/proc/self/cgroup")) {
     const bool isUnified = line.starts_with("0::");
     if (!isUnified && line.find(":memory:") == std::string::npos) continue;
-    const std::filesystem::path root = isUnified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
-    for (std::filesystem::path own = line.substr(line.find(":/") + 2);; own = own.parent_path()) {
-      const std::filesystem::path group = root / own;
-      const char* limit = isUnified ? "memory.max" : "memory.limit_in_bytes";
-      const double used = numberIn(group / "memory.stat", isUnified ? "anon " : "total_rss ", 0);
-      least = std::min(least, numberIn(group / limit, "", kUnlimited) - used);
+    const std::string root = isUnified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/memory";
+    for (std::string own = line.substr(0, line.find('\n')).substr(line.find(":/") + 1);;
+         own.resize(own.rfind('/'))) {
+      const char* limit = isUnified ? "/memory.max" : "/memory.limit_in_bytes";
+      const double used =
+          numberIn(root + own + "/memory.stat", isUnified ? "anon " : "total_rss ", 0);
+      least = std::min(least, numberIn(root + own + limit, "", kUnlimited) - used);
       if (own.empty()) break;
     }
   }

@@ -141,7 +141,6 @@ HostRun::HostRun(int32_t wordCount, Device* device)
     });
   };
   offerLists();
-  if (device != nullptr) offerDevice();
 }
 
 DeviceRunner::Operand HostRun::operandFor(abi::Handle* handle) {

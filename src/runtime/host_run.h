@@ -38,6 +38,8 @@ class HostRun : protected abi::Host {
 
   HostRun(int32_t wordCount, Device* device);
   virtual ~HostRun() = default;
+  /// A run on a device needs this first. Exported libraries are smaller without it.
+  void offerDevice();
 
   /// Throws what any of the functions that the program called threw.
   void run(abi::Program program);
@@ -58,7 +60,7 @@ class HostRun : protected abi::Host {
   template <class Body>
   static int64_t attempt(abi::Host* host, Body body) noexcept;
   void offerLists();
-  void offerDevice();
+
   DeviceRunner::Operand operandFor(abi::Handle* handle);
   void release(abi::Handle* handle);
   void afterWork(double work);

@@ -39,8 +39,9 @@ struct Routine {
   int cost;
 };
 
-/// The one that lists where a mask is true.
+/// The one that lists where a mask is true: (n)->(m), where m is the number of such places.
 inline constexpr std::string_view kPositionsRoutine = "nonzero";
+void findPositions(char** operands, const intptr_t* extents, const intptr_t*, void*);
 
 /// Gives its number, which means nothing in another process. Callers take turns.
 int32_t addRoutine(Routine routine);

@@ -43,7 +43,7 @@ struct Team {
   }
 };
 
-/// One thread's host. Its memory does not come from `Storage`, which has no lock.
+/// One thread's host. It keeps its own memory, so that it never waits for the pool.
 class Worker : abi::Host {
  public:
   Worker(Team& team, bool isCaller) : abi::Host{}, team_(team), isCaller_(isCaller) {

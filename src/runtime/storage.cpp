@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <mutex>
 #include <new>
 #include <vector>
 
@@ -23,7 +25,7 @@ constexpr size_t kPooledBytes = size_t{64} << 10;
 constexpr size_t kIdleAllowance = size_t{256} << 20;
 constexpr size_t kMaxIdleBlocks = 64;
 
-size_t liveBytes = 0;
+std::atomic<size_t> liveBytes = 0;
 
 size_t roundUp(size_t value, size_t multiple) {
   return (value + multiple - 1) / multiple * multiple;
@@ -45,6 +47,7 @@ class Pool {
   Pool() { idle_.reserve(kMaxIdleBlocks + 1); }
 
   void* take(size_t bytes) {
+    const std::scoped_lock lock(mutex_);
     auto found = std::find_if(idle_.rbegin(), idle_.rend(),
                               [&](const Block& block) { return block.bytes == bytes; });
     if (found != idle_.rend()) {
@@ -66,11 +69,18 @@ class Pool {
   }
 
   void give(void* address, size_t bytes) {
+    const std::scoped_lock lock(mutex_);
     idle_.push_back({address, bytes});
     idleBytes_ += bytes;
     trim(kIdleAllowance + liveBytes);
   }
 
+  void clear() {
+    const std::scoped_lock lock(mutex_);
+    trim(0);
+  }
+
+ private:
   void trim(size_t limit) {
     while (idleBytes_ > limit || idle_.size() > kMaxIdleBlocks) {
       munmap(idle_.front().address, idle_.front().bytes);
@@ -79,12 +89,12 @@ class Pool {
     }
   }
 
- private:
   struct Block {
     void* address;
     size_t bytes;
   };
 
+  std::mutex mutex_;
   std::vector<Block> idle_;
   size_t idleBytes_ = 0;
 };
@@ -97,8 +107,7 @@ Pool& pool() {
 }  // namespace
 
 void Storage::countLive(int64_t bytes) {
-  liveBytes += bytes;
-  const auto live = static_cast<int64_t>(liveBytes);
+  const auto live = static_cast<int64_t>(liveBytes += bytes);
   if (live > stats.peakBytes.load(std::memory_order_relaxed)) {
     stats.peakBytes.store(live, std::memory_order_relaxed);
   }
@@ -109,8 +118,8 @@ Storage::Storage(size_t bytes) : bytes_(bytes) {
   block_ = pooled ? pool().take(pooledSize(bytes)) : std::malloc(bytes + kCacheLine);
   if (block_ == nullptr) throw std::bad_alloc();
   // Arrays that all start on a page boundary would compete for the same cache sets.
-  static size_t stagger = 0;
-  if (pooled) stagger = (stagger + (11 * kCacheLine)) % kPage;
+  static std::atomic<size_t> blocks = 0;
+  const size_t stagger = pooled ? ++blocks * 11 * kCacheLine % kPage : 0;
   const auto address = reinterpret_cast<uintptr_t>(block_);
   data_ = static_cast<char*>(block_) + (pooled ? stagger : roundUp(address, kCacheLine) - address);
   countLive(static_cast<int64_t>(bytes));
@@ -138,7 +147,7 @@ void Storage::checkAvailable(size_t bytes, Device* place) {
   pool().give(block, pooledSize(bytes));
 }
 
-void Storage::releaseIdle() { pool().trim(0); }
+void Storage::releaseIdle() { pool().clear(); }
 
 void Storage::release() noexcept {
   liveBytes -= bytes_;

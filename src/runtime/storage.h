@@ -33,7 +33,7 @@ enum class Access : uint8_t {
 };
 
 /// A block of memory: on the host, on a device, or on both, where one copy may be behind. Callers
-/// serialise all construction and destruction.
+/// take turns with those on a device.
 class Storage {
  public:
   Storage() = default;

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <exception>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "support/settings.h"
@@ -54,8 +55,15 @@ class ThreadPool {
 
   void startWorkers() {
     for (int thread = 1; thread < threads(); ++thread) {
-      std::thread([this, thread] { serve(thread); }).detach();
+      workers_.emplace_back([this, thread] { serve(thread); });
     }
+  }
+
+  void stopWorkers() {
+    isStopping_ = true;
+    epoch_ += 2;
+    epoch_.notify_all();
+    for (std::thread& worker : workers_) worker.join();
   }
 
   void run(int64_t count, Task task, void* context) {
@@ -99,8 +107,8 @@ class ThreadPool {
     }
   }
 
-  [[noreturn]] void serve(int thread) {
-    for (uint32_t seen = 0;;) {
+  void serve(int thread) {
+    for (uint32_t seen = 0; !isStopping_;) {
       if (!spinUntil([&] { return epoch_ != seen; })) epoch_.wait(seen);
       seen = epoch_;
       if (seen % 2 == 0) continue;
@@ -111,6 +119,8 @@ class ThreadPool {
   }
 
   std::vector<Share> shares_;
+  std::vector<std::thread> workers_;
+  std::atomic<bool> isStopping_ = false;
   int64_t jobs_ = 0;
   Task task_ = nullptr;
   void* context_ = nullptr;
@@ -119,12 +129,18 @@ class ThreadPool {
   alignas(64) std::atomic<int> helpers_ = 0;
 };
 
-/// Never destroyed, because its workers never stop. A forked child has no workers and starts anew.
+/// A forked child has no workers and starts anew.
 ThreadPool* pool = nullptr;
 std::atomic_flag inUse;
 const int kForkHandler = pthread_atfork(nullptr, nullptr, [] { pool = nullptr; });
 
 }  // namespace
+
+void stopThreads() noexcept {
+  if (inUse.test_and_set() || pool == nullptr) return;
+  pool->stopWorkers();
+  delete std::exchange(pool, nullptr);
+}
 
 bool repaysSharing(double multiple) noexcept {
   // Both the hand-off and each cache line that moves take longer.

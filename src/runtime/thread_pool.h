@@ -11,6 +11,9 @@ using Task = void (*)(void* context, int64_t index, int thread);
 /// child.
 void parallelFor(int64_t count, Task task, void* context) noexcept;
 
+/// For good, unless they are at work. A library must do this before it is unloaded.
+void stopThreads() noexcept;
+
 /// Whether to share a job that is `multiple` times the least that repays it between close cores.
 /// Cores that share no cache take several times longer to hand over work and data, and a virtual
 /// machine's may be either kind from one second to the next.

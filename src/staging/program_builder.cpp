@@ -84,18 +84,28 @@ void ProgramBuilder::noteExamples() {
   }
 }
 
-std::vector<Guard> ProgramBuilder::guards() const {
-  std::vector<Guard> all;
-  for (const Polynomial& polynomial : integers_.guards()) {
-    Guard& guard = all.emplace_back();
-    for (const Polynomial::Term& term : polynomial.terms()) {
-      std::vector<int32_t>& words = guard.terms.emplace_back(Guard::Term{term.coefficient}).words;
-      for (const Atom atom : term.atoms) {
-        words.push_back(
-            static_cast<int32_t>(atomValues_.lookup(atom).getDefiningOp<InputOp>().getWord()));
-      }
+std::optional<Guard> ProgramBuilder::inWords(const Polynomial& polynomial) const {
+  Guard guard;
+  for (const Polynomial::Term& term : polynomial.terms()) {
+    std::vector<int32_t>& words = guard.terms.emplace_back(Guard::Term{term.coefficient}).words;
+    for (const Atom atom : term.atoms) {
+      const Value value = atomValues_.lookup(atom);
+      auto input = value ? value.getDefiningOp<InputOp>() : nullptr;
+      if (!input) return std::nullopt;
+      words.push_back(static_cast<int32_t>(input.getWord()));
     }
   }
+  return guard;
+}
+
+std::optional<Guard> ProgramBuilder::inWords(Extent extent) const {
+  return inWords(polynomialOf(extent));
+}
+
+std::vector<Guard> ProgramBuilder::guards() const {
+  std::vector<Guard> all;
+  for (const Polynomial& polynomial : integers_.guards())
+    all.push_back(inWords(polynomial).value_or(Guard()));
   return all;
 }
 

@@ -31,6 +31,9 @@ class ProgramBuilder final : public Stager, StatementWriter {
   void noteExamples();
   const std::vector<Failure>& failures() const { return failures_; }
   std::vector<Guard> guards() const;
+  /// Nothing unless it depends on the inputs alone.
+  std::optional<Guard> inWords(Extent extent) const;
+  std::optional<Guard> inWords(const ir::Polynomial& polynomial) const;
   int32_t wordCount() const { return words_; }
 
   // NumPy's rules call these.

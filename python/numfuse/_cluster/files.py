@@ -15,6 +15,7 @@ from numpy.lib import format as npy
 from .. import _core
 from .._compositions.parts import np
 from .._functions import composes
+from .._libraries import load_if_exported
 from . import calls, chunks
 
 _TOKEN_BYTES = 16
@@ -102,6 +103,8 @@ def _save(file: Any, arr: Any, allow_pickle: bool = True) -> Any:
 
 @composes(numpy.load)
 def _load(file: Any, mmap_mode: Any = None, allow_pickle: bool = False) -> Any:
+    if (library := load_if_exported(file)) is not NotImplemented:
+        return library
     if mmap_mode is not None or not isinstance(file, str | os.PathLike) or not os.path.isfile(file):
         return NotImplemented
     path = os.path.abspath(file)

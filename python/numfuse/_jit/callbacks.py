@@ -323,7 +323,7 @@ def raise_in_python(
     state: State, function: Value, *args: Value, kwargs: dict[str, Value] | None = None
 ) -> NoReturn:
     """For a call that is sure to raise, so that it raises Python's own exception."""
-    if state.kernel:
+    if state.kernel or state.export:
         state.fail("TypeError", f"{describe(function)} does not take these arguments")
     call_back(
         state,
@@ -343,7 +343,7 @@ def not_compiled(
 ) -> Value:
     """Leave an operation to Python. Bad input raises there, and is no failure to compile."""
     reason, is_bad_input = error.args
-    if is_bad_input and state.kernel:
+    if is_bad_input and (state.kernel or state.export):
         state.fail(
             "IndexError"
             if function in (operator.getitem, operator.setitem) and "ind" in reason

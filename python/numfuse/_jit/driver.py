@@ -15,7 +15,7 @@ from .._variants import Variants
 from . import callbacks, calls
 from .contexts import call_in_contexts
 from .outside import Outside
-from .state import Hints, State
+from .state import Export, Hints, State
 from .values import Halt, Restage, Unstageable
 
 # Every pass adds a hint, and real functions need a few for each loop.
@@ -40,7 +40,8 @@ def _stage_once(state: State, origin: Any) -> None:
     callee = outside.function(function)
     outside.replay()
     try:
-        callbacks.finish(state, calls.inline(state, callee, args, kwargs))
+        finish = state.export.finish if state.export else callbacks.finish
+        finish(state, calls.inline(state, callee, args, kwargs))
     except Halt:
         pass
     overlapping = outside.find_overlaps()
@@ -51,12 +52,12 @@ def _stage_once(state: State, origin: Any) -> None:
 
 @contextmanager
 def staged(
-    variants: Variants, args: tuple[Any, ...], kwargs: dict[str, Any]
+    variants: Variants, args: tuple[Any, ...], kwargs: dict[str, Any], export: Export | None = None
 ) -> Iterator[tuple[State, Unstageable | None]]:
     """Gives the last pass, and why the function cannot be compiled if it cannot."""
     hints = Hints()
     for passes_left in reversed(range(_MOST_PASSES)):
-        state = State(hints, variants.types)
+        state = State(hints, variants.types, export)
         try:
             state.outside = Outside(
                 state, (variants.function, args, kwargs), variants.history, variants.origin

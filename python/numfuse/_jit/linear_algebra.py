@@ -1,5 +1,6 @@
 """The commonest of `numpy.linalg`, as direct calls of NumPy's LAPACK loops."""
 
+import functools
 from typing import Any
 
 import numpy
@@ -46,6 +47,11 @@ def call(state: State, function: Any, arrays: list[Value]) -> Value:
 
     # A loop that fails fills its result with NaN, and only NumPy can tell that from NaN going in.
     def ask_numpy() -> None:
+        if state.export:
+            why = "Matrix is not positive definite" if name == "cholesky_lo" else "Singular matrix"
+            is_finite = functools.reduce(np.logical_and, (np.isfinite(a).all() for a in arrays))
+            state.program.fail_if(is_finite, "LinAlgError", why)
+            return
         call_back(
             state,
             function,

@@ -254,6 +254,12 @@ class Outside:
             if other != path and first < other_end and other_first < end
         }
 
+    def places(self) -> list[Place]:
+        return list(self._places.values())
+
+    def _is_open(self, place: Place) -> bool:
+        return self._state.export is not None and self._state.export.is_open(place)
+
     def _varies(self, place: Place, trait: Any) -> bool:
         seen = self._history.setdefault(place.path, set())
         if len(seen) <= _MOST_SPECIALISATIONS:
@@ -308,7 +314,7 @@ class Outside:
         if place.path in hints.opaque or (cls in (list, dict) and name in hints.mentioned_names):
             return self._opaque(place)
         if number_type(example) and not place.is_library:
-            return self._state.program.input_number(place.index, example)
+            return self._state.program.input_number(place.index, example, self._is_open(place))
         if cls in (str, bytes, int) and self._varies(place, example):
             return self._opaque(place)
         if cls in (str, bytes, int) or number_type(example) or isinstance(example, numpy.dtype):
@@ -406,7 +412,11 @@ class Outside:
         example = place.example
         view = _core.outline_in_numpy(example) if type(example) is _core.ndarray else example
         array = self._state.program.input_array(
-            place.index, view, place.path in self._state.hints.overlapping, example
+            place.index,
+            view,
+            place.path in self._state.hints.overlapping,
+            example,
+            self._is_open(place),
         )
         if array is None:
             return self._opaque(place)

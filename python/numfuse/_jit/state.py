@@ -82,6 +82,14 @@ class Kernel:
         return program.offset(x, program.offset(y, z, height), width)
 
 
+@dataclass(frozen=True)
+class Export:
+    """What differs in a program that will run without Python."""
+
+    is_open: Callable[[Any], bool]  # Given a place, as `Staging.input_number` takes it.
+    finish: Callable[["State", Value], None]
+
+
 class State:
     outside: "Outside"
     # Properties and operators call functions, and functions use both, so these come from above.
@@ -90,8 +98,9 @@ class State:
     # As `call_library_for`, under a derivative. NotImplemented if the call has no rule.
     call_with_rule: Callable[[Value, Any, dict[str, Value], Any], Value]
 
-    def __init__(self, hints: Hints, types: dict[Any, Any]) -> None:
+    def __init__(self, hints: Hints, types: dict[Any, Any], export: Export | None = None) -> None:
         self.hints = hints
+        self.export = export
         self.types = types  # Of the results of custom rules, as earlier runs have shown them.
         self.program = Staging()
         self.cells: dict[Any, Cell] = {}

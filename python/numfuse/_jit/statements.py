@@ -36,6 +36,12 @@ def _fail_thread(state: State, exception: Value, message: list[Value]) -> NoRetu
     state.fail(name, " ".join(map(str, message)) or "a check failed")
 
 
+def _fail_without_python(state: State, exception: str, message: list[ast.expr]) -> NoReturn:
+    """A message that is not a constant is given as it is written."""
+    texts = (str(m.value) if isinstance(m, ast.Constant) else ast.unparse(m) for m in message)
+    state.fail(exception, " ".join(texts) or "a check failed")
+
+
 class Statements(Expressions):
     def run_function(self) -> Value:
         frame = self.frame
@@ -213,6 +219,8 @@ class Statements(Expressions):
 
     def _Assert(self, node: ast.Assert) -> None:
         def fail() -> None:
+            if self.state.export:
+                _fail_without_python(self.at(node), "AssertionError", [node.msg or node.test])
             message = [self.evaluate(node.msg)] if node.msg else []
             if self.state.kernel:
                 _fail_thread(self.at(node), AssertionError, message)
@@ -224,8 +232,10 @@ class Statements(Expressions):
     def _Raise(self, node: ast.Raise) -> None:
         if node.exc is None:
             raise Refused("it raises the current exception again")
+        call = node.exc if isinstance(node.exc, ast.Call) else ast.Call(node.exc, [], [])
+        if self.state.export:
+            _fail_without_python(self.at(node), ast.unparse(call.func), call.args)
         if self.state.kernel:
-            call = node.exc if isinstance(node.exc, ast.Call) else ast.Call(node.exc, [], [])
             exception, *message = map(self.evaluate, (call.func, *call.args))
             _fail_thread(self.at(node), exception, message)
         parts = [self.evaluate(part) for part in (node.exc, node.cause) if part]

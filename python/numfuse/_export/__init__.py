@@ -1,0 +1,1 @@
+"""Standalone libraries: staging them, their C and Fortran, linking them and loading them."""
