@@ -43,7 +43,8 @@ def race(path: Path, folder: Path, options: argparse.Namespace) -> str:
     for pair in zip(found, wanted, strict=True):
         numpy.testing.assert_array_equal(*pair)
     exported, under_jit = map(min, times)
-    return f"{exported * 1e3:10.2f} ms{under_jit / exported:9.2f}x{library.stat().st_size / 1e3:8.0f} KB"
+    size = library.stat().st_size
+    return f"{exported * 1e3:10.2f} ms{under_jit / exported:9.2f}x{size / 1e3:8.0f} KB"
 
 
 def main() -> None:

@@ -92,11 +92,12 @@ def contestant(
 
 def race(path: Path, options: argparse.Namespace) -> str:
     kinds = [(kind, tiles) for tiles in (False, True) for kind in ("threads", "ranks")]
-    kinds += [("mpi4py", False)] * ("def mpi_port" in path.read_text())
     # The contestants take turns, and each one's best counts, since the machine's speed drifts.
     rounds = [[contestant(*kind, path, options) for kind in kinds] for _ in range(options.rounds)]
-    times = [min(one[i][0] for one in rounds) for i in range(len(kinds))]
-    results = [arrays for _, arrays in rounds[0]]
+    outcomes = [min(own, key=lambda one: one[0]) for own in zip(*rounds, strict=True)]
+    if "def mpi_port" in path.read_text():
+        outcomes.append(contestant("mpi4py", False, path, options))
+    times, results = zip(*outcomes, strict=True)
     for arrays in results[1:]:
         for found, wanted in zip(arrays, results[0], strict=True):
             numpy.testing.assert_allclose(
@@ -122,9 +123,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.measure:
         return measure(options)
-    print(
-        f"{'':20}{'one pass':>13}{'threads':>10}{'tiled':>13}{'threads':>10}{'mpi4py, for each':>20}"
-    )
+    print(f"{'one pass':>33}{'threads':>10}{'tiled':>13}{'threads':>10}{'mpi4py, for each':>20}")
     for path in options.programs or sorted(Path(__file__).parent.glob("programs/*.py")):
         print(f"{path.stem:20}{race(path, options)}", flush=True)
 

@@ -158,7 +158,8 @@ def test_the_shape_chooses_the_blocks(ranks, count, shape, face):
     u = step(step(np.ones({shape})))
     with counting() as grown:
         u = step(u)
-    print(grown["bytes_sent"] / 8, u.sum() == step(step(step(np.ones({shape}, device="cpu")))).sum())
+    wanted = step(step(step(np.ones({shape}, device="cpu"))))
+    print(grown["bytes_sent"] / 8, (u.to_device("cpu") == wanted).all())
     """
     sent, is_right = ranks(count, script, SHARD_BYTES=USUAL).split()
     assert float(sent) == pytest.approx(2 * count * face, rel=0.01)

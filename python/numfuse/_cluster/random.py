@@ -17,10 +17,10 @@ _POSITION_OF_SIZE = {
     for position, names in enumerate(
         [
             "random random_sample standard_cauchy standard_exponential standard_normal",
-            """chisquare exponential geometric logseries pareto poisson power rayleigh standard_gamma
-        standard_t weibull zipf""",
+            """chisquare exponential geometric logseries pareto poisson power rayleigh
+            standard_gamma standard_t weibull zipf""",
             """beta binomial f gamma gumbel integers laplace logistic lognormal negative_binomial
-        noncentral_chisquare normal randint uniform vonmises wald""",
+            noncentral_chisquare normal randint uniform vonmises wald""",
             "hypergeometric noncentral_f triangular",
         ]
     )

@@ -4,9 +4,9 @@ import textwrap
 
 from .signatures import ERRORS, TYPES, Parameter, Signature
 
-_RULES = """An array is a pointer to its elements in C order, followed by its extents. The results come
-last, in memory that the caller gives. No array that is written may overlap another. A function
-returns 0 or an error code, and may be called from several threads at once."""
+_RULES = """An array is a pointer to its elements in C order, followed by its extents. The results
+come last, in memory that the caller gives. No array that is written may overlap another. A
+function returns 0 or an error code, and may be called from several threads at once."""
 
 
 def c_parameters(signature: Signature, prefix: str = "") -> str:

@@ -113,7 +113,7 @@ class Function:
                 )
             if is_written and not array.flags.writeable:
                 raise ValueError(f"{name} is read-only, and the function writes to it")
-            arrays.append(numpy.require(array, requirements="CA"))
+            arrays.append(numpy.require(array, requirements=("C", "A")))
             given += _in_c(arrays[-1])
             if is_written:
                 written.append((array, arrays[-1]))

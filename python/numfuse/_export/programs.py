@@ -135,11 +135,10 @@ class Function:
         elif kind := number_type(example):
             parameter = self._parameter(label, kind[0], 0, True)
         else:
+            members = None if isinstance(example, types.ModuleType) else members_of(example)
             parts = {
                 key: self._adopt(part, (*keys, key), f"{label}_{key}")
-                for key, part in (
-                    not isinstance(example, types.ModuleType) and members_of(example) or {}
-                ).items()
+                for key, part in (members or {}).items()
             }
             if isinstance(example, tuple):
                 return getattr(example, "_make", tuple)(parts.values())

@@ -1,4 +1,4 @@
-"""The parameters and results of an exported function, and their names and types in each language."""
+"""The parameters and results of an exported function, with their names and types."""
 
 import re
 from dataclasses import dataclass, field
@@ -32,12 +32,12 @@ ERRORS = {
 }
 _RESERVED = frozenset(
     """alignas alignof asm auto bitand bitor bool case catch char compl complex concept const
-    consteval constexpr constinit decltype default delete do double enum errno explicit export extern
-    false float friend goto imaginary inline int linux long main mutable namespace new noexcept
-    nullptr operator private protected public register requires restrict short signed sizeof static
-    struct switch template this throw true typedef typeid typename typeof union unix unsigned using
-    virtual void volatile xor I NULL and break class continue else for if not or return try
-    while""".split()
+    consteval constexpr constinit decltype default delete do double enum errno explicit export
+    extern false float friend goto imaginary inline int linux long main mutable namespace new
+    noexcept nullptr operator private protected public register requires restrict short signed
+    sizeof static struct switch template this throw true typedef typeid typename typeof union unix
+    unsigned using virtual void volatile xor I NULL and break class continue else for if not or
+    return try while""".split()
 )
 _LONGEST_NAME = 48  # Fortran allows 63 characters, and some names get suffixes.
 
