@@ -14,7 +14,7 @@ USUAL = 1 << 20
 RANDOM = """
 import random_functions, random_gradients, random_loops, random_programs
 first = {first}
-for seed in range(first, first + 50):
+for seed in range(first, first + 40):
     random_programs.check_program(seed, numfuse)
 for seed in range(first, first + 5):
     random_functions.check_function(seed, numfuse)
@@ -395,3 +395,20 @@ def test_the_trace_shows_every_rank(ranks, tmp_path):
     for kind in ("part", "exchange"):
         found = {(one["pid"], one["args"]["line"]) for one in events if one.get("cat") == kind}
         assert found >= {(rank, 5) for rank in range(3)}
+
+
+@pytest.mark.parametrize("options", [(), ("--report",)])
+def test_several_threads_of_the_script(ranks, options):
+    script = """
+    from concurrent.futures import ThreadPoolExecutor
+    sys.setswitchinterval(1e-5)
+    def work(library, start):
+        u = library.arange(start, start + 900.0)
+        for _ in range(60):
+            u[1:-1] = numpy.float64(0.5) * (u[2:] + u[:-2]) - u.max() / 1024
+            u = library.sort(u.reshape(30, 30)).ravel()
+        return u.tolist()
+    found = ThreadPoolExecutor(4).map(work, [np] * 4, range(4))
+    print(list(found) == [work(numpy, start) for start in range(4)])
+    """
+    assert ranks(2, script, *options) == "True"

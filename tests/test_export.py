@@ -276,6 +276,10 @@ def test_containers_and_every_kind_of_number(tmp_path):
     output(tmp_path, "c++", "-fsyntax-only", "-include", "complex.h", "one.h")
     with pytest.raises(TypeError, match="rest_1 must be a number"):
         library(*arguments(9, True)[:5], 1.5, 1)
+    state, *others = arguments(9, True)
+    state.label = "b"
+    with pytest.raises(TypeError, match="were exported as"):
+        library(state, *others)
 
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the features are x86's")

@@ -115,6 +115,13 @@ int32_t byParity(const std::string& name, int32_t even, int32_t odd) {
   return addRoutine(std::move(routine));
 }
 
+/// Importing may run Python and so let other threads in, which a rank at work cannot allow.
+nb::dict membersOf(const char* module) {
+  PyObject* known = PyDict_GetItemString(PyImport_GetModuleDict(), module);
+  return nb::borrow<nb::dict>(
+      PyModule_GetDict(known != nullptr ? known : nb::module_::import_(module).ptr()));
+}
+
 int32_t newLoopOfNumpy(const std::string& name, std::span<const DType> dtypes) {
   if (name.ends_with("sort")) return borrowSort(name, dtypes.front());
   if (name == kPositionsRoutine) return positionsRoutine();
@@ -123,9 +130,8 @@ int32_t newLoopOfNumpy(const std::string& name, std::span<const DType> dtypes) {
     return byParity(name, even, newLoopOfNumpy(name + "_n_odd", dtypes));
   }
   for (const char* module : {"numpy", "numpy.linalg._umath_linalg", "numpy.fft._pocketfft_umath"}) {
-    const nb::dict members = nb::module_::import_(module).attr("__dict__");
-    const nb::object ufunc = members.get(name.c_str(), nb::none());
-    if (ufunc.type().is(nb::module_::import_("numpy").attr("add").type()))
+    const nb::object ufunc = membersOf(module).get(name.c_str(), nb::none());
+    if (ufunc.type().is(nb::object(membersOf("numpy")["add"]).type()))
       return borrowLoop(ufunc, dtypes);
   }
   unsupported("this operation on this type");

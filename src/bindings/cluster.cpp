@@ -86,7 +86,7 @@ void addClusterFunctions(nb::module_& module) {
   });
   module.def("join_cluster", join);
   module.def("serve", serve);
-  module.def("watch_commands", [] { profile::currentLine = [] { return mpi::Rank::line; }; });
+  module.def("watch_commands", [] { profile::currentLine = [] { return mpi::line; }; });
   module.def("lend_blocks", lendBlocks);
   module.def("take_back", [](const std::vector<nb::handle>& arrays) {
     driver->resume();

@@ -44,13 +44,15 @@ struct Strided {
     ++nf::standalone::routineFailures;                                                    \
   }
 
-#define NF_INTEGER_LOOPS(name, loop)                                            \
-  NF_LOOP(name, bool, loop<bool>)                                               \
-  NF_LOOP(name, int8, loop<int8_t>)                                             \
-  NF_LOOP(name, uint8, loop<uint8_t>)                                           \
-  NF_LOOP(name, int16, loop<int16_t>) NF_LOOP(name, uint16, loop<uint16_t>)     \
-      NF_LOOP(name, int32, loop<int32_t>) NF_LOOP(name, uint32, loop<uint32_t>) \
-          NF_LOOP(name, int64, loop<int64_t>) NF_LOOP(name, uint64, loop<uint64_t>)
+#define NF_INTEGER_LOOPS(name, loop)    \
+  NF_LOOP(name, bool, loop<bool>)       \
+  NF_LOOP(name, int8, loop<int8_t>)     \
+  NF_LOOP(name, uint8, loop<uint8_t>)   \
+  NF_LOOP(name, int16, loop<int16_t>)   \
+  NF_LOOP(name, uint16, loop<uint16_t>) \
+  NF_LOOP(name, int32, loop<int32_t>)   \
+  NF_LOOP(name, uint32, loop<uint32_t>) \
+  NF_LOOP(name, int64, loop<int64_t>) NF_LOOP(name, uint64, loop<uint64_t>)
 #define NF_FLOAT_LOOPS(name, loop) \
   NF_LOOP(name, float32, loop<float>) NF_LOOP(name, float64, loop<double>)
 #define NF_COMPLEX_LOOPS(name, loop) \

@@ -57,6 +57,7 @@ def _open_device(ranks: Any, name: str | None) -> None:
 def join(device: str | None) -> bool:
     """Gives whether this is rank 0. Raises RuntimeError if the ranks cannot be set up."""
     try:
+        import numpy.fft  # noqa: F401  (so that finding a routine never imports)
         import threadpoolctl
         from mpi4py import MPI
     except (ImportError, RuntimeError) as error:

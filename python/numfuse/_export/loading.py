@@ -10,8 +10,7 @@ from typing import Any
 
 import numpy
 
-from .._differentiation import members_of
-from .signatures import ERRORS, Signature
+from .signatures import ERRORS, Signature, outline_of, parts_of
 
 _RESULT_SIZE = list(ERRORS).index("RESULT_SIZE") + 1
 
@@ -33,6 +32,7 @@ def describe(signatures: list[Signature]) -> str:
             ],
             "results": [(r.dtype.name, len(r.extents), r.is_number) for r in one.results],
             "layout": one.layout,
+            "outline": one.outline,
         }
         for one in signatures
     }
@@ -53,6 +53,12 @@ def _number(name: str, value: Any, dtype: str) -> Any:
     return _c_type(dtype).from_buffer_copy(
         numpy.array(numpy.asarray(value).item(), dtype).tobytes()
     )
+
+
+def _find(tree: Any, keys: tuple[str, ...]) -> Any:
+    for key in keys:
+        tree = {str(own): part for own, part in parts_of(tree).items()}[key]
+    return tree
 
 
 def _in_c(array: Any) -> list[Any]:
@@ -80,16 +86,8 @@ class Function:
         self._error = library._own("error", ctypes.c_char_p)
         self._needed = library._own("result_extents", ctypes.POINTER(ctypes.c_int64))
         self._parameters, self._results = description["parameters"], description["results"]
-        self._layout = description["layout"]
+        self._layout, self._outline = description["layout"], description["outline"]
         self._extents: dict[Any, list[int]] = {}  # For the latest sizes that the results had.
-
-    def _find(self, args: Any, name: str, keys: tuple[str, ...]) -> Any:
-        for key in keys:
-            members = {str(own): part for own, part in (members_of(args) or {}).items()}
-            if key not in members:
-                raise TypeError(f"the argument {name} is missing")
-            args = members[key]
-        return args
 
     def _attempt(self, given: list[Any], extents: list[int]) -> tuple[int, list[Any]]:
         rest = iter(extents)
@@ -100,9 +98,11 @@ class Function:
         return self._entry(*given, *(part for one in results for part in _in_c(one))), results
 
     def __call__(self, *args: Any) -> Any:
+        if (outline := outline_of(args)) != self._outline:
+            raise TypeError(f"the arguments were exported as {self._outline}, not {outline}")
         given, arrays, written = [], [], []
         for name, dtype, rank, is_number, is_written, keys in self._parameters:
-            value = self._find(args, name, keys)
+            value = _find(args, keys)
             if is_number:
                 given.append(_number(name, value, dtype))
                 continue

@@ -14,7 +14,6 @@ from typing import Any, NoReturn
 import numpy
 
 from .._derivatives import Derivative, evaluate
-from .._differentiation import members_of
 from .._errors import CompileError, DerivativeError
 from .._jit import numbers, trees
 from .._jit.driver import staged
@@ -23,7 +22,7 @@ from .._jit.outside import Place
 from .._jit.state import Export, State
 from .._jit.values import Choice, Record, Unstageable, Value, is_array, is_tuple, number_type
 from .._variants import Variants, is_compiled
-from .signatures import TYPES, Names, Parameter, Polynomial, Signature
+from .signatures import TYPES, Names, Parameter, Polynomial, Signature, outline_of, parts_of
 
 HANDLE, NUMBER = -2, -1  # As in standalone/library.h.
 RESULT_SIZE = "result size"  # In place of an exception's name.
@@ -107,7 +106,7 @@ class Function:
             )
         else:
             raise TypeError(f"expected a Python function or method, not {type(function).__name__}")
-        self.signature = Signature(name, doc, [])
+        self.signature = Signature(name, doc, outline_of(examples), [])
         self.variants: list[Variant] = []
         labels = [
             label
@@ -135,10 +134,9 @@ class Function:
         elif kind := number_type(example):
             parameter = self._parameter(label, kind[0], 0, True)
         else:
-            members = None if isinstance(example, types.ModuleType) else members_of(example)
             parts = {
                 key: self._adopt(part, (*keys, key), f"{label}_{key}")
-                for key, part in (members or {}).items()
+                for key, part in parts_of(example).items()
             }
             if isinstance(example, tuple):
                 return getattr(example, "_make", tuple)(parts.values())

@@ -1,8 +1,14 @@
 """The parameters and results of an exported function, with their names and types."""
 
+import numbers
 import re
+import types
 from dataclasses import dataclass, field
 from typing import Any
+
+import numpy
+
+from .._differentiation import members_of
 
 # A sum of terms, each a coefficient and the numbers of the words that it is multiplied by.
 Polynomial = list[tuple[int, list[int]]]
@@ -40,6 +46,19 @@ _RESERVED = frozenset(
     return try while""".split()
 )
 _LONGEST_NAME = 48  # Fortran allows 63 characters, and some names get suffixes.
+
+
+def parts_of(argument: Any) -> dict[Any, Any]:
+    return {} if isinstance(argument, types.ModuleType) else members_of(argument) or {}
+
+
+def outline_of(argument: Any) -> Any:
+    """All of it that is fixed at export."""
+    if isinstance(argument, numpy.ndarray | numpy.bool | numbers.Number):
+        return "..."
+    parts = {str(key): outline_of(part) for key, part in parts_of(argument).items()}
+    has_text = isinstance(argument, str | bytes | slice | range | numpy.dtype | None)
+    return parts or (repr(argument) if has_text else getattr(argument, "__name__", ""))
 
 
 def is_fortrans(name: str) -> bool:
@@ -93,6 +112,7 @@ class Parameter:
 class Signature:
     name: str
     doc: str
+    outline: Any  # Of the examples.
     parameters: list[Parameter]
     results: list[Parameter] = field(default_factory=list)
     layout: Any = None  # Of the result: a number in `results`, or a tuple, list or dict of layouts.

@@ -36,7 +36,8 @@ ClusterDriver::ClusterDriver(Rank& rank) : rank_(rank), process_(getpid()) {}
 void ClusterDriver::requireRanks() const {
   if (failure_) std::rethrow_exception(failure_);
   if (isPaused_)
-    throw DeviceError("distributed arrays cannot be used while a function runs on their blocks");
+    throw DeviceError(
+        "distributed arrays cannot be used while the ranks are busy with another call");
   if (getpid() != process_)
     throw DeviceError("distributed arrays cannot be used in a child process");
 }
@@ -207,9 +208,12 @@ void ClusterDriver::submit(Command command, int64_t number, std::span<const abi:
 void ClusterDriver::send(char* host) {
   requireRanks();
   work_ = 0;
+  isPaused_ = true;  // Finding a GPU's library runs Python, and so perhaps another thread.
   try {
     rank_.runBatch(std::exchange(batch_, {}), host);
+    isPaused_ = false;
   } catch (...) {
+    isPaused_ = false;
     failure_ = std::current_exception();
     throw;
   }

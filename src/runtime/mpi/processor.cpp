@@ -84,7 +84,7 @@ void Processor::call(std::span<const int64_t> constants, std::span<const abi::Bi
 
 void Processor::move(std::span<const Transfer> transfers, std::span<char* const> starts) {
   if (transfers.empty()) return;
-  const profile::Span span("exchange", "exchange");
+  const profile::Span span("exchange", "exchange", line);
   if (chain_.isEmpty()) exchanges_.clear();
   Exchange& exchange = exchanges_.emplace_back(network_, transfers, starts, gpu_ != nullptr);
   if (gpu_ != nullptr || transfers.size() > kMostRangesInChain || profile::isOn()) {

@@ -9,6 +9,10 @@
 
 namespace nf::mpi {
 
+/// The profile's number for the line that the work comes from. Asking Python for it would let other
+/// threads in.
+inline int32_t line = 0;
+
 /// Work and transfers happen in the order given, as far as anyone can tell, and may wait until
 /// `finish`. What they point to must last until then.
 class Processor {

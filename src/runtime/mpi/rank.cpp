@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "support/profile.h"
+
 namespace nf::mpi {
 namespace {
 
@@ -28,6 +30,7 @@ Rank::Rank(Cluster cluster)
 }
 
 Command Rank::runBatch(std::vector<int64_t> batch, char* host) {
+  const profile::Span span("batch", "commands", line);
   Command last = Command::Check;
   try {
     batch.insert(batch.begin(), std::ssize(batch) + 1);

@@ -49,9 +49,6 @@ class Rank {
   /// Rank 0's own copy of some bytes, if it has one.
   const char* ifAtHand(int64_t place, int64_t bytes);
 
-  /// As the last `Command::Line` gave it.
-  static inline int32_t line = 0;
-
  private:
   void run(Command command, std::span<const int64_t> words, char* host);
   void lend(std::span<const int64_t> words);

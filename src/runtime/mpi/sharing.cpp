@@ -128,7 +128,7 @@ void Sharing::follow(const Plan& plan, const Operands& operands,
 
 void Sharing::runPart(const Work& work, const Plan& plan, std::span<const abi::Binding> bindings) {
   if (!plan.box) return;
-  const profile::Span span("part", "this rank's part");
+  const profile::Span span("part", "this rank's part", line);
   failures_.attempt([&] { work.run(*plan.box, bindings, plan.reach, processor_); });
   if (profile::isOn()) processor_.finish();
 }
@@ -192,7 +192,7 @@ void Sharing::launch(Kernel& kernel, std::span<const int64_t> constants,
                                    : runPart(work, plan, operands.bindings);
     if (plan.members.empty()) return;
     processor_.finish();
-    const profile::Span span("exchange", "merge results");
+    const profile::Span span("exchange", "merge results", line);
     for (const auto& [buffer, dtype, kind] : addressing.results) {
       char* values = operands.bindings[buffer].data + operands.bindings[buffer].offset;
       mergeResults(network_, plan.members, infoOf(kind).combine, dtype,
