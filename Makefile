@@ -15,8 +15,8 @@ demo: build
 
 test: build
 	sh scripts/install-system-packages.sh test
-	$(TOOLS) pytest
-	$(TOOLS) NUMFUSE_DEVICE=cuda-emulated pytest
+	$(TOOLS) pytest -n auto --maxprocesses 4
+	$(TOOLS) NUMFUSE_DEVICE=cuda-emulated pytest -n auto --maxprocesses 4
 
 lint: build
 	sh scripts/install-system-packages.sh lint
@@ -28,6 +28,7 @@ lint: build
 	$(TOOLS) run-clang-tidy -quiet -p $(BUILD) '$(CURDIR)/(src|tools)/.*\.cpp'
 
 format:
+	sh scripts/install-system-packages.sh lint
 	$(TOOLS) clang-format -i $(CXX_FILES)
 	$(TOOLS) ruff format
 

@@ -94,7 +94,8 @@ def test_between_two_network_namespaces(ranks, tmp_path):
         ip link add wire type veth peer name wire netns $other
         ip address add 192.0.2.1/24 dev wire; ip link set wire up
         $there ip address add 192.0.2.2/24 dev wire; $there ip link set wire up
-        export MPIR_CVAR_NOLOCAL=1 FI_PROVIDER=tcp FI_TCP_IFACE=wire UCX_TLS=tcp,self
+        ip link set lo up; $there ip link set lo up
+        export MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=wire
         mpiexec -n 2 "$@" : -n 1 $there "$@"
         awk '/wire/ { print ($2 > 1e6) }' /proc/net/dev
     """)
