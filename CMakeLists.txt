@@ -1,9 +1,15 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(numfuse LANGUAGES C CXX)
 
-option(NUMFUSE_DEVELOP "Build numfuse-opt too" OFF)
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_LESS 16)
+  message(FATAL_ERROR "numfuse needs GCC 16 or later, and ${CMAKE_CXX_COMPILER} is "
+    "${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}. Set CXX to choose the compiler.")
+endif()
 
-set(CMAKE_CXX_STANDARD 20)
+option(NUMFUSE_DEVELOP "Build numfuse-opt too, and keep symbols" OFF)
+
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 23)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
@@ -13,12 +19,13 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/StaticMlir.cmake)
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.12 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
 find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 add_compile_options(-ffunction-sections -fdata-sections)
-add_link_options(LINKER:--gc-sections)
+# The C++ library is linked in, because the system that runs numfuse may have an older one.
+add_link_options(LINKER:--gc-sections -static-libstdc++ -static-libgcc)
 add_subdirectory(src)
 
 if(NUMFUSE_DEVELOP)

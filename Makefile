@@ -1,8 +1,11 @@
 # `make demo` and `make test` each install what they need first.
 
-PYTHON ?= python3
+PYTHON ?= $(shell python3 -c 'import sys; assert sys.version_info >= (3, 12)' 2>/dev/null && \
+  echo python3 || PYENV_VERSION=3.12 pyenv which python3 2>/dev/null || echo python3)
 BUILD := build/dev
 VENV := $(CURDIR)/.venv
+# Numba, with the older NumPy that it needs.
+NUMBA := $(CURDIR)/build/numba
 MLIR = $(shell sh cmake/find-mlir.sh 2>/dev/null)
 # Lazily expanded: MLIR may be installed only by the `system` target.
 TOOLS = PATH="$(VENV)/bin:$(CURDIR)/$(BUILD)/bin:$(MLIR)/bin:$(MLIR)/libexec/llvm:$$PATH"
@@ -13,10 +16,10 @@ CXX_FILES = $(shell find src tools -name '*.cpp' -o -name '*.h')
 demo: build
 	$(VENV)/bin/python examples/shallow_water.py
 
-test: build
+test: build $(NUMBA)
 	sh scripts/install-system-packages.sh test
 	$(TOOLS) pytest -n auto --maxprocesses 4
-	$(TOOLS) NUMFUSE_DEVICE=cuda-emulated pytest -n auto --maxprocesses 4
+	$(TOOLS) PYTHONPATH=$(NUMBA) NUMFUSE_DEVICE=cuda-emulated pytest -n auto --maxprocesses 4
 
 lint: build
 	sh scripts/install-system-packages.sh lint
@@ -32,14 +35,12 @@ format:
 	$(TOOLS) clang-format -i $(CXX_FILES)
 	$(TOOLS) ruff format
 
-benchmark: build
-	$(VENV)/bin/pip install --quiet jax numba
-	$(VENV)/bin/python benchmarks/race.py
+benchmark: build $(NUMBA)
+	PYTHONPATH=$(NUMBA) $(VENV)/bin/python benchmarks/table.py
 
-# The clang and lld beside MLIR, where there are any, build in half the time.
+# The lld beside MLIR, where there is one, links ten times as fast.
 build: system $(VENV)/ready
-	$(TOOLS) $(if $(wildcard $(MLIR)/bin/clang++),CC=clang CXX=clang++) \
-	  pip install --quiet --no-build-isolation --editable '.[test]' \
+	$(TOOLS) pip install --quiet --no-build-isolation --editable '.[test]' \
 	  --config-settings build-dir=$(BUILD) --config-settings cmake.define.NUMFUSE_DEVELOP=ON \
 	  $(if $(wildcard $(MLIR)/bin/ld.lld),--config-settings cmake.define.CMAKE_LINKER_TYPE=LLD)
 
@@ -51,6 +52,9 @@ $(VENV)/ready: pyproject.toml | system
 	test -d $(VENV) || $(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --upgrade pip cmake nanobind ninja numpy scikit-build-core
 	touch $@
+
+$(NUMBA): | $(VENV)/ready
+	$(VENV)/bin/pip install --quiet --no-warn-conflicts --target $@ numba
 
 clean:
 	rm -rf build out $(VENV)

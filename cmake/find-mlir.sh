@@ -10,10 +10,10 @@ for prefix in "${MLIR_PREFIX:-}" "${CONDA_PREFIX:-}" \
   fi
 done
 cat >&2 <<'END'
-numfuse needs MLIR 22 with its headers and static libraries, and a C++20 compiler. Install them with
-  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev zlib1g-dev libzstd-dev g++
+numfuse needs MLIR 22 with its headers and static libraries, and GCC 16. Install them with
+  apt-get install libmlir-22-dev mlir-22-tools llvm-22-dev zlib1g-dev libzstd-dev g++-16
 or, in an active conda environment, with
-  conda install -c conda-forge mlir=22 llvmdev=22 zlib zstd cxx-compiler
+  conda install -c conda-forge mlir=22 llvmdev=22 zlib zstd gxx=16
 or set MLIR_PREFIX to the folder that has lib/cmake/mlir.
 END
 exit 1

@@ -23,9 +23,9 @@ elif [ "$1" = test ]; then
   [ -f "$(cc -print-file-name=liblapack.so)" ] || missing="$missing libblas-dev liblapack-dev"
 else
   [ -n "$prefix" ] ||
-    missing="libmlir-22-dev mlir-22-tools llvm-22-dev clang-22 lld-22 zlib1g-dev libzstd-dev"
+    missing="libmlir-22-dev mlir-22-tools llvm-22-dev lld-22 zlib1g-dev libzstd-dev"
   need FileCheck llvm-22-tools
-  command -v "${CXX:-c++}" >/dev/null || missing="$missing g++"
+  command -v "${CXX:-c++}" >/dev/null || missing="$missing g++-16"
   "${PYTHON:-python3}" -c 'import ensurepip, os, sysconfig
 assert os.path.exists(sysconfig.get_path("include") + "/Python.h")' 2>/dev/null ||
     missing="$missing python3-dev python3-venv"

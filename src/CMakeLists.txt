@@ -33,8 +33,8 @@ foreach(variant no_threads with_threads)
   add_custom_command(
     OUTPUT ${variant}.o
     COMMAND ${CMAKE_CXX_COMPILER} -r -nostdlib -o ${variant}.o ${objects} $<TARGET_FILE:nf_small_runtime> -Wl,--force-group-allocation,-S,-Bstatic -lstdc++ -lgcc_eh -lgcc
-    # Export could not make the C++ library's "unique" symbols local.
-    COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_ZNS* ${variant}.o
+    # Export could not make GCC's "unique" symbols local.
+    COMMAND ${CMAKE_OBJCOPY} --wildcard --weaken-symbol=_Z* ${variant}.o
     DEPENDS ${objects} nf_small_runtime
     COMMAND_EXPAND_LISTS VERBATIM)
   add_custom_target(nf_runtime_${variant} ALL DEPENDS ${variant}.o)
@@ -71,7 +71,8 @@ nf_folder(engine nf_staging nf_autodiff nf_transforms nf_codegen MLIRParser MLIR
           MLIRBuiltinToLLVMIRTranslation MLIRLLVMToLLVMIRTranslation ${NUMFUSE_LLVM_ARCHIVES})
 
 target_precompile_headers(nf_dialect PRIVATE
-  <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h> <mlir/IR/BuiltinOps.h>)
+  <llvm/ADT/TypeSwitch.h> <mlir/Dialect/Arith/IR/Arith.h> <mlir/Dialect/Func/IR/FuncOps.h>
+  <mlir/Dialect/SCF/IR/SCF.h> <mlir/IR/BuiltinOps.h> <dialect/builders.h>)
 foreach(target nf_staging nf_autodiff nf_transforms nf_codegen nf_engine)
   target_precompile_headers(${target} REUSE_FROM nf_dialect)
 endforeach()
@@ -86,6 +87,9 @@ add_custom_command(
 target_sources(nf_engine PRIVATE ${source_hash})
 
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
-nanobind_add_module(_core NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
+if(NUMFUSE_DEVELOP)
+  set(symbols NOSTRIP)
+endif()
+nanobind_add_module(_core ${symbols} NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_core PRIVATE nf_engine Python::NumPy)
 install(TARGETS _core LIBRARY DESTINATION numfuse)

@@ -100,6 +100,7 @@ def test_pickles_load_with_numpy_alone():
 @pytest.mark.parametrize("first", ["numfuse", "numba", "jax"])
 def test_one_process_with_numba_and_jax(first, tmp_path):
     """Each brings its own LLVM."""
+    pytest.importorskip("numba")
     script = f"""
 import {first}, numpy, numfuse, numba, jax
 a = numfuse.arange(8.0) * 2

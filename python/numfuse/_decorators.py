@@ -34,6 +34,9 @@ def jit(function: Any = None, *, strict: bool = False, fast_math: bool = False) 
         return types.MethodType(
             jit(function.__func__, strict=strict, fast_math=fast_math), function.__self__
         )
+    if isinstance(function, functools.partial):
+        inner = jit(function.func, strict=strict, fast_math=fast_math)
+        return functools.partial(inner, *function.args, **function.keywords)
     if isinstance(function, Derivative):
         return with_options(function, strict, fast_math)
     function = _python_function(function)
@@ -58,6 +61,8 @@ def explain(function: Any, /, *args: Any, **kwargs: Any) -> str:
     """Say, by source line, how `jit` or `grad` compiles this call. The function is not run."""
     from ._jit.driver import explanation
 
+    if isinstance(function, functools.partial):
+        return explain(function.func, *function.args, *args, **function.keywords | kwargs)
     if isinstance(function, types.MethodType):
         function, args = function.__func__, (function.__self__, *args)
     if not isinstance(function, Derivative):

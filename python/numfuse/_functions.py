@@ -15,6 +15,18 @@ _SORTING = frozenset(
     quantile nanquantile""".split()
 )
 
+# NumPy gives these the same bits as their compiled forms. Up to this many elements it is quicker.
+_FEW_ELEMENTS = {
+    name: count
+    for count, names in {
+        512: "repeat bincount round searchsorted add.at subtract.at ptp",
+        4096: "interp histogram bitwise_or.reduce bitwise_and.reduce bitwise_xor.reduce",
+        2**15: "sort argsort fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn",
+        2**62: "frexp",
+    }.items()
+    for name in names.split()
+}
+
 Composition = Callable[..., Any]
 _compositions: dict[Any, Composition] = {}
 wrappers: dict[Any, _core.Function] = {}
@@ -88,7 +100,9 @@ def wrap(original: Any) -> _core.Function:
     if form and not composition and isinstance(original, numpy.ufunc):
         composition = _bound(numpy.ufunc, original)
     is_counted = not (name in _CREATION or is_library_call(original))
-    wrapper = _core.function(original, form, composition, is_counted)
+    own_name = f"{owner.__name__}.{name}" if isinstance(owner, numpy.ufunc) else name
+    few = _FEW_ELEMENTS.get(own_name, 0) if form or composition else 0
+    wrapper = _core.function(original, form, composition, is_counted, few)
     if form or composition:  # Ufuncs that programs make themselves must not be kept alive here.
         wrappers[original] = wrapper
     return wrapper
@@ -97,7 +111,8 @@ def wrap(original: Any) -> _core.Function:
 def wrap_method(original: Any) -> _core.Method:
     """The same for a method of `numpy.ndarray`."""
     name = original.__name__
-    return _core.method(original, f".{name}", _compositions.get(original), name not in _SORTING)
+    composition, few = _compositions.get(original), _FEW_ELEMENTS.get(name, 0)
+    return _core.method(original, f".{name}", composition, name not in _SORTING, few)
 
 
 def _forward_attribute(self: Any, name: str) -> Any:

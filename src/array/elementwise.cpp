@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "array/at_once.h"
 #include "array/axis_order.h"
 #include "array/facts.h"
 #include "array/masks.h"
@@ -193,7 +194,7 @@ void assign(const Array& destination, const Input& source) {
     }
     requireBroadcastable(array->shape(), destination.shape());
   }
-  record({.dtype = destination.dtype()}, destination, {source});
+  if (!copyAtOnce(destination, source)) record({.dtype = destination.dtype()}, destination, {source});
 }
 
 Array convert(const Array& array, DType dtype, char order) {

@@ -1,5 +1,6 @@
 #include "array/facts.h"
 
+#include "array/at_once.h"
 #include <algorithm>
 #include <vector>
 
@@ -91,7 +92,9 @@ int32_t positionsRoutine() {
 Array positionsOf(const Array& mask) {
   const auto find = [&](Facts::About& about) {
     const Array flat = ravel(mask);
-    const Extent count = max(valueOf(reduce(Reduction::Sum, flat, {.axes = 1})), 0);
+    const auto stored = storedMask(flat);
+    const Extent count =
+        stored ? countTrue(*stored) : max(valueOf(reduce(Reduction::Sum, flat, {.axes = 1})), 0);
     about.positions = Array::empty(DType::Int64, {count});
     callRoutine(positionsRoutine(), std::array{flat}, *about.positions);
     if (Stager::active() == nullptr) trace().storageForReading(*about.positions);

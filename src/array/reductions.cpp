@@ -134,7 +134,13 @@ Array fold(Elementwise op, const Array& array, const ReduceOver& over, DType dty
   if (loops.reducedCount == 0) {
     assign(result, start);
   } else if (loops.reducedCount != 1) {
-    recordReduction(Reduction::Fold, dtype, array, loops, result, op);
+    const auto* known = std::ranges::find(kReductions, op, &ReductionInfo::combine);
+    const bool hasAnyOrder = identityOf(op) && known != kReductions.end();
+    if (hasAnyOrder && !settings.isDistributed) {  // Ranks cannot merge bits.
+      recordReduction(static_cast<Reduction>(known - kReductions.begin()), dtype, array, loops, result);
+    } else {
+      recordReduction(Reduction::Fold, dtype, array, loops, result, op);
+    }
   } else if (identityOf(op)) {
     record({.dtype = dtype, .op = op}, result, {start, array});
   } else {

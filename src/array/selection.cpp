@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "array/at_once.h"
 #include "array/axis_order.h"
 #include "array/elementwise.h"
 #include "array/facts.h"
@@ -188,6 +189,9 @@ void recordScatter(const Split& parts, Elementwise op, DType dtype, const Input&
 }  // namespace
 
 Array gather(const Array& array, std::span<const Subscript> subscripts, IndexMode mode) {
+  if (mode == IndexMode::Raise) {
+    if (std::optional<Array> few = gatherAtOnce(array, subscripts)) return std::move(*few);
+  }
   const Split parts = split(array, subscripts);
   const Selection selection = select(parts, mode);
   Array result = Array::empty(array.dtype(), selection.first.shape(), selection.order);
@@ -200,6 +204,7 @@ Array gather(const Array& array, std::span<const Subscript> subscripts, IndexMod
 
 void scatter(const Array& array, std::span<const Subscript> subscripts, const Input& value) {
   requireWritable(array, value.dtype());
+  if (scatterAtOnce(array, subscripts, value)) return;
   const Split parts = split(array, subscripts);
   const auto& [by, first] = parts.indexed.back();
   const bool isMask = parts.indexed.size() == 1 && by->dtype() == DType::Bool;

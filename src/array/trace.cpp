@@ -21,10 +21,6 @@ void requireReal(const Array& array) {
     unsupported("an array whose values are not known yet");
 }
 
-bool intersect(const Storage& a, const Storage& b) {
-  return a && b && a.address() < b.address() + b.bytes() && b.address() < a.address() + a.bytes();
-}
-
 /// Tells places in a program apart, and stays the same from one iteration of a loop to the next.
 uint64_t signatureOf(const Statement& statement) {
   uint64_t signature = statement.action.code();
@@ -107,7 +103,7 @@ void Trace::protectFromSharing(Operand& operand, const Buffer& destination) {
   Buffer& source = *operand.view.buffer;
   const bool isSmall =
       source.storage.bytes() <= kSnapshotBytes && !destination.isShared() && source.isSeenOnHost();
-  const bool aliases = &source != &destination && intersect(source.storage, destination.storage);
+  const bool aliases = &source != &destination && source.storage.intersects(destination.storage);
   if (!isSmall && !aliases) {
     urgent_ = true;
     return;

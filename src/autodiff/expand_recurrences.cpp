@@ -35,7 +35,7 @@ void expand(ReduceOp reduce) {
   }
   const Value terms = out.permuted(source, toFront);
   const Values all = out.extentsOf(terms);
-  Values extents(ArrayRef(all).drop_front(loops - 1));
+  Values extents(ArrayRef<Value>(all).drop_front(loops - 1));
   for (const Value extent : ArrayRef(all).take_front(loops - 1)) {
     extents.front() = out.times(extents.front(), extent);
   }

@@ -167,7 +167,7 @@ class Remover {
                                                               : Value());
     }
     if (!bodies.empty()) out.setInsertionPoint(bodies.front()->getParentOp());
-    Values row(ArrayRef(counts).drop_front(bodies.empty() ? 0 : 1));
+    Values row(ArrayRef<Value>(counts).drop_front(bodies.empty() ? 0 : 1));
     row.append(extents);
     const Value rowBytes = bytesFor(out, row, element);
     Value table;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "array/at_once.h"
 #include "array/axis_order.h"
 #include "array/elementwise.h"
 #include "array/joining.h"
@@ -56,6 +57,59 @@ template <Reduction Kind>
 Array position(const Array& array, const ReduceOver& over, const Arguments& arguments) {
   if (!isAbsent(arguments[1])) integerArgument(arguments[1]);  // It cannot be a tuple.
   return findPosition(Kind, array, over);
+}
+
+/// For a reduction of all of an array that is plainly given, with only the first `parameters`.
+const Array* wholeArray(const Arguments& arguments, size_t parameters = 1) {
+  const ArrayObject* object = asArrayObject(arguments[0]);
+  const bool isPlain = std::ranges::none_of(std::span(arguments).subspan(parameters),
+                                            [](nb::handle one) { return one.is_valid(); });
+  return object != nullptr && isPlain ? &object->array : nullptr;
+}
+
+std::optional<std::span<const char>> wholeMask(const Arguments& arguments) {
+  const Array* array = wholeArray(arguments);
+  return array != nullptr ? storedMask(*array) : std::nullopt;
+}
+
+template <Reduction Kind>
+nb::object anyOrAll(const Arguments& arguments) {
+  constexpr bool kIsAny = Kind == Reduction::Sum;
+  if (const auto mask = wholeMask(arguments))
+    return toPython(Scalar::of(DType::Bool, false, contains(*mask, kIsAny) == kIsAny));
+  return reduction<inBool<Kind>, 2>(arguments);
+}
+
+nb::object countNonzero(const Arguments& arguments) {
+  const auto mask = wholeMask(arguments);
+  return mask ? toPython(Scalar::count(countTrue(*mask))) : nb::object();
+}
+
+/// With nothing to fuse and too little for the threads, NumPy's search of a row is the quicker.
+template <Reduction Kind>
+nb::object extremePosition(const Arguments& arguments) {
+  constexpr int64_t kMostElements = 1 << 17;
+  const Array* array = wholeArray(arguments, 2);
+  char* data = array != nullptr ? storedData(*array) : nullptr;
+  const int64_t size = data != nullptr ? array->size().constant() : 0;
+  const std::optional<Extent> axis = isAbsent(arguments[1]) ? std::nullopt : integerOf(arguments[1]);
+  if (size == 0 || size > kMostElements || !array->view().isContiguous() ||
+      !(isAbsent(arguments[1]) || (array->rank() == 2 && (axis == Extent(1) || axis == Extent(-1))))) {
+    return reduction<position<Kind>, 2>(arguments);
+  }
+  const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descriptorOf(array->dtype()));
+  const auto search = Kind == Reduction::ArgMax ? functions.argmax : functions.argmin;
+  if (!axis) {
+    npy_intp found = 0;
+    search(data, size, &found, nullptr);
+    return toPython(Scalar::count(found));
+  }
+  const int64_t length = array->shape()[1].constant();
+  Array result = Array::empty(DType::Int64, {size / length});
+  auto* found = reinterpret_cast<npy_intp*>(trace().dataForWriting(result));
+  for (int64_t first = 0; first < size; first += length)
+    search(data + (first * bytesOf(array->dtype())), length, found++, nullptr);
+  return wrap(std::move(result));
 }
 
 Array meanOf(const Array& array, const ReduceOver& over, const Arguments& arguments) {
@@ -288,10 +342,11 @@ const auto kForms = std::to_array<CompiledForm>({
     {"amin", "a axis= out= keepdims=", reduction<inOwnType<Min>, 2>},
     {"max", "a axis= out= keepdims=", reduction<inOwnType<Max>, 2>},
     {"amax", "a axis= out= keepdims=", reduction<inOwnType<Max>, 2>},
-    {"any", "a axis= out= keepdims=", reduction<inBool<Sum>, 2>},
-    {"all", "a axis= out= keepdims=", reduction<inBool<Product>, 2>},
-    {"argmin", "a axis= out= * keepdims=", reduction<position<ArgMin>, 2>},
-    {"argmax", "a axis= out= * keepdims=", reduction<position<ArgMax>, 2>},
+    {"any", "a axis= out= keepdims=", anyOrAll<Sum>},
+    {"all", "a axis= out= keepdims=", anyOrAll<Product>},
+    {"count_nonzero", "a", countNonzero},
+    {"argmin", "a axis= out= * keepdims=", extremePosition<ArgMin>},
+    {"argmax", "a axis= out= * keepdims=", extremePosition<ArgMax>},
     {"mean", "a axis= dtype= out= keepdims=", reduction<meanOf, 3>},
     {"var", "a axis= dtype= out= ddof= keepdims=", reduction<varianceOf, 3, 5>},
     {"std", "a axis= dtype= out= ddof= keepdims=", reduction<deviationOf, 3, 5>},

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "bindings/array_object.h"
 #include "bindings/compiled_forms.h"
 #include "bindings/exchange.h"
 #include "bindings/fallback.h"
@@ -80,6 +81,8 @@ struct FunctionObject {
   PyObject* original;
   Compiled* compiled;  ///< Null if there is no compiled form.
   Fallback fallback;
+  /// NumPy gives the same bits, and sooner, if no array has more elements than this.
+  int64_t fewElements;
 };
 
 PyTypeObject* functionType = nullptr;
@@ -116,6 +119,20 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
   return result.ptr() == Py_NotImplemented ? nb::object() : result;
 }
 
+bool isQuickerInNumpy(const FunctionObject& function, std::span<PyObject* const> values) {
+  if (function.fewElements == 0 || Stager::active() != nullptr || Device::anyInUse()) return false;
+  bool hasArray = false;
+  for (PyObject* value : values) {
+    if (const ArrayObject* object = asArrayObject(value)) {
+      if (object->array.size().constant() > function.fewElements) return false;
+      hasArray = true;
+    } else if (PyArray_Check(value) || PyTuple_Check(value) || PyList_Check(value)) {
+      return false;
+    }
+  }
+  return hasArray;
+}
+
 PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* keywords);
 
 /// A call with `device=`, which is the keyword at `position`, is one without it and then a move.
@@ -143,6 +160,8 @@ PyObject* call(PyObject* self, PyObject* const* values, size_t flags, PyObject* 
   return compiledOr(
       std::span(values, arguments.size()),
       [&] {
+        if (isQuickerInNumpy(function, std::span(values, arguments.size())))
+          return callNumpy(function.original, arguments, Fallback::Uncounted);
         return function.compiled != nullptr ? callCompiled(*function.compiled, arguments)
                                             : nb::object();
       },
@@ -197,7 +216,7 @@ std::unique_ptr<Compiled> findCompiled(std::string_view name, nb::handle composi
 }
 
 nb::object create(PyTypeObject* type, nb::handle original, std::string_view form,
-                  nb::handle composition, bool counted) {
+                  nb::handle composition, bool counted, int64_t fewElements) {
   std::unique_ptr<Compiled> found = findCompiled(form, composition);
   FunctionObject* function = PyObject_New(FunctionObject, type);
   if (function == nullptr) throw nb::python_error();
@@ -205,6 +224,7 @@ nb::object create(PyTypeObject* type, nb::handle original, std::string_view form
   function->original = original.inc_ref().ptr();
   function->compiled = found.release();
   function->fallback = counted ? Fallback::Counted : Fallback::Uncounted;
+  function->fewElements = fewElements;
   return nb::steal(&function->header);
 }
 
@@ -244,11 +264,11 @@ void addFunctionTypes(nb::module_& module) {
        {std::pair("function", functionType), std::pair("method", methodType)}) {
     module.def(
         name,
-        [type](nb::handle original, std::string_view form, nb::handle composition, bool counted) {
-          return create(type, original, form, composition, counted);
+        [type](nb::handle original, std::string_view form, nb::handle composition, bool counted, int64_t few) {
+          return create(type, original, form, composition, counted, few);
         },
         nb::arg("original"), nb::arg("form") = "", nb::arg("composition").none() = nb::none(),
-        nb::arg("counted") = true);
+        nb::arg("counted") = true, nb::arg("few") = 0);
   }
 }
 

@@ -149,6 +149,14 @@ nb::object range(const Arguments& arguments) {
   return wrap(operation([&] { return iota(extentArgument(arguments[0])); }));
 }
 
+nb::object countUpTo(const Arguments& arguments) {
+  if (Stager::active() != nullptr || !PyLong_CheckExact(arguments[0].ptr()) ||
+      integerArgument(arguments[0]) < 1) {
+    return {};
+  }
+  return range(arguments);
+}
+
 const auto kForms = std::to_array<CompiledForm>({
     {"take", "a indices axis= out= mode=", take},
     {"nonzero", "a", nonzero},
@@ -157,6 +165,7 @@ const auto kForms = std::to_array<CompiledForm>({
     {"cumsum", "a axis= dtype= out=", cumulative<Elementwise::Add>},
     {"cumprod", "a axis= dtype= out=", cumulative<Elementwise::Multiply>},
 
+    {"arange", "_stop", countUpTo},
     {"_accumulate", "name array axis dtype", ufuncAccumulate},
     {"_reduce", "name array axis dtype keepdims", ufuncReduce},
     {"_at", "name a indices b mode=", ufuncAt},

@@ -21,7 +21,7 @@ void addDerivativeMethods(nb::class_<Staging>& type) {
            })
       .def("is_dense",
            [](Staging&, nb::handle array) {
-             const View& view = arrayArgument(array).view();
+             const View view = arrayArgument(array).view();
              return view.isContiguous() || view.isContiguous(true);
            })
       .def("freeze", [](Staging& self, ValueId buffer) { self.builder().freeze(buffer); })

@@ -24,6 +24,8 @@ constexpr int kTermsInBlock = 2048;
 constexpr int kLeastRowsInBlock = 8;
 /// Across rows, a cheap kernel works on several vectors, which share its bookkeeping.
 constexpr int kVectorsAcross = 4;
+/// With narrow vectors, the long chains of a short formula keep the processor busy only in pairs.
+constexpr int kMostDoubledOperations = 48;
 
 Loops keptLoops(KernelOp kernel) {
   return {kernel.getLeading() ? kernel.getLoops() : 0, kernel.getRank() - kernel.getLoops()};
@@ -76,9 +78,16 @@ int chooseLanes(KernelOp kernel, int vectorBytes) {
       }
     }
   });
-  const bool isWidened =
-      hasRows && canGoAlong(kernel) && widest == 8 && shapeOf(kernel).cost <= kCheapKernel;
-  return vectorBytes / widest * (isWidened ? kVectorsAcross : 1);
+  const int lanes = vectorBytes / widest;
+  const int cost = shapeOf(kernel).cost;
+  if (hasRows && canGoAlong(kernel))
+    return lanes * (widest == 8 && cost <= kCheapKernel ? kVectorsAcross : 1);
+  if (widest < 4 || (kernel.getOrdered() && !kernel.getLeading())) return lanes;
+  // One vector's state would make each step wait for the last.
+  if (hasRows && keptLoops(kernel).count == 0 && cost <= kCheapKernel) return lanes * kVectorsAcross;
+  const auto operations = llvm::count_if(kernel.getOps<MapOp>(), [](MapOp op) { return infoOf(op.getOp()).cost > 0; });
+  const bool isDoubled = vectorBytes < 64 && operations <= kMostDoubledOperations && !interiorOf(kernel) && cost > kCheapKernel;
+  return lanes * (isDoubled ? 2 : 1);
 }
 
 /// One of a kernel's two entries, while it is being written.
@@ -217,7 +226,7 @@ class EntryWriter {
                 const Num& position) const {
     const Num* term = terms.begin();
     return states_.each([&](const Reduced& one) {
-      Nums state = one.reducer.add(one.in(states), *term++, position);
+      Nums state = one.reducer.add(one.in(states), *term++, position, kept_.count == 0 && lanes_ > 1);
       if (one.address) walk_.store(state.front(), one.results, one.address, points);
       return state;
     });

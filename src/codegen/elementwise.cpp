@@ -30,8 +30,10 @@ Num divideThroughFloats(const Num& a, const Num& b) {
   const DType wide = bytesOf(a.dtype()) <= 2 ? DType::Float32 : DType::Float64;
   const Num dividend = a.to(wide);
   const Num nudged = dividend + copysign(dividend.constant(0.5), dividend);
-  const Num quotient = (nudged * (1 / b.to(wide))).to(a.dtype());
-  if (bytesOf(a.dtype()) < 8) return quotient;
+  const Num ratio = nudged * (1 / b.to(wide));
+  if (bytesOf(a.dtype()) < 8) return ratio.to(a.dtype());
+  const Num shift = ratio.constant(0x1.8p52);  // It leaves a small integer in the low bits.
+  const Num quotient = ((trunc(ratio) + shift).bits() - shift.bits()).as(a.dtype());
   return branch(
       any(fabs(dividend) >= 0x1p49), [&] { return Nums{a / b}; }, [&] { return Nums{quotient}; },
       Expect::Otherwise)[0];
@@ -66,9 +68,16 @@ bool isPowerOfTwo(const Num& b) {
 
 Num remainder(const Num& a, const Num& b) {
   if (isPowerOfTwo(b)) return a & (b - 1);
-  const Num rest = fmod(a, b);
-  const Num result = select(roundsDown(rest, b), rest + b, rest);
-  return isFloat(a.dtype()) ? select(rest == 0, copysign(rest, b), result) : result;
+  const auto divided = [&] {
+    const Num rest = fmod(a, b);
+    const Num result = select(roundsDown(rest, b), rest + b, rest);
+    return Nums{isFloat(a.dtype()) ? select(rest == 0, copysign(rest, b), result) : result};
+  };
+  if (a.lanes() == 1) return divided()[0];
+  // On a periodic axis, nothing is more than one period out.
+  const Num wrapped = a + select(a < 0, b, select(a >= b, -b, a.constant(0)));
+  const Num isRight = wrapped >= 0 & wrapped < b;
+  return branch(any(~isRight), divided, [&] { return Nums{wrapped}; })[0];
 }
 
 Num floorDivide(const Num& a, const Num& b) {

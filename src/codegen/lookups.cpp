@@ -60,20 +60,37 @@ void updateAt(const Places& places, DType dtype, Elementwise op, const Num& valu
   }
 }
 
-/// Every lane takes the same number of steps, so there is no branch to mispredict.
+/// Every lane takes the same number of steps. For as long as they all go the same way, as sorted
+/// keys do, they share their loads. After that there is no branch to mispredict.
 Num bisect(const Pointer& first, const Num& stride, const Num& count, const Num& key, bool right) {
   const DType wide = key.dtype() == DType::Float16 ? DType::Float32 : key.dtype();
   const Num sought = key.to(wide);
-  const auto halve = [&](const Nums& state) -> Nums {
-    const Num& length = state[1];
-    const Num half = (length + 1) >> 1;
+  // A state is the bytes and the elements before the part that is left, and that part's length.
+  const auto isPastMiddle = [&](const Nums& state, const Num& half) {
     const Num probe = (first + (half - 1) * stride).gather(key.dtype(), state[0], {}).to(wide);
-    const Num isPast = right ? ~comesBefore(sought, probe) : comesBefore(probe, sought);
-    return {select(isPast, state[0] + half * stride, state[0]), length - half,
-            select(isPast, state[2] + half, state[2])};
+    return right ? ~comesBefore(sought, probe) : comesBefore(probe, sought);
   };
-  const Num zeros = Num::integer(key.builder(), 0, DType::Int64, key.lanes());
-  return whileLoop({zeros, count, zeros}, [](const Nums& state) { return state[1] > 0; }, halve)[2];
+  const auto halve = [&](const Nums& state) -> Nums {
+    const Num half = (state[2] + 1) >> 1;
+    const Num isPast = isPastMiddle(state, half);
+    return {select(isPast, state[0] + half * stride, state[0]),
+            select(isPast, state[1] + half, state[1]), state[2] - half};
+  };
+  const auto hasMore = [](const Nums& state) { return state[2] > 0; };
+  Nums state = {count.constant(0), count.constant(0), count};
+  if (key.lanes() > 1) {
+    // The last is the length at which the lanes part.
+    state = whileLoop({state[0], state[1], count, state[0]}, hasMore, [&](const Nums& now) {
+      const Num half = (now[2] + 1) >> 1;
+      const Num isPast = isPastMiddle(now, half);
+      const auto up = [&] { return Nums{now[0] + half * stride, now[1] + half, now[2] - half, now[3]}; };
+      const auto down = [&] { return Nums{now[0], now[1], now[2] - half, now[3]}; };
+      const auto stop = [&] { return Nums{now[0], now[1], now[3], now[2]}; };
+      return branch(any(isPast), [&] { return branch(any(~isPast), stop, up); }, down);
+    });
+    state = {state[0].broadcast(key.lanes()), state[1].broadcast(key.lanes()), state[3]};
+  }
+  return whileLoop(state, hasMore, halve)[1];
 }
 
 }  // namespace nf::codegen

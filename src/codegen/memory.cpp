@@ -28,6 +28,7 @@ class Window {
 
   int width() const { return lanes_ * pitch_; }
   bool isPlain() const { return pitch_ == 1 && !backward_; }
+  bool hasGaps() const { return pitch_ != parts_; }
   /// In steps from lane 0 to the start of the run.
   int firstLane() const { return backward_ ? lanes_ - 1 : 0; }
 
@@ -51,7 +52,7 @@ class Window {
   }
   /// Gaps may belong to other threads or lie outside the buffer.
   Num widen(OpBuilder& builder, const Num& mask) const {
-    if (isPlain() || (!mask && pitch_ == parts_)) return mask;
+    if (isPlain() || (!mask && !hasGaps())) return mask;
     const Num on = mask ? mask : Num::integer(builder, 1, DType::Bool, lanes_);
     return on.shuffle(lanesAt(0, lanes_), on.constant(0));
   }
@@ -116,6 +117,14 @@ Pointer Pointer::onStack(OpBuilder& builder, int64_t bytes) {
   return {builder, LLVM::AllocaOp::create(
                        builder, builder.getUnknownLoc(), builder.getType<LLVM::LLVMPointerType>(),
                        builder.getI8Type(), count.value(), bytes > 64 ? 64 : 16)};
+}
+
+Pointer Pointer::zeroOnStack(OpBuilder& builder) {
+  const Pointer word = onStack(builder, 8);
+  const OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointAfterValue(word.value_);
+  word.store(Num::integer(builder, 0));
+  return word;
 }
 
 void Pointer::store(const Pointer& pointer) const {
@@ -229,12 +238,28 @@ void Pointer::scatter(const Num& value, const Num& offsets, const Num& mask) con
                                orAllLanes(*builder_, mask, value.lanes()).value(), bytesOf(dtype));
 }
 
+void Pointer::storeInterleaved(ArrayRef<Num> values) const {
+  const int lanes = values.front().lanes();
+  const auto count = static_cast<int>(values.size());
+  const auto joined = [&](const Num& a, const Num& b) {
+    return a.shuffle(llvm::to_vector(llvm::seq(0, 2 * a.lanes())), b);
+  };
+  SmallVector<int32_t> picks;
+  for (int place = 0; place < lanes * count; ++place)
+    picks.push_back((place % count * lanes) + (place / count));
+  storeRun(count == 2 ? values[0].shuffle(picks, values[1])
+                      : joined(values[0], values[1]).shuffle(picks, joined(values[2], values.back())));
+}
+
 void Pointer::store(const Num& value, const Step& step, const Num& mask) const {
   const DType dtype = value.dtype();
   if (dtype == DType::Bool) return store(value.to(DType::UInt8), step, mask);
   if (dtype == DType::Float16) return store(value.bits(), step, mask);
   const int lanes = value.lanes();
-  if (const std::optional<Window> window = Window::of(dtype, lanes, step); window && lanes > 1) {
+  const std::optional<Window> window = Window::of(dtype, lanes, step);
+  // Without registers for masks, a store with one is slow.
+  if (window && lanes > 1 &&
+      !(window->hasGaps() && goesLaneByLane(lanes, mask) && hasNarrowVectors(*builder_))) {
     const Num run = window->isPlain() ? value
                                       : value.re().shuffle(window->lanesAt(lanes, -1),
                                                            isComplex(dtype) ? value.im() : value);

@@ -29,6 +29,8 @@ class Pointer {
   static Pointer at(const Num& address);
   /// Memory of the function that is being written.
   static Pointer onStack(mlir::OpBuilder& builder, int64_t bytes);
+  /// The same for an int64 that is 0 when the function starts.
+  static Pointer zeroOnStack(mlir::OpBuilder& builder);
   mlir::OpBuilder& builder() const { return *builder_; }
   mlir::Value value() const { return value_; }
 
@@ -47,6 +49,8 @@ class Pointer {
   Num load(DType dtype, int lanes, const Step& step, const Num& mask) const;
   void store(const Num& value, const Step& step = {}, const Num& mask = {}) const;
 
+  /// Stores two to four vectors as the components of adjacent points.
+  void storeInterleaved(llvm::ArrayRef<Num> values) const;
   /// Stores a real vector past the caches. It must be aligned to its size, and other threads see it
   /// only after a `fence`.
   void stream(const Num& value) const;

@@ -74,6 +74,21 @@ Num fenced(const Num& a) {
               .getResult(0)};
 }
 
+/// Each half goes into the significand of a float whose exponent makes it a whole number.
+Num integersToDoubles(const Num& a) {
+  const Num high = (a.as(DType::UInt64) >> 32 ^ 0x4530000080000000).as(DType::Float64);
+  const Num low = (a & 0xffffffff | 0x4330000000000000).as(DType::Float64);
+  return (high - (0x1p84 + 0x1p63 + 0x1p52)) + low;
+}
+
+/// The inverse, for floats in range.
+Num doublesToIntegers(const Num& a) {
+  const Num whole = trunc(a);
+  const Num high = floor(whole * 0x1p-32);
+  const Num low = whole - high * 0x1p32;
+  return (high + 0x1.8p52).bits() << 32 | (low + 0x1p52).bits() & 0xffffffff;
+}
+
 /// LLVM leaves values out of range undefined. They become the most negative integer of the
 /// conversion that C compilers use on x86-64, so the result is NumPy's there.
 Num floatToInteger(const Num& a, DType target) {
@@ -86,6 +101,8 @@ Num floatToInteger(const Num& a, DType target) {
   const bool isWide = target == DType::Int64 || target == DType::UInt32;
   const double limit = isWide ? 0x1p63 : 0x1p31;
   const Num safe = select(fabs(a) < limit, a, a.constant(-limit));
+  if (isWide && a.lanes() > 1 && hasNarrowVectors(a.builder()))
+    return doublesToIntegers(safe.to(DType::Float64)).to(target);
   return convert<LLVM::FPToSIOp>(safe, isWide ? DType::Int64 : DType::Int32).to(target);
 }
 
@@ -110,6 +127,10 @@ Num compareComplex(const Num& a, const Num& b, const Num& byImaginary) {
 }
 
 }  // namespace
+
+bool hasNarrowVectors(OpBuilder& builder) {
+  return builder.getBlock()->getParent()->getParentOfType<ModuleOp>()->hasAttr(kNarrowAttribute);
+}
 
 Type llvmType(MLIRContext* context, DType dtype, int lanes) {
   Builder builder(context);
@@ -232,6 +253,8 @@ Num Num::to(DType target) const {
   }
   if (target == DType::Float16) return to(DType::Float32).to(target);
   if (isFloat(target)) {
+    if (dtype_ == DType::Int64 && target == DType::Float64 && lanes() > 1 && hasNarrowVectors(*builder_))
+      return integersToDoubles(*this);
     return isSigned(dtype_) ? convert<LLVM::SIToFPOp>(*this, target)
                             : convert<LLVM::UIToFPOp>(*this, target);
   }

@@ -74,6 +74,11 @@ class Num {
 
 using Nums = llvm::SmallVector<Num, 4>;
 
+/// On a module for a processor like those before AVX-512: it has no registers for masks, and
+/// converts 64-bit integers only one at a time.
+inline constexpr llvm::StringLiteral kNarrowAttribute = "nf.narrow_vectors";
+bool hasNarrowVectors(mlir::OpBuilder& builder);
+
 /// The LLVM type of a real dtype, or of one part of a complex one.
 mlir::Type llvmType(mlir::MLIRContext* context, DType dtype, int lanes);
 

@@ -11,9 +11,18 @@ int64_t extreme(DType dtype, bool largest) {
   return static_cast<int64_t>(largest ? ~signBit : signBit);
 }
 
-/// Makes the bits of floats compare as the floats do, with -0 below +0. It is its own inverse.
-Num reorderNegatives(const Num& bits) {
-  return select(bits < 0, bits ^ extreme(bits.dtype(), true), bits);
+/// As in NumPy, NaN beats every number. The two zeros tie.
+Num beats(const Num& a, const Num& b, bool isLeastBest) {
+  const Num isNoBetter = isLeastBest ? a >= b : a <= b;
+  return isFloat(a.dtype()) ? ~isNoBetter & ~isNan(b) : ~isNoBetter;
+}
+
+/// The greater or the lesser float, with -0 below +0, so that no order of the terms shows.
+Num extremeOf(const Num& best, const Num& term, bool isLeastBest) {
+  const Num plain = select(isLeastBest ? term < best : term > best, term, best).bits();
+  const Num bits = plain | select(isNan(term), plain.constant(-1), plain.constant(0));
+  const int64_t sign = extreme(bits.dtype(), false);
+  return (isLeastBest ? bits | term.bits() & sign : bits & (term.bits() | ~sign)).as(best.dtype());
 }
 
 }  // namespace
@@ -25,8 +34,8 @@ Reducer::Reducer(Reduction kind, DType dtype, std::optional<Elementwise> step)
       accumulated_(dtype) {
   if (dependsOnOrder()) {
     accumulated_ = isComplex(dtype) ? DType::Complex128 : DType::Float64;
-  } else if (hasKeys()) {
-    accumulated_ = nf::dtypeOf(Kind::Signed, std::max(bytesOf(dtype), 4));
+  } else if (comparesFloats()) {
+    accumulated_ = std::max(dtype, DType::Float32);
   }
 }
 
@@ -36,7 +45,7 @@ llvm::SmallVector<DType, 2> Reducer::stateTypes() const {
 }
 
 Nums Reducer::identity(mlir::OpBuilder& builder, int lanes) const {
-  if (isOrdered(kind_)) {
+  if (isOrdered(kind_) || identityOf(combine_)) {
     const double start = identityOf(combine_).value_or(0);
     return {isInexact(dtype_) ? Num::real(builder, start, dtype_, lanes)
                               : Num::integer(builder, static_cast<int64_t>(start), dtype_, lanes)};
@@ -44,27 +53,21 @@ Nums Reducer::identity(mlir::OpBuilder& builder, int lanes) const {
   if (isArithmetic()) {
     return {Num::integer(builder, kind_ == Reduction::Sum ? 0 : 1, accumulated_, lanes)};
   }
-  Nums state = {Num::integer(builder, extreme(accumulated_, seeksLeast()), accumulated_, lanes)};
+  const double infinity = std::numeric_limits<double>::infinity();
+  Nums state = {comparesFloats()
+                    ? Num::real(builder, seeksLeast() ? infinity : -infinity, accumulated_, lanes)
+                    : Num::integer(builder, extreme(accumulated_, seeksLeast()), accumulated_, lanes)};
   // If no term beats the identity, all equal it, and the first is the answer.
   if (infoOf(kind_).givesPosition) state.push_back(Num::integer(builder, 0, DType::Int64, lanes));
   return state;
 }
 
-/// Floats are ordered as integers. Every order of the terms then gives the same bits, and each
-/// step waits for only one quick instruction. As in NumPy, NaN beats every number.
-Num Reducer::keyOf(const Num& term) const {
-  if (!hasKeys()) return term.to(accumulated_);
-  Num value = term.to(nf::dtypeOf(Kind::Float, bytesOf(accumulated_)));
-  if (infoOf(kind_).givesPosition) value = value + 0;  // The two zeros tie.
-  const Num key = reorderNegatives(value.bits());
-  return select(isNan(value), key.constant(extreme(accumulated_, !seeksLeast())), key);
-}
-
 Num Reducer::combine(const Num& a, const Num& b) const {
+  if (comparesFloats()) return extremeOf(b, a, seeksLeast());
   return emitElementwise(combine_, {a, b}, accumulated_);
 }
 
-Nums Reducer::add(const Nums& state, const Num& term, const Num& position) const {
+Nums Reducer::add(const Nums& state, const Num& term, const Num& position, bool isLong) const {
   if (isOrdered(kind_)) {
     const Num next = combine(state[0], term);
     const bool startsWithTerm = kind_ == Reduction::Scan || !identityOf(combine_);
@@ -73,15 +76,22 @@ Nums Reducer::add(const Nums& state, const Num& term, const Num& position) const
     return branch(
         position == 0, [&] { return Nums{term}; }, [&] { return Nums{next}; }, Expect::Otherwise);
   }
-  const Num best = combine(keyOf(term), state[0]);
-  if (!infoOf(kind_).givesPosition) return {best};
-  return {best, select(best != state[0], position, state[1])};
+  const Num own = term.to(accumulated_);
+  if (!infoOf(kind_).givesPosition) return {combine(own, state[0])};
+  const auto update = [&] {
+    const Num wins = beats(own, state[0], seeksLeast());
+    return Nums{select(wins, own, state[0]), select(wins, position, state[1])};
+  };
+  if (!isLong) return update();
+  const Num mayWin = ~(seeksLeast() ? own >= state[0] : own <= state[0]);
+  return branch(any(mayWin), update, [&] { return state; }, Expect::Otherwise);
 }
 
 Nums Reducer::merge(const Nums& a, const Nums& b) const {
-  const Num best = combine(b[0], a[0]);
-  if (!infoOf(kind_).givesPosition) return {best};
-  return {best, select(a[0] == b[0], minimum(a[1], b[1]), select(best == a[0], a[1], b[1]))};
+  if (!infoOf(kind_).givesPosition) return {combine(b[0], a[0])};
+  const Num wins =
+      beats(b[0], a[0], seeksLeast()) | ~beats(a[0], b[0], seeksLeast()) & b[1] < a[1];
+  return {select(wins, b[0], a[0]), select(wins, b[1], a[1])};
 }
 
 Nums Reducer::mergeLanes(Nums state) const {
@@ -99,8 +109,9 @@ Nums Reducer::mergeLanes(Nums state) const {
 
 Num Reducer::result(const Nums& state) const {
   if (infoOf(kind_).givesPosition) return state[1];
-  if (!hasKeys()) return state[0].to(dtype_);
-  return reorderNegatives(state[0]).as(nf::dtypeOf(Kind::Float, bytesOf(accumulated_))).to(dtype_);
+  const Num& value = state[0];
+  if (!comparesFloats()) return value.to(dtype_);
+  return select(isNan(value), value.constant(std::numeric_limits<double>::quiet_NaN()), value).to(dtype_);
 }
 
 /// Knuth's two-sum, which finds the exact error of an addition.

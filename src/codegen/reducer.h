@@ -19,8 +19,9 @@ class Reducer {
   bool isRoundedSum() const { return isInexact(dtype_) && kind_ == Reduction::Sum; }
 
   Nums identity(mlir::OpBuilder& builder, int lanes) const;
-  /// `position` must be later than those of the terms that `state` has.
-  Nums add(const Nums& state, const Num& term, const Num& position) const;
+  /// `position` must be later than those of the terms that `state` has. If the reduction `isLong`,
+  /// few of its terms will be the best so far.
+  Nums add(const Nums& state, const Num& term, const Num& position, bool isLong = false) const;
   Nums merge(const Nums& a, const Nums& b) const;
   Nums mergeLanes(Nums state) const;
   Num result(const Nums& state) const;
@@ -28,8 +29,7 @@ class Reducer {
  private:
   bool isArithmetic() const { return kind_ == Reduction::Sum || kind_ == Reduction::Product; }
   bool seeksLeast() const { return combine_ == Elementwise::Minimum; }
-  bool hasKeys() const { return isFloat(dtype_) && !isArithmetic() && !isOrdered(kind_); }
-  Num keyOf(const Num& term) const;
+  bool comparesFloats() const { return isFloat(dtype_) && !isArithmetic() && !isOrdered(kind_); }
   Num combine(const Num& a, const Num& b) const;
 
   Reduction kind_;

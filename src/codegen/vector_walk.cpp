@@ -23,6 +23,8 @@ constexpr int kVectorsWorthAligning = 16;
 /// A core's own cache holds less. Even a small array may come from memory, as a tape does.
 constexpr int64_t kPointsBeyondCache = int64_t{1} << 17;
 constexpr size_t kMaxPrefetched = 12;
+constexpr int64_t kShortRow = 24;
+constexpr int64_t kRowsAhead = 12;
 
 template <class Combine>
 Step combineSteps(const Step& a, const Step& b, Combine combine) {
@@ -165,6 +167,7 @@ Nums VectorWalk::walk(Loops loops, Cursor& cursor, const Num& end, const Num& or
     const Num length = prepareIndexes(
         isOneSegment ? end - position : minimum(end - position, extents_[inner] - indexes.back()));
     if (!goesAlong_) prepareValues();
+    if (loops.count > 1) prefetchRows(length);
     Num lead = origin ? Num() : lanesBeforeAlignment(length);
     if (origin && !isOneSegment) lead = (position - origin) & (lanes_ - 1);
     const Nums results = runSegment(position, length, lead,
@@ -432,7 +435,7 @@ Nums VectorWalk::runWholeVectors(const Num& position, const Num& first, const Nu
     std::vector<SlidingWindow> windows = SlidingWindow::allIn(*block, lanes_);
     std::erase_if(windows, [&](const SlidingWindow& window) {
       LoadOp load = window.loads().front();
-      return goesAlong_ ||
+      return goesAlong_ || hasNarrowVectors(builder_) ||
              indexes_.lookup(load.getAddress()).step.known != bytesOf(dtypeOf(load.getType()));
     });
     slides |= !windows.empty();
@@ -448,26 +451,47 @@ Nums VectorWalk::runWholeVectors(const Num& position, const Num& first, const Nu
   return results;
 }
 
-/// The processor's own prefetching leaves a few streams well short of the memory's speed.
-void VectorWalk::prefetch(const Num& offset) const {
-  llvm::MapVector<std::pair<Value, Value>, Value> streams;
+/// A buffer and an address for each run of memory that the body goes along.
+SmallVector<std::pair<Value, Value>> VectorWalk::streams() const {
+  llvm::MapVector<std::pair<Value, Value>, Value> all;
   const auto note = [&](auto op, Type element) {
     if (indexes_.lookup(op.getAddress()).step.known == bytesOf(dtypeOf(element))) {
-      streams[{op.getBuffer(), splitAddress(op.getAddress()).first}] = op.getAddress();
+      all[{op.getBuffer(), splitAddress(op.getAddress()).first}] = op.getAddress();
     }
   };
   body_.walk([&](LoadOp op) { note(op, op.getType()); });
   body_.walk([&](StoreOp op) {
     if (!mayStream(op)) note(op, op.getValue().getType());
   });
+  if (goesAlong_ || lanes_ == 1 || all.size() > kMaxPrefetched) return {};
+  return llvm::map_to_vector(all, [](auto& one) { return std::pair(one.first.first, one.second); });
+}
+
+/// The processor does not follow short rows that lie far apart, such as those of `a[:, t]`.
+void VectorWalk::prefetchRows(const Num& length) const {
+  const auto all = streams();
+  if (compact_ || all.empty()) return;
+  when(length <= kShortRow & extents_.back() == length, Expect::Otherwise, [&] {
+    for (const auto& [memory, address] : all) {
+      const Linear row = indexes_.lookup(address);
+      const Pointer previous = Pointer::zeroOnStack(builder_);
+      const Num ahead = row.start + (row.start - previous.load(DType::Int64)) * kRowsAhead;
+      previous.store(row.start);
+      (buffer(memory) + ahead).prefetch();
+      (buffer(memory) + (ahead + (length - 1) * row.step.value)).prefetch();
+    }
+  });
+}
+
+/// The processor's own prefetching leaves a few streams well short of the memory's speed.
+void VectorWalk::prefetch(const Num& offset) const {
+  const auto all = streams();
   const bool reduces =
       !body_.getOps<AccumulateOp>().empty();  // Its loop is too tight for a branch.
-  if (reduces || goesAlong_ || lanes_ == 1 || streams.empty() || streams.size() > kMaxPrefetched)
-    return;
+  if (reduces || all.empty()) return;
   when(isBeyondCache_, Expect::Nothing, [&] {
-    for (auto [stream, address] : streams) {
-      (buffer(stream.first) + (indexes_.lookup(address).at(offset) + kPrefetchBytes)).prefetch();
-    }
+    for (const auto& [memory, address] : all)
+      (buffer(memory) + (indexes_.lookup(address).at(offset) + kPrefetchBytes)).prefetch();
   });
 }
 
@@ -531,12 +555,40 @@ bool VectorWalk::mayStream(StoreOp op) const {
          !goesAlong_ && indexes_.lookup(op.getAddress()).step.known == bytesOf(dtype);
 }
 
+/// The stores that fill a run of memory together with this one, in its order, or else none.
+SmallVector<StoreOp> VectorWalk::componentsWith(StoreOp op) const {
+  const Type type = op.getValue().getType();
+  const int64_t bytes = bytesOf(dtypeOf(type));
+  const int64_t step = indexes_.lookup(op.getAddress()).step.known.value_or(0);
+  if (lanes_ == 1 || step % bytes != 0 || step / bytes < 2 || step / bytes > kShortAxis) return {};
+  const auto placeOf = [](StoreOp one) { return splitAddress(one.getAddress()).second; };
+  auto all = llvm::filter_to_vector(body_.getOps<StoreOp>(), [&](StoreOp other) {
+    return other.getBuffer() == op.getBuffer();
+  });
+  std::ranges::sort(all, {}, placeOf);
+  for (auto [component, one] : llvm::enumerate(all)) {
+    if (one.getValue().getType() != type ||
+        splitAddress(one.getAddress()).first != splitAddress(op.getAddress()).first ||
+        placeOf(one) != placeOf(all.front()) + (static_cast<int64_t>(component) * bytes)) {
+      return {};
+    }
+  }
+  return std::ssize(all) == step / bytes ? all : SmallVector<StoreOp>();
+}
+
 /// A store that goes past the caches does not read the line first.
 void VectorWalk::emitStore(StoreOp op, const Num& offset, const Num& mask) {
   const Num value = values_[op.getValue()].broadcast(lanes_);
   const auto plain = [&] {
     return store(value, op.getBuffer(), op.getAddress(), {.offset = offset, .mask = mask}), Nums{};
   };
+  if (const SmallVector<StoreOp> all = mask ? SmallVector<StoreOp>() : componentsWith(op); !all.empty()) {
+    if (llvm::any_of(all, [&](StoreOp other) { return op->isBeforeInBlock(other); })) return;
+    const Nums values = llvm::map_to_vector<4>(
+        all, [&](StoreOp one) { return values_[one.getValue()].broadcast(lanes_); });
+    const Linear first = indexes_.lookup(StoreOp(all.front()).getAddress());
+    return (buffer(op.getBuffer()) + first.at(offset)).storeInterleaved(values);
+  }
   if (mask || !mayStream(op)) return void(plain());
   const Pointer place = buffer(op.getBuffer()) + indexes_.lookup(op.getAddress()).at(offset);
   const Num isAligned = (place.address() & ((lanes_ * bytesOf(value.dtype())) - 1)) == 0;

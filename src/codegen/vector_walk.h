@@ -95,6 +95,8 @@ class VectorWalk {
   Num lanesBeforeAlignment(const Num& length) const;
   Nums runWholeVectors(const Num& position, const Num& first, const Num& last, const Nums& carried,
                        Visit visit);
+  llvm::SmallVector<std::pair<mlir::Value, mlir::Value>> streams() const;
+  void prefetchRows(const Num& length) const;
   void prefetch(const Num& offset) const;
   void startWindows(mlir::Block& block, const Num& offset);
   void advanceWindows(mlir::Block& block, const Num& offset);
@@ -106,6 +108,7 @@ class VectorWalk {
                   Visit visit);
   /// `offset` is lane 0's distance from the start of the segment, or absent for the start itself.
   Nums emitBlock(mlir::Block& block, const Num& offset, const Num& mask);
+  llvm::SmallVector<ir::StoreOp> componentsWith(ir::StoreOp op) const;
   bool mayStream(ir::StoreOp op) const;
   void emitStore(ir::StoreOp op, const Num& offset, const Num& mask);
   void emit(mlir::Operation& op, const Num& offset, const Num& mask);

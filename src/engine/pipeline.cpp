@@ -186,6 +186,8 @@ class LowerForCpu : public PassWrapper<LowerForCpu, OperationPass<ModuleOp>> {
 
  protected:
   void runOnOperation() override {
+    if (vectorBytes_ < 64)
+      getOperation()->setAttr(codegen::kNarrowAttribute, UnitAttr::get(&getContext()));
     if (fastMath_)
       getOperation()->setAttr(codegen::kFastMathAttribute, UnitAttr::get(&getContext()));
     for (const func::FuncOp function : llvm::to_vector(getOperation().getOps<func::FuncOp>())) {

@@ -19,6 +19,10 @@ namespace {
 constexpr double kBlockWork = 100'000;
 constexpr int64_t kBlockRows = 16;
 constexpr int64_t kMaxBlockElements = int64_t{1} << 17;
+/// OpenBLAS keeps a product of at most this many multiplications on one thread.
+constexpr int64_t kSmallProduct = 1 << 18;
+/// Fewer rows do not repay packing the other factor again.
+constexpr int64_t kLeastPiece = 64;
 /// Keeps staged rows whose length is a power of two out of each other's cache sets.
 constexpr int64_t kRowPadding = 64;
 
@@ -121,10 +125,10 @@ int64_t RoutineCall::scratchBytes() const {
   return std::reduce(stagedBytes_.begin(), stagedBytes_.end()) * block_ * settings.threads;
 }
 
-void RoutineCall::runBlock(Pointers operands, int64_t count, char* scratch) const {
+void RoutineCall::runBlock(Pointers operands, int64_t count, const Extents& sizes, char* scratch) const {
   const size_t operandCount = routine_.operands.size();
   std::array<intptr_t, 5> extents = {count};
-  std::ranges::copy(coreExtents_, extents.begin() + 1);
+  std::ranges::copy(sizes, extents.begin() + 1);
   std::array<intptr_t, Routine::kMaxOperands + kMaxRank> strides{};
   std::ranges::copy(axes_.back().strides, strides.begin());
   std::ranges::copy(coreStrides_, strides.begin() + operandCount);
@@ -173,13 +177,43 @@ std::pair<int64_t, int64_t> RoutineCall::coreAxis(size_t operand, size_t axis) c
           coreStrides_[static_cast<int>(before + axis)]};
 }
 
+/// BLAS's threads spin for long after a call, on the cores that the next kernels need. So a product
+/// that can be cut into small ones, which BLAS does on the calling thread, uses numfuse's.
+bool RoutineCall::launchSmallProducts(const abi::Binding* buffers) const noexcept {
+  if (routine_.name != "matmul" || work_ < kSmallProduct) return false;
+  const auto [rows, terms, columns, unused] = coreExtents_;
+  const bool cutsRows = rows >= columns;
+  const int64_t length = cutsRows ? rows : columns;
+  const int64_t weight = isComplex(routine_.operands[0].dtype) ? 8 : 1;
+  const int64_t piece = std::min(kSmallProduct / std::max<int64_t>(weight * terms * (cutsRows ? columns : rows), 1), length);
+  if (piece < std::min(length, kLeastPiece)) return false;
+  const int64_t pieces = (length + piece - 1) / piece;
+  const int64_t inRow = axes_.back().extent;
+  // Whole products go several at a time.
+  const int64_t together = std::max<int64_t>(kSmallProduct / std::max<int64_t>(rows * terms * columns, 1), 1);
+  const int64_t blocksInRow = (inRow + together - 1) / together;
+  parallelFor(batchRows() * blocksInRow * pieces, [&](int64_t index, int) {
+    const int64_t block = index / pieces;
+    const int64_t start = index % pieces * piece;
+    const int64_t first = block % blocksInRow * together;
+    Pointers operands = operandsAt(buffers, block / blocksInRow, first);
+    const size_t axis = cutsRows ? 0 : 1;
+    for (const size_t operand : {axis, size_t{2}}) operands[operand] += start * coreAxis(operand, axis).second;
+    auto extents = coreExtents_;
+    extents[2 * axis] = std::min(piece, length - start);
+    runBlock(operands, std::min(together, inRow - first), extents, nullptr);
+  });
+  return true;
+}
+
 void RoutineCall::launch(const abi::Binding* buffers, char* scratch) const noexcept {
+  if (launchSmallProducts(buffers)) return;
   const int64_t length = axes_.back().extent;
   const int64_t blocksInRow = (length + block_ - 1) / block_;
   const int64_t blocks = blocksInRow * batchRows();
   const auto run = [&](int64_t block, int thread) {
     const int64_t first = block % blocksInRow * block_;
-    runBlock(operandsAt(buffers, block / blocksInRow, first), std::min(block_, length - first),
+    runBlock(operandsAt(buffers, block / blocksInRow, first), std::min(block_, length - first), coreExtents_,
              scratch + (scratchBytes() / settings.threads * thread));
   };
   if (routine_.kind == Routine::Kind::Rows && blocks > 1 && work_ >= kParallelWork) {

@@ -74,19 +74,21 @@ class RoutineCall {
 
  private:
   using PerOperand = std::array<int64_t, Routine::kMaxOperands>;
+  using Extents = std::array<intptr_t, 4>;
   struct Axis {
     int64_t extent;
     PerOperand strides;
   };
 
   void mergeAxes();
-  void runBlock(Pointers operands, int64_t count, char* scratch) const;
+  void runBlock(Pointers operands, int64_t count, const Extents& sizes, char* scratch) const;
+  bool launchSmallProducts(const abi::Binding* buffers) const noexcept;
 
   const Routine& routine_;
   PerOperand offsets_{};
   /// From the widest stride to the narrowest. The loop itself runs along the last.
   PerAxis<Axis> axes_;
-  std::array<intptr_t, 4> coreExtents_{};
+  Extents coreExtents_{};
   PerAxis<intptr_t> coreStrides_;
   /// The bytes of one row, for each operand that goes through scratch memory.
   PerOperand stagedBytes_{};

@@ -67,6 +67,10 @@ class Storage {
   char* address() const {
     return mirror_ && (data_ == nullptr || mirror_->isExposed()) ? mirror_->data : data_;
   }
+  bool intersects(const Storage& other) const {
+    return *this && other && address() < other.address() + other.bytes_ &&
+           other.address() < address() + bytes_;
+  }
   /// The copy in one place, which it allocates and brings up to date as needed.
   char* at(Device* place, Access access) {
     return place == nullptr && !mirror_ && data_ != nullptr ? data_ : moveTo(place, access);

@@ -40,10 +40,19 @@ std::optional<int64_t> Integers::exampleOf(const Polynomial& value) const {
   for (const Polynomial::Term& term : value.terms()) {
     int64_t product = term.coefficient;
     for (const Atom atom : term.atoms) {
-      if (atoms_[atom].kind != Kind::Input ||
-          __builtin_mul_overflow(product, atoms_[atom].example, &product)) {
-        return std::nullopt;
+      const AtomInfo& info = atoms_[atom];
+      std::optional<int64_t> example;
+      if (info.kind == Kind::Input) example = info.example;
+      if (info.kind == Kind::Derived) {
+        const auto a = exampleOf(info.a);
+        const auto b = exampleOf(info.b);
+        const bool divides = info.op == ExtentOp::FloorDivide || info.op == ExtentOp::Remainder;
+        if (a && b && std::max(*a, *b) < Extent::kLimit && std::min(*a, *b) > -Extent::kLimit &&
+            !(divides && b == 0)) {
+          example = fold(info.op, *a, *b);
+        }
       }
+      if (!example || __builtin_mul_overflow(product, *example, &product)) return std::nullopt;
     }
     if (__builtin_add_overflow(sum, product, &sum)) return std::nullopt;
   }

@@ -58,7 +58,7 @@ constexpr bool hasCode(Elementwise op, DType computed) {
          std::string_view::npos;
 }
 
-/// What NumPy starts a `reduce` with, for the operations that have it and are not a `Reduction`.
+/// What NumPy starts a `reduce` with, for the operations other than `add` and `multiply`.
 constexpr std::optional<double> identityOf(Elementwise op) {
   using enum Elementwise;
   if (op == BitwiseAnd) return -1;
@@ -68,7 +68,7 @@ constexpr std::optional<double> identityOf(Elementwise op) {
 }
 
 /// The last two apply any binary operation to the terms in order. A scan keeps every result.
-enum class Reduction : uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax, Fold, Scan };
+enum class Reduction : uint8_t { Sum, Product, Min, Max, ArgMin, ArgMax, And, Or, Xor, Fold, Scan };
 
 constexpr bool isOrdered(Reduction kind) { return kind >= Reduction::Fold; }
 
@@ -85,6 +85,9 @@ inline constexpr std::array kReductions = {
     ReductionInfo{"max", Elementwise::Maximum, false},
     ReductionInfo{"argmin", Elementwise::Minimum, true},
     ReductionInfo{"argmax", Elementwise::Maximum, true},
+    ReductionInfo{"and", Elementwise::BitwiseAnd, false},
+    ReductionInfo{"or", Elementwise::BitwiseOr, false},
+    ReductionInfo{"xor", Elementwise::BitwiseXor, false},
     ReductionInfo{"fold", Elementwise::Cast, false},
     ReductionInfo{"scan", Elementwise::Cast, false},
 };

@@ -54,6 +54,11 @@ def _as_matrices(term: Term, batch: str, rows: str, columns: str) -> Any:
     return np.ascontiguousarray(array).reshape(*shape[: len(batch)], *sizes)
 
 
+def _labels_of_product(*shapes: tuple[Any, str]) -> str:
+    (_, larger), (_, smaller) = sorted(shapes, key=lambda one: -_volume(one[0]))
+    return "".join(label for label in smaller if label not in larger) + larger
+
+
 def _contracted(one: Term, other: Term, kept: str, extents: dict[str, Any]) -> Term:
     one, other = _summed(one, kept + other[1]), _summed(other, kept + one[1])
     inner = "".join(label for label in one[1] if label not in kept)
@@ -65,8 +70,7 @@ def _contracted(one: Term, other: Term, kept: str, extents: dict[str, Any]) -> T
         product = _as_matrices(one, batch, left, inner) @ _as_matrices(other, batch, inner, right)
         labels = batch + left + right
         return np.ascontiguousarray(product).reshape([extents[label] for label in labels]), labels
-    larger, smaller = sorted((one, other), key=lambda term: -_volume(term[0].shape))
-    labels = "".join(label for label in smaller[1] if label not in larger[1]) + larger[1]
+    labels = _labels_of_product((one[0].shape, one[1]), (other[0].shape, other[1]))
     product = _arranged(one, labels)[None] * _arranged(other, labels)[None]
     return _summed((product[0, ...], labels), kept)
 
@@ -138,8 +142,44 @@ def _parsed(subscripts: str, *orders: tuple[int, ...]) -> tuple[list[str], str, 
     return labels, result.replace("...", dots), order
 
 
+@functools.lru_cache(1024)
+def _plain_product(subscripts: str, a: Any, b: Any, dtype: Any, *orders: Any) -> Any:
+    """For two shapes: the index of each and the axes to sum, if the sum takes no more than that."""
+    (one, other), result, order = _parsed(subscripts, *orders)
+    labels = _labels_of_product((a, one), (b, other))
+    extents = dict(zip(one + other, a + b, strict=True))
+    axes = tuple(axis for axis, label in enumerate(labels) if label not in result)
+    is_plain = (
+        axes
+        and dtype != numpy.float16
+        and labels in (one, other)
+        and all(own == "".join(c for c in labels if c in own) for own in (one, other, result))
+        and all(labels[axis] in one and labels[axis] in other for axis in axes)
+        and len(set(labels)) == len(labels)
+        and tuple(map(extents.get, one)) == a
+        and min(a + b) > 1
+    )
+    indexes = [tuple(slice(None) if c in own else None for c in labels) for own in (one, other)]
+    return is_plain and (*(None in index and index for index in indexes), axes, order)
+
+
+def _einsum_of_two(subscripts: Any, a: Any, b: Any) -> Any:
+    """The commonest calls, without the planning that would take longer than small ones do."""
+    if not (type(a) is type(b) is _core.ndarray and (dtype := a.dtype) is b.dtype):
+        return None
+    orders = _core.axis_order(a), _core.axis_order(b)
+    if not (plain := _plain_product(subscripts, a.shape, b.shape, dtype, *orders)):
+        return None
+    first, second, axes, order = plain
+    total = ((a[first] if first else a) * (b[second] if second else b)).sum(axes, dtype)
+    return total if len(order) < 2 or _core.axis_order(total) == order else None
+
+
 @composes(numpy.einsum)
 def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False) -> Any:
+    is_bare = len(operands) == 2 and out is None and not (optimize or _core.is_staging())
+    if is_bare and type(subscripts) is str and (total := _einsum_of_two(subscripts, *operands)) is not None:
+        return total
     if type(subscripts) is not str or not are_arrays(operands):
         return NotImplemented
     labels, result, order = _parsed(subscripts, *map(_core.axis_order, operands))

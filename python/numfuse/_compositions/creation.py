@@ -54,7 +54,11 @@ def _arange(*args: Any, dtype: Any = None) -> Any:
     dtype = numpy.dtype((int if are_integers else float) if dtype is None else dtype)
     if are_integers and dtype.char in "ld":
         return (iota(count) * step + start).astype(dtype, copy=False)
-    if dtype.char not in ("fdi" if are_integers else "fd"):
+    if are_integers and dtype.kind in "iu":
+        # NumPy checks only the first two elements, and lets the rest wrap.
+        as_array(start, dtype), as_array(start + step * _core.least(_core.most(count - 1, 0), 1), dtype)
+        return (iota(count) * step + start).astype(dtype)
+    if dtype.char not in "fd":
         return NotImplemented
     # NumPy sets the first two elements, and takes their difference as the step for the rest.
     first, second = as_array(start, dtype), as_array(np.add(start, step), dtype)

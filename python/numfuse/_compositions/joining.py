@@ -9,6 +9,9 @@ from .._functions import composes
 from .arguments import are_arrays, has_axes, is_axis, is_integer, is_operand, is_real
 from .parts import into, np, update_at
 
+# NumPy repeats fewer elements, each by a count of its own, sooner.
+_FEW_REPEATED = 2**16
+
 
 def _piece(item: Any) -> Any:
     """A number or a short list of them as an array, such as the ends in `([0], x, [0])`."""
@@ -97,7 +100,7 @@ def _repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
         return _repeated(a, axis % a.ndim, repeats, False)
     if not (has_axes(repeats) and repeats.ndim == 1 and repeats.dtype.kind == "i"):
         return NotImplemented
-    if a.size < 1:
+    if a.size < 1 or (not _core.is_staging() and a.device == "cpu" and a.size < _FEW_REPEATED):
         return NotImplemented
     counts = np.broadcast_to(repeats, a.shape[axis])
     ends = counts.cumsum()

@@ -136,8 +136,8 @@ int {signature.name}({c_parameters(signature, "p_")}) {{
         extents = max(sum(len(r.extents) for r in one.signature.results) for one in functions)
         lines.append(f"""static const struct nf_library numfuse_library = {{
   {features}u, {len(rows)}, {_list("struct nf_routine", rows)}}};
-static _Thread_local char numfuse_message[NF_MESSAGE_BYTES];
-static _Thread_local int64_t numfuse_extents[{extents + 1}];
+static thread_local char numfuse_message[NF_MESSAGE_BYTES];
+static thread_local int64_t numfuse_extents[{extents + 1}];
 const char* {name}_error(void) {{ return numfuse_message; }}
 const int64_t* {name}_result_extents(void) {{ return numfuse_extents; }}
 const char* {name}_description(void) {{ return {_string(description)}; }}

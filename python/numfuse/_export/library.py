@@ -108,7 +108,7 @@ def _build(
 
     # One object, whose other symbols are local, so that libraries cannot clash with anything.
     public = [*(one.name for one in signatures), *(f"{name}_{own}" for own in _OWN_FUNCTIONS)]
-    run(*compiler, "-std=gnu11", "-O1", "-fPIC", "-fno-builtin", "-c", "entries.c")
+    run(*compiler, "-std=gnu23", "-O1", "-fPIC", "-fno-builtin", "-c", "entries.c")
     roots = [f"-Wl,-u,{symbol}" for symbol in public]
     run(
         *compiler,

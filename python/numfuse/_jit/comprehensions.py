@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from . import containers, loops, numbers, operators
 from .merging import branch
 from .source import names_bound
-from .values import UNBOUND, Bound, Refused, Value
+from .values import UNBOUND, Bound, Refused, Value, is_array
 
 if TYPE_CHECKING:
     from .expressions import Expressions
@@ -94,9 +94,12 @@ def appended(code: "Expressions", node: ast.ListComp) -> Value:
 def _summed(code: "Expressions", node: ast.GeneratorExp) -> Value:
     state = code.state
     total = state.new_cell((state.path, node), 0)
+    key = (state.path, node.generators[0])
 
     def add() -> None:
         term = code.evaluate(node.elt)
+        if is_array(term):  # A few terms, such as a filter's, then share one pass.
+            loops.unroll_if_short(state, key)
         state.write(total, operators.binary(state, operator.add, total.value, term))
 
     _comprehend(code, node, add, False)

@@ -32,6 +32,7 @@ from .values import (
 
 _END = object()
 _SHORT = 4
+_MOST_TERMS = 32
 _MOST_COPIES = 16  # Of one statement, from the short loops around it.
 
 
@@ -98,6 +99,7 @@ def _range(state: State, start: Value, stop: Value, step: Value) -> Sequence:
 
 def _zip(state: State, parts: list[Sequence], is_strict: bool) -> Sequence:
     lengths = [part.length for part in parts] or [0]
+    is_listed = any(part.is_listed for part in parts)
     shortest = functools.reduce(functools.partial(numbers.apply, state, "minimum"), lengths)
 
     def finish() -> None:
@@ -108,7 +110,6 @@ def _zip(state: State, parts: list[Sequence], is_strict: bool) -> Sequence:
                 )
                 state.program.fail_if(has_more, "ValueError", "zip() arguments differ in length")
 
-    is_listed = any(part.is_listed for part in parts)
     return Sequence(shortest, lambda k: tuple(part.item(k) for part in parts), is_listed, finish)
 
 
@@ -205,6 +206,14 @@ def _is_worth_unrolling(state: State, loop: Loop, length: Value) -> bool:
         return False
     is_short = length <= _SHORT and length * state.copies <= _MOST_COPIES
     return length <= 1 or (is_short and loop.indexes_with_items)
+
+
+def unroll_if_short(state: State, key: Any) -> None:
+    """Of a loop that is being staged. Its length then becomes a condition of the program."""
+    for own, count in state.counters.values():
+        if own == key and state.program.is_at_least(_MOST_TERMS, count, True) and state.constant(count):
+            state.hints.unrolled.add(key)
+            state.restage()
 
 
 def stage_loop(state: State, loop: Loop, count: Value, body: Callable[[Value], Value]) -> None:

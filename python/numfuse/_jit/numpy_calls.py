@@ -55,6 +55,10 @@ _TAKE_ARRAYS = {
 }
 
 
+# The same for those whose integers decide what the compiled form is made of.
+_TAKE_CONSTANTS = {"pad": (1, "pad_width"), "diff": (1, "n"), "round": (1, "decimals")}
+
+
 def original_of(function: Any) -> Any:
     """NumPy's own function, if this is numfuse's version of one."""
     if type(function) is _core.Function:
@@ -162,6 +166,11 @@ def call_form(
         key = parameter if holder is kwargs else position
         if holder and type(holder[key]) is list:
             holder[key] = as_array(state, _as_tuples(holder[key]))
+    position, parameter = _TAKE_CONSTANTS.get(name, (len(args), ""))
+    if parameter in kwargs:
+        kwargs[parameter] = _with_constants(state, kwargs[parameter])
+    elif position < len(args):
+        args[position] = _with_constants(state, args[position])
     try:
         result = form(*args, **kwargs)
     except NotCompiled as error:
@@ -236,6 +245,9 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
     if function in linear_algebra.COMPILED and not kwargs and all(map(is_array, args)):
         return linear_algebra.call(state, function, args)
     if isinstance(function, type):
+        is_cast = len(args) == 1 and not kwargs and is_array(args[0]) and args[0].ndim > 0
+        if is_cast and issubclass(function, numpy.number | numpy.bool):
+            return args[0].astype(function, copy=False)
         raise NotCompiled("it has no compiled form", False)
     if name not in _TAKE_SEQUENCES and function not in DUCK_TYPED:
         count = (

@@ -164,7 +164,7 @@ class Outside:
         if STAGED_MARK in thing:
             return False
         package = str(thing.get("__name__")).partition(".")[0]
-        if package == "numfuse" or package in sys.builtin_module_names:
+        if package in ("numfuse", "numpy", "scipy") or package in sys.builtin_module_names:
             return True
         return package != self._package and is_library_file(thing.get("__file__") or "")
 
