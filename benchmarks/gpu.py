@@ -1,7 +1,7 @@
 """Races numfuse on a GPU against CuPy, JAX and PyTorch, and checks that they agree.
 
-It times single operations against the speed of a copy, the programs of race.py, and those of
-gradients.py. CuPy and `torch.compile` run a program's NumPy code, and JAX its port.
+It times single operations against the speed of a copy, the files in programs/, and those in
+gradients/. CuPy and `torch.compile` run a program's NumPy code, and JAX its port.
 """
 
 import argparse
@@ -130,7 +130,7 @@ def programs(options: argparse.Namespace, table: dict[str, Any]) -> None:
         if not options.no_torch:
             copy = functools.partial(torch.tensor, device="cuda")
             contestants["PyTorch"] = copy, compiled_by_torch(program["run"])
-        times = race(path.stem, contestants, program["inputs"](options.side), options.seconds)
+        times = race(path.stem, contestants, program["inputs"](options.side**2), options.seconds)
         own = times.pop("jit")
         times["the faster"] = min(times["JAX"], times.get("PyTorch", times["JAX"]))
         report(path.stem, own, {key: other / own for key, other in times.items()}, table)

@@ -46,7 +46,7 @@ def prepare(program: dict[str, Any], inputs: Any, options: argparse.Namespace) -
 
 def measure(options: argparse.Namespace) -> None:
     program = runpy.run_path(str(options.programs[0]))
-    inputs = program["inputs"](options.side)
+    inputs = program["inputs"](options.side**2)
     times = []
     for _ in range(options.repeats + 1):
         run, collect = prepare(program, inputs, options)

@@ -21,17 +21,19 @@ def test_the_demo_matches_numpy_and_saves_a_picture(tmp_path):
     assert picture.read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_race_checks_every_program():
-    printed = run("benchmarks/race.py", "--side=40", "--seconds=0", "--peers")
-    assert all(path.stem in printed for path in (ROOT / "benchmarks/programs").glob("*.py"))
+def test_the_table_checks_every_program():
+    folders = [ROOT / "benchmarks" / name for name in ("programs", "fields")]
+    options = ["--sizes=2000", "--seconds=0", "--ways", "lazy", "jit", "--peers=NumPy"]
+    printed = run("benchmarks/table.py", *folders, *options)
+    assert all(printed.count(f"{path.stem} ") == 2 for one in folders for path in one.glob("*.py"))
 
 
-def test_the_race_refuses_a_wrong_result(tmp_path):
+def test_the_table_refuses_a_wrong_result(tmp_path):
     program = tmp_path / "wrong.py"
-    program.write_text("inputs = lambda side: ()\nrun = lambda np: np.ones(2) * len(np.__name__)")
+    program.write_text("inputs = lambda size: ()\nrun = lambda np: np.ones(2) * len(np.__name__)")
     with pytest.raises(subprocess.CalledProcessError) as caught:
-        run("benchmarks/race.py", program, "--seconds=0", "--peers")
-    assert "Not equal to tolerance" in caught.value.stderr
+        run("benchmarks/table.py", program, "--sizes=2", "--ways=lazy", "--peers=NumPy")
+    assert "the results differ" in caught.value.stdout
 
 
 def test_the_inversion_recovers_the_model_and_saves_a_picture(tmp_path):

@@ -31,5 +31,6 @@ def loop(x, sums):
         sums[block] = x[block * THREADS : (block + 1) * THREADS].sum()
 
 
-def inputs(side):
+def inputs(size):
+    side = round(size**0.5)
     return np.random.default_rng(0).random(side * side), np.zeros(-(-side * side // THREADS))

@@ -35,5 +35,6 @@ def loop(image):
             image[row, column] = in_numba(row, column, len(image))
 
 
-def inputs(side):
+def inputs(size):
+    side = round(size**0.5)
     return [np.zeros((side // 2, side // 2), np.uint8)]

@@ -30,5 +30,6 @@ def loop(x, counts):
             counts[place] += row[place]
 
 
-def inputs(side):
+def inputs(size):
+    side = round(size**0.5)
     return np.random.default_rng(0).normal(size=side * side), np.zeros(256, np.int32)

@@ -26,5 +26,6 @@ def loop(u, out):
             )
 
 
-def inputs(side):
+def inputs(size):
+    side = round(size**0.5)
     return np.random.default_rng(0).random((2, side, side))

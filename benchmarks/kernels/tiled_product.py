@@ -41,5 +41,6 @@ def loop(a, b, c):
                 c[i, j] += a[i, k] * b[k, j]
 
 
-def inputs(side):
+def inputs(size):
+    side = round(size**0.5)
     return np.random.default_rng(0).random((3, side // 4, side // 4), np.float32)

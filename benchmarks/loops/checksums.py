@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     return (np.random.default_rng(0).integers(0, 256, 100 * side, np.uint8),)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     rng = np.random.default_rng(0)
     return rng.integers(0, 4, side, np.uint8), rng.integers(0, 4, side + 7, np.uint8)
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     rng = np.random.default_rng(0)
     return rng.integers(1, 50, side), rng.random(side), np.zeros(2 * side)
 

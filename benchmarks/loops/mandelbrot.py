@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     return np.linspace(-2, 0.6, side // 4), np.linspace(-1.2, 1.2, side // 4)
 
 

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     rng = np.random.default_rng(0)
     n = 10 * side
     starts = np.concatenate([[0], rng.integers(3, 20, n).cumsum()])

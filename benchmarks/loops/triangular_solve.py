@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     rng = np.random.default_rng(0)
     n = side // 3
     return rng.random((n, n)) + n * np.eye(n), rng.random((20, n))

@@ -7,7 +7,8 @@ import numpy
 STEPS = 30
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     return (numpy.pad(numpy.random.default_rng(0).random((side - 2, side - 2)), 1),)
 
 
@@ -31,29 +32,27 @@ def run(np: Any, b: Any) -> Any:
     return x
 
 
-def numba_port() -> Any:
-    import numba
-
-    @numba.njit(parallel=True, fastmath={"reassoc"})
+def numba_port(njit: Any, prange: Any) -> Any:
+    @njit(fastmath={"reassoc"})
     def port(b: Any) -> Any:
         n = b.shape[0]
         x, q, r, p = numpy.zeros_like(b), numpy.zeros_like(b), b.copy(), b.copy()
         residual = numpy.sum(r * r)
         for _ in range(STEPS):
             product = 0.0
-            for i in numba.prange(1, n - 1):
+            for i in prange(1, n - 1):
                 for j in range(1, n - 1):
                     q[i, j] = 4 * p[i, j] - p[i + 1, j] - p[i - 1, j] - p[i, j + 1] - p[i, j - 1]
                     product += p[i, j] * q[i, j]
             alpha = residual / product
             squares = 0.0
-            for i in numba.prange(n):
+            for i in prange(n):
                 for j in range(n):
                     x[i, j] += alpha * p[i, j]
                     r[i, j] -= alpha * q[i, j]
                     squares += r[i, j] * r[i, j]
             beta, residual = squares / residual, squares
-            for i in numba.prange(n):
+            for i in prange(n):
                 for j in range(n):
                     p[i, j] = r[i, j] + beta * p[i, j]
         return x

@@ -6,7 +6,8 @@ from typing import Any
 import numpy
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     rng = numpy.random.default_rng(0)
     return rng.normal(size=(side, 3)), rng.random(side)
 
@@ -20,14 +21,12 @@ def run(np: Any, position: Any, mass: Any) -> Any:
     return (dx * pull).sum(axis=1), (dy * pull).sum(axis=1), (dz * pull).sum(axis=1)
 
 
-def numba_port() -> Any:
-    import numba
-
-    @numba.njit(parallel=True, fastmath={"reassoc"}, error_model="numpy")
+def numba_port(njit: Any, prange: Any) -> Any:
+    @njit(fastmath={"reassoc"}, error_model="numpy")
     def port(position: Any, mass: Any) -> Any:
         x, y, z = position[:, 0].copy(), position[:, 1].copy(), position[:, 2].copy()
         result = numpy.empty((3, len(mass)))
-        for i in numba.prange(len(mass)):
+        for i in prange(len(mass)):
             ax = ay = az = 0.0
             for j in range(len(mass)):
                 dx, dy, dz = x[j] - x[i], y[j] - y[i], z[j] - z[i]

@@ -7,7 +7,8 @@ import numpy
 STEPS = 20
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     rng = numpy.random.default_rng(0)
     return 1 - 0.5 * rng.random((side, side)), 0.25 * rng.random((side, side))
 
@@ -30,7 +31,7 @@ def run(np: Any, u: Any, v: Any) -> Any:
     return u, v
 
 
-def numba_port() -> Any:
+def numba_port(njit: Any, prange: Any) -> Any:
     import numba
 
     @numba.njit(inline="always")
@@ -42,12 +43,12 @@ def numba_port() -> Any:
         u2[i, j] = u[i, j] + (0.16 * du - reaction + 0.035 * (1 - u[i, j]))
         v2[i, j] = v[i, j] + (0.08 * dv + reaction - 0.1 * v[i, j])
 
-    @numba.njit(parallel=True)
+    @njit
     def port(u: Any, v: Any) -> Any:
         n = u.shape[0]
         u2, v2 = numpy.empty_like(u), numpy.empty_like(v)
         for _ in range(STEPS):
-            for row in numba.prange(n):
+            for row in prange(n):
                 i = numba.int64(row)
                 up, down = (i - 1) % n, (i + 1) % n
                 update(u, v, u2, v2, i, 0, (up, down, n - 1, 1))

@@ -7,7 +7,8 @@ import numpy
 STEPS = 40
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     return (numpy.random.default_rng(0).random((side, side)),)
 
 
@@ -19,14 +20,12 @@ def run(np: Any, u: Any) -> Any:
     return u
 
 
-def numba_port() -> Any:
-    import numba
-
-    @numba.njit(parallel=True)
+def numba_port(njit: Any, prange: Any) -> Any:
+    @njit
     def port(u: Any) -> Any:
         v = u.copy()
         for _ in range(STEPS):
-            for i in numba.prange(1, u.shape[0] - 1):
+            for i in prange(1, u.shape[0] - 1):
                 for j in range(1, u.shape[1] - 1):
                     around = u[i + 1, j] + u[i - 1, j] + u[i, j + 1] + u[i, j - 1]
                     v[i, j] = u[i, j] + 0.2 * (around - 4 * u[i, j])

@@ -7,7 +7,8 @@ import numpy
 STEPS = 100
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     cells = numpy.random.default_rng(0).integers(0, 2, (side - 2, side - 2), numpy.uint8)
     return (numpy.pad(cells, 1),)
 
@@ -25,14 +26,12 @@ def run(np: Any, z: Any) -> Any:
     return z
 
 
-def numba_port() -> Any:
-    import numba
-
-    @numba.njit(parallel=True)
+def numba_port(njit: Any, prange: Any) -> Any:
+    @njit
     def port(z: Any) -> Any:
         new = z.copy()
         for _ in range(STEPS):
-            for i in numba.prange(1, z.shape[0] - 1):
+            for i in prange(1, z.shape[0] - 1):
                 up, row, down, out = z[i - 1], z[i], z[i + 1], new[i]
                 for j in range(z.shape[1] - 2):
                     above = up[j] + up[j + 1] + up[j + 2]

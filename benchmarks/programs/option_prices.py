@@ -6,7 +6,8 @@ from typing import Any
 import numpy
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     rng = numpy.random.default_rng(0)
     return tuple(rng.uniform(*span, side * side) for span in ((5, 30), (1, 100), (0.25, 10)))
 
@@ -20,17 +21,17 @@ def run(np: Any, price: Any, strike: Any, years: Any) -> Any:
     return price * normal(d1) - strike * np.exp(-0.02 * years) * normal(d1 - spread)
 
 
-def numba_port() -> Any:
+def numba_port(njit: Any, prange: Any) -> Any:
     import numba
 
     @numba.njit(inline="always")
     def normal(x: float) -> Any:
         return 0.5 * (1 + numpy.tanh(0.7978845608 * (x + 0.044715 * x * x * x)))
 
-    @numba.njit(parallel=True)
+    @njit
     def port(price: Any, strike: Any, years: Any) -> Any:
         result = numpy.empty_like(price)
-        for i in numba.prange(len(price)):
+        for i in prange(len(price)):
             spread = 0.3 * numpy.sqrt(years[i])
             d1 = (numpy.log(price[i] / strike[i]) + 0.065 * years[i]) / spread
             discounted = strike[i] * numpy.exp(-0.02 * years[i])

@@ -6,7 +6,8 @@ from typing import Any
 import numpy
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     return (numpy.random.default_rng(0).gamma(2, size=(side, side)),)
 
 
@@ -15,14 +16,12 @@ def run(np: Any, x: Any) -> Any:
     return scores, (scores * scores * scores).mean(axis=1), x.max(axis=1) - x.min(axis=1)
 
 
-def numba_port() -> Any:
-    import numba
-
-    @numba.njit(parallel=True, fastmath={"reassoc", "nnan", "nsz"}, error_model="numpy")
+def numba_port(njit: Any, prange: Any) -> Any:
+    @njit(fastmath={"reassoc", "nnan", "nsz"}, error_model="numpy")
     def port(x: Any) -> Any:
         rows, n = x.shape
         scores, skew, extent = numpy.empty_like(x), numpy.empty(rows), numpy.empty(rows)
-        for i in numba.prange(rows):
+        for i in prange(rows):
             total = squares = cubes = 0.0
             low = high = x[i, 0]
             for j in range(n):

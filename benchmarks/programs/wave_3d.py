@@ -7,7 +7,8 @@ import numpy
 STEPS = 20
 
 
-def inputs(side: int) -> tuple[Any, ...]:
+def inputs(size: int) -> tuple[Any, ...]:
+    side = round(size**0.5)
     rng = numpy.random.default_rng(0)
     shape = (round(side ** (2 / 3)),) * 3
     u = rng.random(shape)
@@ -28,14 +29,12 @@ def run(np: Any, u: Any, old: Any, speed: Any) -> Any:
     return u
 
 
-def numba_port() -> Any:
-    import numba
-
-    @numba.njit(parallel=True)
+def numba_port(njit: Any, prange: Any) -> Any:
+    @njit
     def port(u: Any, old: Any, speed: Any) -> Any:
         n = u.shape[0]
         for _ in range(STEPS):
-            for i in numba.prange(1, n - 1):
+            for i in prange(1, n - 1):
                 for j in range(1, n - 1):
                     for k in range(1, n - 1):
                         around = u[i + 1, j, k] + u[i - 1, j, k] + u[i, j + 1, k] + u[i, j - 1, k]

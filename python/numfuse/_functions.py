@@ -19,7 +19,7 @@ _SORTING = frozenset(
 _FEW_ELEMENTS = {
     name: count
     for count, names in {
-        512: "repeat bincount round searchsorted add.at subtract.at ptp",
+        512: "repeat round searchsorted add.at subtract.at ptp",
         4096: "interp histogram bitwise_or.reduce bitwise_and.reduce bitwise_xor.reduce",
         2**15: "sort argsort fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn",
         2**62: "frexp",
@@ -118,7 +118,9 @@ def wrap_method(original: Any) -> _core.Method:
 def _forward_attribute(self: Any, name: str) -> Any:
     value = getattr(self.__wrapped__, name)
     is_ufunc_method = callable(value) and isinstance(self.__wrapped__, numpy.ufunc)
-    return wrap(value) if is_ufunc_method and not name.startswith("_") else value
+    if is_ufunc_method and not name.startswith("_"):
+        setattr(self, name, value := wrap(value))
+    return value
 
 
 def _apparent_class(self: Any) -> type:

@@ -86,7 +86,7 @@ Shape View::strides() const {
 }
 
 bool View::isContiguous(bool fortran) const {
-  if (std::ranges::count(shape, Extent(0)) > 0) return true;
+  if (std::ranges::contains(shape, Extent(0))) return true;
   const Shape actual = strides();
   Extent expected = bytesOf(dtype());
   for (int i = 0; i < rank(); ++i) {
@@ -117,7 +117,7 @@ bool View::isSameAs(const View& other) const {
 Strided View::strided() const {
   Strided elements{dtype(), offset(), shape, strides(), {}, layout().distinct};
   const auto add = [&](int axis) {
-    if (axis != Term::kFixed && std::ranges::count(elements.order, axis) == 0) {
+    if (axis != Term::kFixed && !std::ranges::contains(elements.order, axis)) {
       elements.order.push_back(axis);
     }
   };

@@ -36,7 +36,7 @@ void CutPolicy::chooseAnchor() {
           period, std::ranges::subrange(previous.base() - std::ssize(period), previous.base()), {},
           &Place::history, &Place::history);
   if (previous->reachableBuffers < places_.back().reachableBuffers && !hasRepeated) return;
-  if (std::ranges::count(period, anchor_, &Place::history) > 0) return;
+  if (std::ranges::contains(period, anchor_, &Place::history)) return;
   anchor_ = std::ranges::min(period, {}, [](const Place& place) {
               return std::tie(place.reachableBuffers, place.history);
             }).history;

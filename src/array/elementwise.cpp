@@ -77,7 +77,7 @@ std::optional<Array> specialPower(std::span<const Input> inputs, const Array* ou
       return elementwise(Elementwise::Positive, {power}, out);
     }
     if (isFloat(dtype) && dtype != DType::Float16 &&
-        std::ranges::count(kRootedPowers, *exponent) > 0) {
+        std::ranges::contains(kRootedPowers, *exponent)) {
       return elementwise(Elementwise::Positive, {multiplyWithRoot(*base, *exponent)}, out);
     }
   }

@@ -13,25 +13,23 @@ class Placement {
   static inline Device* usual = nullptr;
   static Device* current() {
     if (!Device::anyInUse()) return nullptr;
-    return innermost_ != nullptr ? innermost_->device_ : usual;
+    return chosen_.value_or(usual);
   }
 
   /// Without a device it changes nothing.
-  explicit Placement(std::optional<Device*> device)
-      : isSet_(device.has_value()), device_(device.value_or(nullptr)) {
-    if (isSet_) outer_ = std::exchange(innermost_, this);
+  explicit Placement(std::optional<Device*> device) : isSet_(device.has_value()) {
+    if (isSet_) outer_ = std::exchange(chosen_, device);
   }
   Placement(const Placement&) = delete;
   Placement& operator=(const Placement&) = delete;
   ~Placement() {
-    if (isSet_) innermost_ = outer_;
+    if (isSet_) chosen_ = outer_;
   }
 
  private:
-  static inline thread_local const Placement* innermost_ = nullptr;
+  static inline thread_local std::optional<Device*> chosen_;
   bool isSet_;
-  Device* device_;
-  const Placement* outer_ = nullptr;
+  std::optional<Device*> outer_;
 };
 
 }  // namespace nf

@@ -71,7 +71,10 @@ std::optional<Array> asSumOfProducts(const Array& a, const Array& b, DType dtype
   const bool isOnLeft = a.rank() == 2 && (b.rank() == 1 || isColumn);
   if (dtype != DType::Float64 || !(isOnLeft || (a.rank() == 1 && b.rank() == 2))) return {};
   const Array& matrix = isOnLeft ? a : b;
-  const Array vector = isOnLeft ? (isColumn ? removeAxis(b, 1) : b) : insertAxis(a, 1);
+  Array vector = isOnLeft ? (isColumn ? removeAxis(b, 1) : b) : a;
+  // As a computed value it is stored once, and not gathered for each row.
+  if (!vector.view().isContiguous()) vector = elementwise(Elementwise::Positive, {asArray(vector, dtype)});
+  if (!isOnLeft) vector = insertAxis(vector, 1);
   return reduce(Reduction::Sum, elementwise(Elementwise::Multiply, {matrix, vector}),
                 {.axes = isOnLeft ? 2U : 1U, .keepAxes = isOnLeft && isColumn}, dtype);
 }

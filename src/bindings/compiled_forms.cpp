@@ -25,6 +25,11 @@ nb::object fromArray(const Arguments& arguments) {
               arguments[0]);
 }
 
+/// A rule would throw for it, which takes longer than NumPy does for a small array.
+bool isComplexArray(nb::handle object) {
+  return asArrayObject(object) != nullptr && isComplex(arrayOf(object.ptr()).dtype()) && Stager::active() == nullptr;
+}
+
 // Reductions
 
 /// Its `out` is the parameter at `Out`, and `keepdims` the one at `Keep`.
@@ -95,7 +100,7 @@ nb::object extremePosition(const Arguments& arguments) {
   const std::optional<Extent> axis = isAbsent(arguments[1]) ? std::nullopt : integerOf(arguments[1]);
   if (size == 0 || size > kMostElements || !array->view().isContiguous() ||
       !(isAbsent(arguments[1]) || (array->rank() == 2 && (axis == Extent(1) || axis == Extent(-1))))) {
-    return reduction<position<Kind>, 2>(arguments);
+    return isComplexArray(arguments[0]) ? nb::object() : reduction<position<Kind>, 2>(arguments);
   }
   const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descriptorOf(array->dtype()));
   const auto search = Kind == Reduction::ArgMax ? functions.argmax : functions.argmin;
@@ -174,6 +179,7 @@ nb::object conversion(nb::handle source, nb::handle dtypeGiven, char order, bool
     return asArrayObject(source) != nullptr ? nb::borrow(source) : wrap(std::move(array));
   }
   if (dtype != array.dtype() && !floatErrorsAreHarmless()) return {};
+  if (isComplexArray(source) && !isComplex(dtype) && dtype != DType::Bool) return {};
   return wrap(operation([&] { return convert(array, dtype, order); }));
 }
 

@@ -133,7 +133,7 @@ NumpyLayout NumpyLayout::of(DType dtype, const Shape& shape, const Shape& stride
     const int64_t stride = strides[axis].constant();
     (stride < 0 ? layout.lowest : layout.end) += (shape[axis].constant() - 1) * stride;
   }
-  if (std::ranges::count(shape, Extent(0)) > 0) layout.lowest = layout.end = first;
+  if (std::ranges::contains(shape, Extent(0))) layout.lowest = layout.end = first;
   return layout;
 }
 

@@ -79,6 +79,7 @@ struct FunctionObject {
   PyObject header;
   vectorcallfunc call;
   PyObject* original;
+  PyObject* attributes;  ///< Its `__dict__`, or null.
   Compiled* compiled;  ///< Null if there is no compiled form.
   Fallback fallback;
   /// NumPy gives the same bits, and sooner, if no array has more elements than this.
@@ -172,6 +173,7 @@ void deallocate(PyObject* self) {
   auto* function = reinterpret_cast<FunctionObject*>(self);
   PyTypeObject* type = Py_TYPE(self);
   Py_DECREF(function->original);
+  Py_XDECREF(function->attributes);
   if (function->compiled != nullptr) Py_XDECREF(function->compiled->composition);
   delete function->compiled;
   PyObject_Free(self);
@@ -186,6 +188,7 @@ PyObject* bindMethod(PyObject* self, PyObject* instance, PyObject*) {
 // NOLINTNEXTLINE(modernize-avoid-c-arrays)
 PyMemberDef members[] = {
     {"__vectorcalloffset__", T_PYSSIZET, offsetof(FunctionObject, call), READONLY, nullptr},
+    {"__dictoffset__", T_PYSSIZET, offsetof(FunctionObject, attributes), READONLY, nullptr},
     {"__wrapped__", T_OBJECT, offsetof(FunctionObject, original), READONLY, nullptr},
     {},
 };
@@ -221,6 +224,7 @@ nb::object create(PyTypeObject* type, nb::handle original, std::string_view form
   FunctionObject* function = PyObject_New(FunctionObject, type);
   if (function == nullptr) throw nb::python_error();
   function->call = call;
+  function->attributes = nullptr;
   function->original = original.inc_ref().ptr();
   function->compiled = found.release();
   function->fallback = counted ? Fallback::Counted : Fallback::Uncounted;

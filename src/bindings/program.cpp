@@ -51,7 +51,7 @@ struct Attached {
     }
     for (int axis = 0; axis < other.shape.size(); ++axis) {
       if (other.shape[axis].constant() > 1 && elements.strides[axis] != other.strides[axis]) {
-        return std::ranges::count(other.shape, Extent(0)) > 0;
+        return std::ranges::contains(other.shape, Extent(0));
       }
     }
     return true;
@@ -227,7 +227,7 @@ class Run final : HostRun {
       case Same: return object.is(objects_[read.other]);
       case Array: return bindArray(read, object);
       case Unique:
-        if (std::ranges::count(unique_, object.ptr()) > 0) return false;
+        if (std::ranges::contains(unique_, object.ptr())) return false;
         unique_.push_back(object.ptr());
         break;
       default: break;

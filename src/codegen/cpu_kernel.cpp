@@ -65,6 +65,7 @@ int chooseLanes(KernelOp kernel, int vectorBytes) {
   }
   // Scalars do not count: Python's are always 64 bits wide.
   int widest = 1;
+  int narrowestStore = 8;
   kernel.walk([&](Operation* op) {
     Type type;
     if (isa<LoadOp, LoadAtOp, BisectOp, MapOp, PositionOp>(op)) type = op->getResult(0).getType();
@@ -72,6 +73,7 @@ int chooseLanes(KernelOp kernel, int vectorBytes) {
     if (!type) return;
     const DType dtype = realOf(dtypeOf(type));
     widest = std::max(widest, dtype == DType::Float16 ? 4 : bytesOf(dtype));
+    if (isa<StoreOp>(op)) narrowestStore = std::min(narrowestStore, bytesOf(dtype));
     if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
       for (const DType state : reducerOf(accumulate).stateTypes()) {
         widest = std::max(widest, bytesOf(realOf(state)));
@@ -86,8 +88,10 @@ int chooseLanes(KernelOp kernel, int vectorBytes) {
   // One vector's state would make each step wait for the last.
   if (hasRows && keptLoops(kernel).count == 0 && cost <= kCheapKernel) return lanes * kVectorsAcross;
   const auto operations = llvm::count_if(kernel.getOps<MapOp>(), [](MapOp op) { return infoOf(op.getOp()).cost > 0; });
-  const bool isDoubled = vectorBytes < 64 && operations <= kMostDoubledOperations && !interiorOf(kernel) && cost > kCheapKernel;
-  return lanes * (isDoubled ? 2 : 1);
+  if (vectorBytes == 64 || operations > kMostDoubledOperations || interiorOf(kernel)) return lanes;
+  if (cost > kCheapKernel) return 2 * lanes;
+  // Rows may be short, and then much of the work is in their masked ends.
+  return lanes * (kernel.getRank() > 1 ? 1 : (narrowestStore == 1 ? kVectorsAcross : 2));
 }
 
 /// One of a kernel's two entries, while it is being written.

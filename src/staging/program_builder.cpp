@@ -243,7 +243,7 @@ void ProgramBuilder::allocate(const BufferRef& buffer) {
 void ProgramBuilder::record(Statement statement) {
   requireHost();
   const Shape& shape = statement.destination.shape;
-  if (std::ranges::count(shape, Extent(0)) > 0) return;
+  if (std::ranges::contains(shape, Extent(0))) return;
   for (Operand& operand : statement.operands()) {
     if (statement.action.kind != Action::Kind::Map) break;
     // An axis is broadcast if its extent is 1, which may turn out only at run time.

@@ -218,7 +218,7 @@ std::optional<Inspection> Sharing::inspect(Kernel& kernel, std::span<const int64
                                            const Operands& operands) {
   const Addressing& addressing = kernel.addressing();
   const std::span extents = constants.first(kernel.shape.rank);
-  if (!needsInspection(addressing, operands) || std::ranges::count(extents, 0) > 0)
+  if (!needsInspection(addressing, operands) || std::ranges::contains(extents, 0))
     return std::nullopt;
   std::shared_ptr<Kernel>& known = inspectors_[&kernel];
   if (!known) known = find_(addressing.inspector.c_str());
