@@ -7,6 +7,8 @@ if(NOT CMAKE_CXX_COMPILER_ID STREQUAL GNU OR CMAKE_CXX_COMPILER_VERSION VERSION_
 endif()
 
 option(NUMFUSE_DEVELOP "Build numfuse-opt too, and keep symbols" OFF)
+set(NUMFUSE_SANITIZERS "" CACHE STRING "What -fsanitize= gets, if anything")
+set(NUMFUSE_LICENSES "" CACHE PATH "A folder with the licences of what is linked in, for a wheel")
 
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_CXX_STANDARD 23)
@@ -24,8 +26,17 @@ find_package(nanobind CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 
 add_compile_options(-ffunction-sections -fdata-sections)
-# The C++ library is linked in, because the system that runs numfuse may have an older one.
-add_link_options(LINKER:--gc-sections -static-libstdc++ -static-libgcc)
+add_link_options(LINKER:--gc-sections)
+if(NUMFUSE_SANITIZERS)
+  add_compile_options(-O1 -g1 -fsanitize=${NUMFUSE_SANITIZERS} -fno-sanitize=vptr -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${NUMFUSE_SANITIZERS})
+else()
+  # The system that runs numfuse may have an older C++ library.
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
+if(NUMFUSE_LICENSES)
+  install(DIRECTORY ${NUMFUSE_LICENSES}/ DESTINATION ${SKBUILD_METADATA_DIR}/licenses)
+endif()
 add_subdirectory(src)
 
 if(NUMFUSE_DEVELOP)

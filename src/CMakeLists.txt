@@ -87,7 +87,7 @@ add_custom_command(
 target_sources(nf_engine PRIVATE ${source_hash})
 
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
-if(NUMFUSE_DEVELOP)
+if(NUMFUSE_DEVELOP OR NUMFUSE_SANITIZERS)
   set(symbols NOSTRIP)
 endif()
 nanobind_add_module(_core ${symbols} NB_STATIC NOMINSIZE NB_SUPPRESS_WARNINGS ${binding_sources})

@@ -243,3 +243,37 @@ def test_methods_of_a_ufunc(name):
 
     for method, dtype in itertools.product(("reduce", "accumulate", "at"), "?Bif"):
         assert_like_numpy(lambda np, m=method, d=dtype: program(np, m, d), assert_close)
+
+
+def test_conversions_between_64_bit_integers_and_floats_at_every_magnitude():
+    rng = numpy.random.default_rng(0)
+    integers = rng.integers(-(2**63), 2**63, 20_000) >> rng.integers(0, 64, 20_000)
+    floats = integers / rng.choice([1, 1.5, 3], 20_000)
+    assert_same(numfuse.array(integers).astype(float), integers.astype(float))
+    for dtype in ("float32", "float64"):
+        values = floats[abs(floats) < 2.0**62].astype(dtype)
+        assert_same(numfuse.array(values).astype("int64"), values.astype("int64"))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int64", "uint64", "float32", "float64"])
+@pytest.mark.parametrize("period", [1, 7, 100, -7])
+def test_remainders_within_one_period_of_the_range(dtype, period):
+    near = numpy.linspace(-abs(period), 2 * abs(period), 3001)
+    tiny = [-0.0, 0.0, -1e-30, 1e-30] * 16
+    a = numpy.r_[tiny, near].astype("int64" if "int" in dtype else dtype).astype(dtype)
+    divisor = numpy.array(period).astype(dtype)
+    found, wanted = numfuse.array(a) % divisor, a % divisor
+    assert numpy.asarray(found).tobytes() == wanted.tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int16", "float16", "float32", "complex128"])
+@pytest.mark.parametrize("count", [2, 3, 4])
+def test_components_that_are_stored_together(dtype, count):
+    parts = numpy.random.default_rng(0).integers(0, 3, (count, 5001)).astype(dtype)
+
+    def program(np):
+        gapped = np.array(numpy.ones((5001, count + 1), dtype))
+        gapped[:, 1:] = stacked = np.stack(list(np.array(parts)), 1)
+        return stacked, gapped
+
+    assert_like_numpy(program)

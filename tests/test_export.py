@@ -3,6 +3,8 @@
 import ctypes
 import os
 import platform
+import re
+import runpy
 import subprocess
 import threading
 import types
@@ -335,3 +337,21 @@ def test_load_sees_the_latest_export_and_still_reads_numpys_files(tmp_path):
     with open(tmp_path / "one", "wb") as file:
         np.save(file, [1, 2])
     assert numfuse.load(tmp_path / "one").tolist() == [1, 2]
+
+
+def test_odd_names_and_paths_stay_text(tmp_path):
+    folder = tmp_path / "a b \\ 'é\" */ $(x) %s {0}"
+    folder.mkdir(parents=True)
+    (folder / "модель.py").write_text(
+        'def шаг(поле, int):\n    """Ends */ early ??/\n    "é" \\\\"""\n    return поле[int] * 2\n'
+    )
+    function = runpy.run_path(str(folder / "модель.py"))["шаг"]
+    with pytest.raises(ValueError, match="шаг"):
+        numfuse.export(function, np.ones(9), 1, path=folder / "model")
+    numfuse.export({"step": function}, np.ones(9), 1, path=folder / "model")
+    output(folder, "cc", "-Wall", "-Werror", "-fsyntax-only", "-xc", "model.h")
+    output(folder, "gfortran", "-std=f2008", "-Wall", "-Werror", "-c", "model.f90")
+    library = numfuse.load(folder / "libmodel.so")
+    assert library.step(np.arange(9.0), 3) == 6
+    with pytest.raises(IndexError, match=re.escape("модель.py, line 4")):
+        library.step(np.arange(9.0), 9)

@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import functools
 import math
 import typing
 
@@ -461,3 +462,40 @@ def test_a_result_has_the_bits_of_lazy_code():
 
     a = RNG.normal(size=(300, 400))
     assert_same(numfuse.jit(program, strict=True)(a), program(numfuse.array(copy.copy(a))))
+
+
+RADIUS = 2
+WEIGHTS = np.arange(4.0)
+
+
+def padded_by_a_global(a, taps):
+    return np.pad(a, RADIUS, "reflect"), np.pad(a, len(taps) // 2), np.diff(a, RADIUS)
+
+
+def zipped_with_a_tuple(a, taps):
+    for weight, shift in zip(WEIGHTS[1:], (1, 2, 3), strict=True):
+        a = a + weight * np.roll(a, shift)
+    return a
+
+
+def summed_and_sliced(a, taps):
+    return sum(tap * a[k : k + 5] for k, tap in enumerate(taps))[1:]
+
+
+def cast_by_a_type(a, taps):
+    return np.uint32(a) * np.arange(len(a), dtype=np.uint32), np.arange(250, 262, dtype="uint8")
+
+
+@pytest.mark.parametrize(
+    "function", [padded_by_a_global, zipped_with_a_tuple, summed_and_sliced, cast_by_a_type]
+)
+def test_idioms_of_filters_compile_whole(function):
+    compiled = numfuse.jit(function, strict=True)
+    for count in (3, 5):
+        assert_like_python(compiled, (np.arange(20.0) ** 2, np.arange(1.0, count + 1)))
+
+
+def test_a_partial_function():
+    scaled = functools.partial(lambda np, a, by: np.abs(a) * by, np, by=2)
+    assert numfuse.jit(scaled, strict=True)(-np.ones(3)).tolist() == [2, 2, 2]
+    assert "absolute" in numfuse.explain(scaled, np.ones(3))

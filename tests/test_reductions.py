@@ -130,3 +130,48 @@ def test_sums_of_components_have_the_bits_of_any_other_rows(dtype, components):
     totals = numpy.array(many.sum(1))
     assert_same(numfuse.array(numpy.array(many)[:100]).sum(1), totals[:100])
     assert_same(numfuse.jit(lambda a: a.sum(1), strict=True)(numpy.array(many)), totals)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_the_extreme_of_two_zeros_does_not_depend_on_their_places(dtype):
+    for place in (0, 17, 2999):
+        zeros = numpy.zeros(3000, dtype)
+        zeros[place] = -0.0
+        for a in (numfuse.array(zeros), -numfuse.array(zeros)):
+            assert [numpy.signbit(one) for one in (a.min(), a.max())] == [True, False]
+            assert (a * 1).argmax() == (a * 1).argmin() == 0
+
+
+@pytest.mark.parametrize("name", ["bitwise_and", "bitwise_or", "bitwise_xor"])
+@pytest.mark.parametrize("axis", [None, 0, 1])
+def test_reductions_of_bits(name, axis):
+    rng = numpy.random.default_rng(0)
+    rare = (rng.random((700, 300)) < 1e-3) << rng.integers(0, 15, (700, 300))
+    for dtype in ("bool", "uint16", "int64"):
+        a = ~rare.astype(dtype) if name == "bitwise_and" else rare.astype(dtype)
+        assert_like_numpy(lambda np, a=a: getattr(np, name).reduce(np.array(a), axis))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float32", "float64", "complex128"])
+@pytest.mark.parametrize(
+    "shapes",
+    [
+        ((9001, 9), (9, 7)),
+        ((5, 19), (19, 9001)),
+        ((901, 11, 12), (901, 12, 13)),
+        ((3, 1, 5003, 8), (2, 8, 9)),
+    ],
+)
+def test_thin_products_that_are_cut_into_small_ones(dtype, shapes):
+    a, b = (numpy.random.default_rng(0).integers(-9, 9, shape).astype(dtype) for shape in shapes)
+    for order in "CF":
+        found = numfuse.array(a, order=order) @ numfuse.array(b, order=order)
+        numpy.testing.assert_array_equal(found, a @ b)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searches_for_keys_in_order_and_nearly_so(side):
+    table = numpy.repeat(numpy.arange(700.0), 2)
+    keys = numpy.linspace(-5, 710, 9000).round(1)
+    keys[::97] = numpy.nan
+    assert_like_numpy(lambda np: np.searchsorted(np.array(table), np.array(keys), side))

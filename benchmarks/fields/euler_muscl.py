@@ -23,6 +23,8 @@ def inputs(size: int) -> tuple[Any, ...]:
     p[numpy.hypot(x - 0.5, y - 0.35) < 0.15] *= 10
     u = 0.3 * numpy.tanh((y - 0.6) / 0.05) + 0.01 * rng.standard_normal((n, n))
     v = 0.01 * rng.standard_normal((n, n))
+    # Exactly equal slopes would lie on the limiter's kinks, where gradients need not agree.
+    rho, p = (field * (1 + 0.001 * rng.standard_normal((n, n))) for field in (rho, p))
     state = numpy.zeros((4, n + 2 * NG, n + 2 * NG))
     state[:, NG:-NG, NG:-NG] = conserved((rho, u, v, p))
     return (state,)

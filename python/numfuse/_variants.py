@@ -1,11 +1,14 @@
 """The compiled variants of one function. Staging, in `_jit`, is imported on first use."""
 
+import contextvars
+import functools
 import warnings
 from collections.abc import Callable
 from typing import Any
 
 import numpy
 
+from . import _core
 from ._errors import CompileError, CompileWarning
 
 # Calls that fit none of this many variants run in Python, rather than compile for ever.
@@ -86,7 +89,9 @@ class Variants:
             del self.all[0]
         # Where NumPy would raise, operations are left to Python, and here they cannot be.
         with numpy.errstate(all="ignore" if self._must_compile else None):
-            variant, refusal = compile_variant(self, args, kwargs)
+            work = functools.partial(contextvars.copy_context().run, compile_variant, self, args, kwargs)
+            # On another thread, so that signal handlers can run, and use arrays, meanwhile.
+            variant, refusal = _core.aside(work)
         if not (refusal and self._must_compile):
             self.all.append(variant)
         if refusal:

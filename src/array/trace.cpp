@@ -50,10 +50,25 @@ void Trace::finishUrgently() {
     keepOnly([&](size_t index) { return index < operationStart_; });
     throw;
   }
+  urgent_ = false;
 }
 
-void Trace::waitForRunner() {
-  hooks.unlocked([&] { const std::scoped_lock wait(runner_); });
+void Trace::waitForRunner(bool servesSignals) {
+  // By the system's clock, for the sake of the thread sanitizer.
+  hooks.unlocked([&] { const std::unique_lock wait(runner_, std::chrono::system_clock::now() + kSignalInterval); });
+  if (servesSignals) hooks.serveSignals();
+}
+
+void Trace::runAlone(const std::function<void()>& work) {
+  const std::scoped_lock lock(runner_);
+  running_ = true;
+  try {
+    hooks.unlocked(work);
+  } catch (...) {
+    running_ = false;
+    throw;
+  }
+  running_ = false;
 }
 
 void Trace::record(const Action& action, const Array& destination, std::span<const Input> inputs) {
@@ -132,9 +147,7 @@ void Trace::noteUnreachable(Buffer& buffer) noexcept {
 
 void Trace::sync() {
   waitUntilIdle();
-  if (statements_.empty()) return;
-  select(Defer::Nothing, nullptr, false);
-  run();
+  if (!statements_.empty()) flush(nullptr, false, Defer::Nothing);
 }
 
 Storage& Trace::storageForReading(const Array& array) {
@@ -166,14 +179,31 @@ char* Trace::dataForWriting(const Array& array) {
   return storageForWriting(array).at(nullptr, Access::Write) + array.view().offset().constant();
 }
 
-void Trace::flush(const Buffer* wanted, bool forWriting) {
-  if (!select(Defer::Transient, wanted, forWriting)) select(Defer::Nothing, wanted, forWriting);
+/// Long work goes to another thread, so that this one can serve signals. Work on shared memory must
+/// not outlast its call, and devices and the profile keep to one thread.
+void Trace::flush(Buffer* wanted, bool forWriting, Defer defer) {
+  const bool mustStay = urgent_ || Device::anyInUse() || profile::isOn();
+  while (!flushHere(wanted, forWriting, defer, mustStay)) {
+    const auto work = [=, this, own = wanted != nullptr ? BufferRef::to(*wanted) : BufferRef()] {
+      waitUntilIdle(false);
+      flushHere(wanted, forWriting, defer, true);
+    };
+    if (!hooks.aside(work)) return work();
+    // A handler or another thread may have recorded more meanwhile.
+    waitUntilIdle();
+    operationStart_ = statements_.size();
+    if (wanted == nullptr || !(forWriting ? wanted->hasPendingUse : wanted->hasPendingWrite)) return;
+  }
+}
+
+bool Trace::flushHere(const Buffer* wanted, bool forWriting, Defer defer, bool mayBeLong) {
+  if (!select(defer, wanted, forWriting)) select(Defer::Nothing, wanted, forWriting);
   try {
-    run();
+    return run(mayBeLong);
   } catch (const std::bad_alloc&) {
     // An array that will never fit must not keep the others from being computed.
     if (wanted == nullptr || !select(Defer::AllButWanted, wanted, forWriting)) throw;
-    run();
+    return run(true);
   }
 }
 
@@ -216,7 +246,7 @@ bool Trace::select(Defer defer, const Buffer* wanted, bool forWriting) {
   return isSafe;
 }
 
-void Trace::run() {
+bool Trace::run(bool mayBeLong) {
   if (!selected_.empty()) {
     batch_.assign(selected_);
     arguments_.clear();
@@ -225,26 +255,20 @@ void Trace::run() {
       if (use.stored) arguments_.push_back(&use.buffer->storage);
       if (use.survives && !use.pinned) results_.push_back(&use.buffer->storage);
     }
-    std::unique_lock lock(runner_, std::defer_lock);
     try {
       const profile::Span span("flush", "flush", selected_.back()->line);
       if (Device::anyInUse() && device_ == nullptr) bringOperandsToHost();
-      plans_.prepare(hooks.plan(batch_), batch_.arguments(), arguments_, device_);
+      const Plan* plan = hooks.plan(batch_, mayBeLong);
+      if (plan == nullptr) return false;
+      plans_.prepare(*plan, batch_.arguments(), arguments_, device_);
+      if (plans_.isLong() && !mayBeLong) return plans_.abandon(), false;
       lines_.clear();
       for (const Statement* statement : selected_) lines_.push_back(statement->line);
-      if (plans_.isSlow()) {
-        lock.lock();
-        running_ = true;
-        hooks.unlocked([&] { plans_.execute(lines_); });
-      } else {
-        plans_.execute(lines_);
-      }
+      plans_.isSlow() ? runAlone([&] { plans_.execute(lines_); }) : plans_.execute(lines_);
     } catch (...) {
-      running_ = false;
       plans_.abandon();
       throw;
     }
-    running_ = false;
     plans_.deliver(results_);
   }
   std::vector<BufferRef> moved;
@@ -255,6 +279,7 @@ void Trace::run() {
   }
   keepOnly([&](size_t index) { return deferred_[index]; });
   for (const BufferRef& buffer : moved) buffer->settle();  // If this fails, nothing must run twice.
+  return true;
 }
 
 /// The plan may write to the memory of one that does not survive.

@@ -1,6 +1,7 @@
 // The statements that have been recorded and have not run yet.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <mutex>
 #include <span>
@@ -13,13 +14,21 @@
 
 namespace nf {
 
+inline constexpr std::chrono::milliseconds kSignalInterval(10);
+
 /// What the trace needs from the layers above it.
 struct TraceHooks {
   /// The plan's buffer arguments are the stored buffers, and its results are those that survive
-  /// and are not pinned. It stays valid until the next call.
-  const Plan& (*plan)(Batch& batch);
+  /// and are not pinned. It stays valid until the next call. Unless it `mayCompile`, a plan that
+  /// would have to be made is null.
+  const Plan* (*plan)(Batch& batch, bool mayCompile);
   /// Calls `work` while other threads may use the interpreter.
   void (*unlocked)(const std::function<void()>& work);
+  /// Runs the handlers of the signals that have come, and throws what they raise.
+  void (*serveSignals)();
+  /// Has another of the interpreter's threads call `work`, and serves signals until that is done.
+  /// If a handler raises, the work goes on alone. Gives false, at once, where that is of no use.
+  bool (*aside)(std::function<void()> work);
 };
 
 class Trace {
@@ -48,10 +57,13 @@ class Trace {
   Storage& storageForReading(const Array& array);
   Storage& storageForWriting(const Array& array);
 
-  /// Returns once no other thread is running a plan.
-  void waitUntilIdle() {
-    while (running_) waitForRunner();
+  /// Returns once no other thread is compiling or running a plan.
+  void waitUntilIdle(bool servesSignals = true) {
+    while (running_) waitForRunner(servesSignals);
   }
+  /// Calls `work` while other threads may use the interpreter, but wait to use arrays. The trace
+  /// must be idle.
+  void runAlone(const std::function<void()>& work);
   void noteUnreachable(Buffer& buffer) noexcept;
 
  private:
@@ -60,11 +72,13 @@ class Trace {
 
   void beginOperation();
   void finishUrgently();
-  void waitForRunner();
+  void waitForRunner(bool servesSignals);
   void protectFromSharing(Operand& operand, const Buffer& destination);
-  void flush(const Buffer* wanted, bool forWriting);
+  void flush(Buffer* wanted, bool forWriting, Defer defer = Defer::Transient);
+  /// These give false, and do nothing, if the work is long and they may not be.
+  bool flushHere(const Buffer* wanted, bool forWriting, Defer defer, bool mayBeLong);
+  bool run(bool mayBeLong);
   bool select(Defer defer, const Buffer* wanted, bool forWriting);
-  void run();
   void bringOperandsToHost();
   template <class Predicate>
   void keepOnly(Predicate keep) noexcept;
@@ -80,7 +94,7 @@ class Trace {
 
   /// While a plan runs without the interpreter's lock, its thread holds `runner_`.
   bool running_ = false;
-  std::mutex runner_;
+  std::timed_mutex runner_;
 
   // These only save allocations from one flush to the next.
   std::vector<const Statement*> selected_;

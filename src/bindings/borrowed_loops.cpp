@@ -138,6 +138,7 @@ int32_t newLoopOfNumpy(const std::string& name, std::span<const DType> dtypes) {
 }
 
 int32_t loopOfNumpy(std::string_view name, std::span<const DType> dtypes) {
+  const nb::gil_scoped_acquire lock;  // The passes for derivatives run without it.
   static auto& known = *new std::map<std::string, int32_t>;
   std::string key(name);
   for (const DType dtype : dtypes) key += static_cast<char>(dtype);

@@ -4,6 +4,7 @@
 #include <structmember.h>
 
 #include <algorithm>
+#include <ranges>
 #include <vector>
 
 #include "bindings/array_object.h"
@@ -104,6 +105,30 @@ nb::object callForm(const Compiled& compiled, const CallArguments& call) {
                                  : callElementwise(*compiled.ufunc, {call.values, arity}, out);
 }
 
+/// Compositions take only numfuse's arrays, so beside one a small table of NumPy's becomes one too.
+nb::object callComposition(PyObject* composition, const CallArguments& call) {
+  constexpr npy_intp kMostBytes = 64 << 10;
+  const auto isTable = [](PyObject* value) {
+    return PyArray_CheckExact(value) && PyArray_NBYTES(reinterpret_cast<PyArrayObject*>(value)) <= kMostBytes;
+  };
+  const std::span positional(call.values, call.positional);
+  std::vector<PyObject*> values;
+  std::vector<nb::object> wrapped;
+  if (std::ranges::any_of(positional, isTable) &&
+      std::ranges::any_of(positional, [](PyObject* value) { return asArrayObject(value) != nullptr; })) {
+    values.assign(call.values, call.values + call.size());
+    for (PyObject*& value : std::span(values).first(call.positional)) {
+      if (std::optional<Array> own = isTable(value) ? fromNumpy(value) : std::nullopt)
+        value = wrapped.emplace_back(wrap(std::move(*own))).ptr();
+    }
+  }
+  nb::object result = checked(PyObject_Vectorcall(composition, values.empty() ? call.values : values.data(), call.positional, call.keywords));
+  for (const auto [given, original] : std::views::zip(values, positional)) {
+    if (result.is(given)) return nb::borrow(original);
+  }
+  return result.ptr() == Py_NotImplemented ? nb::object() : result;
+}
+
 nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
   if (compiled.form != nullptr || compiled.ufunc) {
     nb::object result = unlessDeclined([&] { return callForm(compiled, call); });
@@ -115,9 +140,7 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
     }
   }
   if (numpyWrapper != nullptr) return {};  // It must not see the values in between.
-  nb::object result = checked(
-      PyObject_Vectorcall(compiled.composition, call.values, call.positional, call.keywords));
-  return result.ptr() == Py_NotImplemented ? nb::object() : result;
+  return callComposition(compiled.composition, call);
 }
 
 bool isQuickerInNumpy(const FunctionObject& function, std::span<PyObject* const> values) {

@@ -5,7 +5,6 @@
 
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
-#include <unistd.h>
 
 #include "array/axis_order.h"
 #include "array/recorder.h"
@@ -15,6 +14,7 @@
 #include "bindings/exchange.h"
 #include "bindings/fallback.h"
 #include "bindings/function_object.h"
+#include "bindings/interpreter.h"
 #include "bindings/staging.h"
 #include "engine/engine.h"
 #include "support/profile.h"
@@ -22,24 +22,6 @@
 
 namespace nf::bindings {
 namespace {
-
-void withoutInterpreterLock(const std::function<void()>& work) {
-  std::exception_ptr failure;
-  PyThreadState* thread = PyEval_SaveThread();
-  try {
-    work();
-  } catch (...) {
-    failure = std::current_exception();
-  }
-  try {
-    PyEval_RestoreThread(thread);
-  } catch (...) {
-    // At exit Python ends a daemon thread here, by unwinding. Nothing above may run without the
-    // lock, so the thread waits for the process to end instead.
-    for (;;) pause();
-  }
-  if (failure) std::rethrow_exception(failure);
-}
 
 Array& ownArray(nb::handle object) {
   ArrayObject* own = asArrayObject(object);
@@ -109,7 +91,8 @@ void defineModule(nb::module_& module) {
   if (PyArray_ImportNumPyAPI() < 0) throw nb::python_error();
   loadNumpyDTypes();
   floatErrorsAreHarmless();  // Its first call imports, which must not race with another thread.
-  trace().hooks = {engine::planFor, withoutInterpreterLock};
+  trace().hooks.plan = engine::planFor;
+  addInterpreterSharing(module);
 
   module.attr("ndarray") = createArrayType();
   addFunctionTypes(module);
@@ -133,7 +116,6 @@ void defineModule(nb::module_& module) {
       },
       "Finish all recorded work whose results are still reachable. Only timing needs this.");
   module.def("stats", currentStats, "Return the running totals of this process.");
-  module.def("wait_until_idle", [] { trace().waitUntilIdle(); });
 
   module.def("watch_lines", watchLines);
   module.def("take_events", takeEvents);

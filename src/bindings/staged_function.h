@@ -14,6 +14,7 @@
 #include "bindings/devices.h"
 #include "bindings/program.h"
 #include "staging/program_builder.h"
+#include "support/profile.h"
 
 namespace nf::bindings {
 
@@ -298,8 +299,10 @@ class Staging {
     program_.device = device_.value_or(Placement::usual);
     if (compiles) {
       trace().waitUntilIdle();
-      program_.code =
-          engine::compileProgram(builder().finish(), fastMath, program_.device != nullptr);
+      const auto compile = [&, module = builder().finish()] {
+        program_.code = engine::compileProgram(module, fastMath, program_.device != nullptr);
+      };
+      profile::isOn() ? compile() : trace().runAlone(compile);
     }
     return std::move(program_);
   }

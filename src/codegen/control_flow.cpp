@@ -32,6 +32,12 @@ Nums addArguments(Block* block, const Nums& models) {
   return arguments;
 }
 
+void branchOn(const Num& condition, Block* then, Block* otherwise, Expect expect) {
+  OpBuilder& builder = condition.builder();
+  auto test = LLVM::CondBrOp::create(builder, builder.getUnknownLoc(), condition.value(), then, otherwise);
+  if (expect == Expect::Otherwise) test.setBranchWeightsAttr(builder.getDenseI32ArrayAttr({1, 2000}));
+}
+
 void jump(OpBuilder& builder, Block* target, const Nums& arguments) {
   LLVM::BrOp::create(builder, builder.getUnknownLoc(), valuesOf(arguments), target);
 }
@@ -127,10 +133,7 @@ Nums branch(const Num& condition, function_ref<Nums()> then, function_ref<Nums()
   OpBuilder& builder = condition.builder();
   Block* thenBlock = newBlock(builder);
   Block* otherBlock = newBlock(builder);
-  auto test = LLVM::CondBrOp::create(builder, builder.getUnknownLoc(), condition.value(), thenBlock,
-                                     otherBlock);
-  if (expect == Expect::Otherwise)
-    test.setBranchWeightsAttr(builder.getDenseI32ArrayAttr({1, 2000}));
+  branchOn(condition, thenBlock, otherBlock, expect);
   Block* after = newBlock(builder);
   builder.setInsertionPointToEnd(thenBlock);
   const Nums results = then();
@@ -147,11 +150,13 @@ void when(const Num& condition, Expect expect, function_ref<void()> then) {
 
 void returnIf(const Num& condition, function_ref<void()> before) {
   OpBuilder& builder = condition.builder();
-  when(condition, Expect::Otherwise, [&] {
-    if (before) before();
-    LLVM::ReturnOp::create(builder, builder.getUnknownLoc(), ValueRange());
-    builder.setInsertionPointToEnd(newBlock(builder));  // Nothing comes here.
-  });
+  Block* leave = newBlock(builder);
+  Block* after = newBlock(builder);
+  branchOn(condition, leave, after, Expect::Otherwise);
+  builder.setInsertionPointToEnd(leave);
+  if (before) before();
+  LLVM::ReturnOp::create(builder, builder.getUnknownLoc(), ValueRange());
+  builder.setInsertionPointToEnd(after);
 }
 
 Block& addFunction(OpBuilder& builder, const Twine& name, int pointers) {

@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include "array/trace.h"
 #include "codegen/gpu_kernel.h"
 #include "dialect/content_hash.h"
 #include "engine/pipeline.h"
@@ -63,7 +64,7 @@ StoredPlan Compiler::plan(Batch& batch) {
   Dump dump("plan");
   mlir::OwningOpRef<mlir::ModuleOp> module = staging::importBatch(context(), batch);
   dump.stage("import", "mlir", [&](llvm::raw_ostream& out) { module->print(out); });
-  runPipeline(*module, arrayPipeline(), dump);
+  trace().runAlone([&] { runPipeline(*module, arrayPipeline(), dump); });
   StoredPlan stored = StoredPlan::fromModule(*module);
   cache_.store(key, stored.serialize());
   return stored;

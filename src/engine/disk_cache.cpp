@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "dialect/content_hash.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/CachePruning.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -16,10 +17,13 @@ namespace fs = llvm::sys::fs;
 
 constexpr uint64_t kMaxBytes = uint64_t{512} << 20;
 
-bool isPrivate(const std::string& directory) {
+/// A long run looks at the cache's size again when it has added this much.
+constexpr uint64_t kBytesBetweenPrunings = kMaxBytes / 16;
+
+/// Of a path or an open file.
+bool isPrivate(const auto& file) {
   fs::file_status status;
-  return !fs::status(directory, status) && fs::is_directory(status) &&
-         status.getUser() == geteuid() &&
+  return !fs::status(file, status) && status.getUser() == geteuid() &&
          (status.permissions() & (fs::group_write | fs::others_write)) == fs::no_perms;
 }
 
@@ -45,8 +49,13 @@ std::string DiskCache::nameOf(llvm::StringRef key) const {
 std::optional<std::string> DiskCache::load(llvm::StringRef key) const {
   if (directory_.empty()) return std::nullopt;
   const std::string name = nameOf(key);
+  int descriptor = -1;
+  if (fs::openFileForRead(directory_ + "/" + name, descriptor)) return std::nullopt;
+  const llvm::scope_exit closing([&] { close(descriptor); });
+  // Whoever can write to a folder further up could have put another in this one's place.
+  if (!isPrivate(descriptor)) return std::nullopt;
   // Read rather than mapped, since a mapping faults if the file is truncated.
-  const auto file = llvm::MemoryBuffer::getFile(directory_ + "/" + name, false, false, true);
+  const auto file = llvm::MemoryBuffer::getOpenFile(descriptor, name, -1, false, true);
   if (!file) return std::nullopt;
   const auto [expected, contents] = (*file)->getBuffer().split('\n');
   if (expected != checksum(name, contents)) return std::nullopt;
@@ -55,8 +64,10 @@ std::optional<std::string> DiskCache::load(llvm::StringRef key) const {
 
 void DiskCache::store(llvm::StringRef key, llvm::StringRef contents) {
   if (directory_.empty()) return;
-  if (!std::exchange(pruned_, true)) {
+  const uint64_t before = std::exchange(storedBytes_, storedBytes_ + contents.size());
+  if (before == 0 || before / kBytesBetweenPrunings != storedBytes_ / kBytesBetweenPrunings) {
     llvm::CachePruningPolicy policy;
+    if (before > 0) policy.Interval = std::chrono::seconds(0);
     policy.Expiration = std::chrono::days(90);
     policy.MaxSizePercentageOfAvailableSpace = 0;
     policy.MaxSizeBytes = kMaxBytes;

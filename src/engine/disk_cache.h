@@ -23,7 +23,7 @@ class DiskCache {
 
   std::string directory_;
   std::string scope_;
-  bool pruned_ = false;
+  uint64_t storedBytes_ = 0;
 };
 
 }  // namespace nf::engine

@@ -70,17 +70,18 @@ class Engine {
   }
   Compiler& compiler() { return compiler_; }
 
-  const Plan& planFor(Batch& batch) {
+  const Plan* planFor(Batch& batch, bool mayCompile) {
     const auto bytes = std::as_bytes(batch.fingerprint());
     const llvm::StringRef key(reinterpret_cast<const char*>(bytes.data()), bytes.size());
     if (auto found = plans_.find(key); found != plans_.end()) {
       ++stats.cacheHits;
-      return found->second;
+      return &found->second;
     }
+    if (!mayCompile) return nullptr;
     StoredPlan stored = compiler_.plan(batch);
     for (KernelSource& source : stored.kernels)
       stored.plan.kernels.push_back(kernelFor(std::move(source)));
-    return plans_.try_emplace(key, std::move(stored.plan)).first->second;
+    return &plans_.try_emplace(key, std::move(stored.plan)).first->second;
   }
 
   Kernel& kernelAt(const char* text) {
@@ -115,7 +116,7 @@ const std::shared_ptr<Engine>& currentEngine(bool mayRenew = true) {
 
 }  // namespace
 
-const Plan& planFor(Batch& batch) { return currentEngine()->planFor(batch); }
+const Plan* planFor(Batch& batch, bool mayCompile) { return currentEngine()->planFor(batch, mayCompile); }
 
 std::shared_ptr<Kernel> kernelFrom(const char* text, bool isInPlan) {
   const std::shared_ptr<Engine>& engine = currentEngine(!isInPlan);

@@ -17,8 +17,8 @@ class ModuleOp;
 
 namespace nf::engine {
 
-/// The result is valid until the next call.
-const Plan& planFor(Batch& batch);
+/// As `TraceHooks::plan`.
+const Plan* planFor(Batch& batch, bool mayCompile);
 
 /// From the text of an `nf.kernel`. Unless it `isInPlan`, this counts as a call of `planFor`.
 std::shared_ptr<Kernel> kernelFrom(const char* text, bool isInPlan);

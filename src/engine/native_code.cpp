@@ -29,14 +29,17 @@ T checked(Expected<T> result) {
   return static_cast<T>(std::move(*result));
 }
 
+void setOption(StringRef name, bool value) {
+  if (cl::Option* option = cl::getRegisteredOptions().lookup(name))
+    static_cast<cl::opt<bool>*>(option)->setValue(value);
+}
+
 const orc::JITTargetMachineBuilder& host() {
   static const orc::JITTargetMachineBuilder builder = [] {
     InitializeNativeTarget();
     InitializeNativeTargetAsmPrinter();
     // By default x86 turns selects in loops back into branches, which data makes unpredictable.
-    if (cl::Option* option = cl::getRegisteredOptions().lookup("x86-cmov-converter")) {
-      option->addOccurrence(0, option->ArgStr, "false");
-    }
+    setOption("x86-cmov-converter", false);
     auto detected = checked(orc::JITTargetMachineBuilder::detectHost());
     detected.setRelocationModel(Reloc::PIC_).setCodeModel(CodeModel::Small);
     detected.getOptions().AllowFPOpFusion = FPOpFusion::Strict;
@@ -53,6 +56,10 @@ int vectorBytesWith(ArrayRef<std::string> features) {
 /// Kernels arrive vectorised and inlined, so a few clean-ups are all they need. At level 3 the host
 /// program, with the kernels that it inlines, then gets all of LLVM's optimisations.
 void optimize(Module& module, TargetMachine& machine, int level) {
+  // LLVM's time grows faster than a function does, and a long one mostly launches kernels.
+  constexpr size_t kMostBlocks = 2500;
+  const auto isLong = [](const Function& function) { return function.getName().starts_with(kProgramPrefix) && function.size() > kMostBlocks; };
+  const auto longOne = llvm::find_if(module, isLong);
   bool isPastCleanUps = false;
   PassInstrumentationCallbacks callbacks;
   callbacks.registerShouldRunOptionalPassCallback([&](StringRef, const Any& unit) {
@@ -67,7 +74,12 @@ void optimize(Module& module, TargetMachine& machine, int level) {
             "loop-mssa(loop-rotate,licm),early-cse,adce)",
             &callbacks);
   isPastCleanUps = true;
-  if (level == 3) runPasses(module, machine, "default<O3>", &callbacks);
+  if (longOne != module.end()) {
+    longOne->addFnAttr(Attribute::NoInline);
+    longOne->addFnAttr(Attribute::OptimizeNone);
+  } else if (level == 3) {
+    runPasses(module, machine, "default<O3>", &callbacks);
+  }
 }
 
 }  // namespace
@@ -151,6 +163,8 @@ std::string ObjectCompiler::compile(mlir::ModuleOp module, int level, Dump& dump
     optimize(*code, *machine, level);
     dump.stage("optimize", "ll", [&](raw_ostream& out) { code->print(out, nullptr); });
   }
+  // Its analysis of a long function's loops takes cubic time, even where the function is left alone.
+  setOption("disable-lsr", any_of(*code, [](const Function& one) { return one.hasOptNone(); }));
   std::string object = checked(orc::SimpleCompiler(*machine)(*code))->getBuffer().str();
   dump.stage("generate-code", "o", [&](raw_ostream& out) { out << object; });
   return object;

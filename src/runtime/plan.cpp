@@ -11,6 +11,7 @@ namespace {
 /// What a launch counts for, however few points it has.
 constexpr double kLaunchWork = 2000;
 constexpr double kSlowWork = 1e6;
+constexpr double kLongWork = 1e8;
 
 }  // namespace
 
@@ -31,7 +32,7 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
                          std::span<Storage* const> buffers, Device* device) {
   plan_ = &plan;
   device_ = device;
-  slow_ = false;
+  slow_ = long_ = false;
   registers_.resize(arguments.size() + plan.literals.size() + plan.instructions.size());
   auto next = std::ranges::copy(arguments, registers_.begin()).out;
   next = std::ranges::copy(plan.literals, next).out;
@@ -82,11 +83,12 @@ void PlanRunner::prepare(const Plan& plan, std::span<const int64_t> arguments,
       work += grid.work();
       chain_.reserve(grid);
       kernel.workUntilImproved -= grid.work() + kLaunchWork;
-      slow_ |= kernel.workUntilImproved < 0;
+      long_ |= kernel.workUntilImproved < 0;
     }
     constants += step.constantCount;
   }
-  slow_ |= work >= kSlowWork;
+  long_ |= work >= kLongWork;
+  slow_ = long_ || work >= kSlowWork;
 }
 
 void PlanRunner::execute(std::span<const int32_t> lines) {

@@ -50,6 +50,8 @@ class PlanRunner {
                std::span<Storage* const> buffers, Device* device);
   /// Whether `execute` will take long enough to let other threads in meanwhile.
   bool isSlow() const { return slow_; }
+  /// Whether it may take so long that a signal should not wait for it.
+  bool isLong() const { return long_; }
   /// Compiles what is due, which may throw, and then launches every step, which cannot.
   /// `lines` has the profile's number for each statement.
   void execute(std::span<const int32_t> lines);
@@ -66,6 +68,7 @@ class PlanRunner {
   DeviceRunner deviceRunner_;
   std::vector<DeviceRunner::Operand> operands_;
   bool slow_ = false;
+  bool long_ = false;
   std::vector<int64_t> registers_;
   std::vector<int64_t> constants_;
   std::vector<Storage> allocated_;

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
+#include <mutex>
 #include <numeric>
 #include <tuple>
 
@@ -25,6 +26,8 @@ constexpr int64_t kSmallProduct = 1 << 18;
 constexpr int64_t kLeastPiece = 64;
 /// Keeps staged rows whose length is a power of two out of each other's cache sets.
 constexpr int64_t kRowPadding = 64;
+
+std::mutex routinesMutex;
 
 std::deque<Routine>& routines() {
   static auto& all = *new std::deque<Routine>;
@@ -61,14 +64,18 @@ void copyRows(DType dtype, const Rows& to, const Rows& from, int64_t count, int6
 }  // namespace
 
 int32_t addRoutine(Routine routine) {
+  const std::scoped_lock lock(routinesMutex);
   routines().push_back(std::move(routine));
   return static_cast<int32_t>(routines().size() - 1);
 }
 
-const Routine& routineAt(int32_t number) { return routines()[number]; }
+const Routine& routineAt(int32_t number) {
+  const std::scoped_lock lock(routinesMutex);
+  return routines()[number];
+}
 
 RoutineCall::RoutineCall(const int64_t* constants)
-    : routine_(routines()[constants[0]]), axes_(static_cast<int>(constants[1]), {}) {
+    : routine_(routineAt(static_cast<int32_t>(constants[0]))), axes_(static_cast<int>(constants[1]), {}) {
   const bool takesRows = routine_.kind == Routine::Kind::Rows;
   const int64_t* next = constants + 2;
   int64_t largest = 1;

@@ -32,12 +32,15 @@ from .values import (
     Record,
     Refused,
     Super,
+    Unstageable,
     Value,
     is_array,
     is_constant,
     number_type,
 )
 
+# More would take minutes to compile.
+_MOST_EXPRESSIONS = 300_000
 OPERATORS = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -98,6 +101,8 @@ class Expressions:
             state.restage()
 
     def evaluate(self, node: ast.expr) -> Value:
+        if next(self.state.expressions) > _MOST_EXPRESSIONS:
+            raise Unstageable(f"with its calls and unrolled loops it has over {_MOST_EXPRESSIONS:,} terms")
         if self.state.kernel and (number := thread_numbers.literal(node)) is not None:
             return number
         handler = getattr(self, f"_{type(node).__name__}", self._unknown)

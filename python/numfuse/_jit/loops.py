@@ -33,6 +33,7 @@ from .values import (
 _END = object()
 _SHORT = 4
 _MOST_TERMS = 32
+_MOST_ATTEMPTS = 3
 _MOST_COPIES = 16  # Of one statement, from the short loops around it.
 
 
@@ -218,6 +219,16 @@ def unroll_if_short(state: State, key: Any) -> None:
 
 def stage_loop(state: State, loop: Loop, count: Value, body: Callable[[Value], Value]) -> None:
     """`body` takes the counter. It gives None to run `count` times, or else whether to go on."""
+    # A pass that has learnt what a loop carries is lost. It goes on all the same, to learn that of
+    # the later loops too, or a long function would take a pass for each.
+    for _ in range(_MOST_ATTEMPTS):
+        if _attempt_loop(state, loop, count, body):
+            return
+        state.must_restage = True
+    raise Restage
+
+
+def _attempt_loop(state: State, loop: Loop, count: Value, body: Callable[[Value], Value]) -> bool:
     program = state.program
     templates = state.hints.carried.setdefault(loop.key, {})
 
@@ -263,7 +274,8 @@ def stage_loop(state: State, loop: Loop, count: Value, body: Callable[[Value], V
                 state, templates.get(cell.key, KEEP), [entering(cell), value]
             )
     if any(template != before.get(key, KEEP) for key, template in templates.items()):
-        raise Restage
+        program.leave()
+        return False
     last = [leaf for cell in cells for leaf in flatten(state, templates[cell.key], after[cell])]
     program.leave()
     results = iter(
@@ -278,6 +290,7 @@ def stage_loop(state: State, loop: Loop, count: Value, body: Callable[[Value], V
     for cell in after:
         if not is_live(cell):
             state.write(cell, DEAD)
+    return True
 
 
 def iterate(

@@ -124,6 +124,7 @@ class State:
         self.levels: tuple[Level, ...] = ()  # Those of them that need rules for what is here.
         self.is_in_custom_rule = False
         self.trees = itertools.count()
+        self.expressions = itertools.count()
         self.withheld: set[Cell] = set()  # The caller's, which a derivative has assigned to.
         self.where_python_ran: tuple[str, int] | None = None
         self.matrices: Value = None  # The `Snapshots` of the outermost derivative.
