@@ -11,7 +11,7 @@ MLIR = $(shell sh cmake/find-mlir.sh 2>/dev/null)
 TOOLS = PATH="$(VENV)/bin:$(CURDIR)/$(BUILD)/bin:$(MLIR)/bin:$(MLIR)/libexec/llvm:$$PATH"
 CXX_FILES = $(shell find src tools -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo test lint format benchmark build system clean
+.PHONY: demo test soak sanitize lint format benchmark wheel build system clean
 
 demo: build
 	$(VENV)/bin/python examples/shallow_water.py
@@ -20,6 +20,14 @@ test: build $(NUMBA)
 	sh scripts/install-system-packages.sh test
 	$(TOOLS) pytest -n auto --maxprocesses 4
 	$(TOOLS) PYTHONPATH=$(NUMBA) NUMFUSE_DEVICE=cuda-emulated pytest -n auto --maxprocesses 4
+
+soak: build
+	$(TOOLS) pytest -m slow
+	$(TOOLS) python tests/soak.py $(PROGRAMS)
+
+sanitize: build
+	$(TOOLS) sh scripts/sanitize.sh address,undefined
+	$(TOOLS) sh scripts/sanitize.sh thread
 
 lint: build
 	sh scripts/install-system-packages.sh lint
@@ -37,6 +45,9 @@ format:
 
 benchmark: build $(NUMBA)
 	PYTHONPATH=$(NUMBA) $(VENV)/bin/python benchmarks/table.py
+
+wheel:
+	sh scripts/build-wheel.sh
 
 # The lld beside MLIR, where there is one, links ten times as fast.
 build: system $(VENV)/ready
@@ -57,4 +68,4 @@ $(NUMBA): | $(VENV)/ready
 	$(VENV)/bin/pip install --quiet --no-warn-conflicts --target $@ numba
 
 clean:
-	rm -rf build out $(VENV)
+	rm -rf build dist out $(VENV)

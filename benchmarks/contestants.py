@@ -3,8 +3,6 @@
 import contextlib
 import ctypes
 import functools
-import gc
-import importlib
 import pickle
 import re
 import runpy
@@ -17,7 +15,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-numpy = importlib.import_module("numpy")  # The launcher would give numfuse for `import numpy`.
+import operations
+
+numpy = operations.numpy
 SAMPLES = 2000
 
 
@@ -55,7 +55,7 @@ def with_numfuse(name: str, program: dict[str, Any], inputs: Any, folder: Path) 
         return Entry(lambda *arrays: program["launch"](*arrays) or arrays[-1])
     function = plain(program, numpy)
     if way == "export":
-        return exported(function, inputs, folder)
+        return exported(lambda *arrays: function(*arrays), inputs, folder)
     if way == "grad":
         function = numfuse.grad(loss_of(function), program["ARGNUMS"])
     compiled = numfuse.jit(function, strict=True)
@@ -103,9 +103,7 @@ def with_numba(name: str, program: dict[str, Any]) -> Entry:
     if "loop" in program:
         loop = njit(program["loop"])
         return Entry(lambda *arrays: loop(*arrays) or arrays[-1])
-    if "function" in program:
-        return Entry(njit(program["function"]))
-    return Entry(functools.partial(njit(program["run"]), numpy))
+    return Entry(njit(program.get("function") or program["with_numpy"]))
 
 
 def entry_of(name: str, program: dict[str, Any], inputs: Any, folder: Path) -> Entry:
@@ -138,12 +136,14 @@ def samples_of(result: Any) -> list[Any]:
     return [one[:: len(one) // SAMPLES | 1].copy() for one in flat]
 
 
-def time_statement(entry: Entry, case: dict[str, Any], arrays: Any, seconds: float) -> float:
-    """A function call would hide the cost of a small operation. Its result is always computed."""
-    operations = importlib.import_module("operations")
+def time_operation(entry: Entry, case: dict[str, Any], arrays: Any, seconds: float) -> float:
+    """In a tight loop over the same operands. The result is always computed."""
     text = case["name"] if operations.is_statement(case["name"]) else f"result = {case['name']}"
     names = dict(zip(operations.operands_of(case["name"]), arrays, strict=True), np=entry.module)
-    if entry.module is not numpy:
+    if entry.module is None:
+        text = "wait(run(*arrays))"
+        names.update(wait=entry.wait, run=entry.run, arrays=arrays)
+    elif entry.module is not numpy:
         numfuse = sys.modules["numfuse"]
         exec(text, names)
         launched = numfuse.stats()["kernels_launched"]
@@ -151,56 +151,54 @@ def time_statement(entry: Entry, case: dict[str, Any], arrays: Any, seconds: flo
         text += "; sync()" * (numfuse.stats()["kernels_launched"] > launched)
         names.update(sync=numfuse.sync, result=None)
     timer = timeit.Timer(text, "a = names.get('a')", globals={**names, "names": names})
-    count = 1
     timer.timeit(min(2500, 10**7 // case["size"]))  # Kernels are optimised when they are hot.
+    count = 1
     while (taken := timer.timeit(count)) < seconds / 4:
         count = max(2 * count, int(count * seconds / 3 / taken))
-    return min(timer.repeat(3 if taken < 0.2 else 1, count)) / count
+    return min(taken, *timer.repeat(3 if taken < 0.2 else 1, count)) / count
+
+
+def time_call(entry: Entry, arrays: Any) -> tuple[float, Any]:
+    start = time.perf_counter()
+    entry.wait(result := entry.run(*arrays))
+    return time.perf_counter() - start, result
 
 
 def measure(name: str, case: dict[str, Any], folder: Path, seconds: float) -> dict[str, Any]:
     program = runpy.run_path(case["path"])
-    if "inputs" in program:
+    if is_program := "inputs" in program:
         inputs = program["inputs"](case["size"])
     else:
-        operations = importlib.import_module("operations")
         names = operations.operands_of(case["name"])
-        inputs = [numpy.asarray(operations.operand(n, case["size"], case["dtype"])) for n in names]
-        program["ARGNUMS"] = (names.index(min(set(names) & set("amt"), default=names[0])),)
+        inputs = [operations.operand(n, case["size"], case["dtype"]) for n in names]
+        program["ARGNUMS"] = (0,)
     start = time.perf_counter()
     entry = entry_of(name, program, inputs, folder)
-    preparing = time.perf_counter() - start
-    times: list[float] = []
-    while len(times) < 2 or sum(times[1:]) < seconds or (len(times) < 4 and times[-1] < 5 * seconds):
-        result = arrays = None
-        if len(times) == 1:
-            gc.collect()
-        arrays = [laid_out(entry, array, case["layout"]) for array in inputs]
-        entry.wait(arrays)
-        if not times:
-            Path("/proc/self/clear_refs").write_text("5")
-            before = resident_bytes("VmRSS")
-        start = time.perf_counter()
-        result = entry.run(*arrays)
-        entry.wait(result)
-        times.append(time.perf_counter() - start)
-        if len(times) == 1:
-            peak, samples = resident_bytes("VmHWM") - before, samples_of(result)
-            if entry.module is not None and "inputs" not in program:
-                result = None
-                times.append(time_statement(entry, case, arrays, seconds))
-                break
-        if len(times) > 200:
-            break
-    first = times[0] + (preparing if name == "export" else 0)
-    later = statistics.median(times[len(times) // 2 :])
-    return {"first": first, "later": later, "peak": peak, "samples": samples}
+    exporting = time.perf_counter() - start if name == "export" else 0
+
+    def fresh() -> list[Any]:
+        entry.wait(arrays := [laid_out(entry, array, case["layout"]) for array in inputs])
+        return arrays
+
+    arrays = fresh()
+    Path("/proc/self/clear_refs").write_text("5")
+    before = resident_bytes("VmRSS")
+    first, result = time_call(entry, arrays)
+    outcome = {"first": exporting + first, "peak": resident_bytes("VmHWM") - before}
+    outcome["samples"] = samples_of(result)
+    del result
+    if not is_program:
+        return outcome | {"later": time_operation(entry, case, arrays, seconds)}
+    del arrays
+    times = [time_call(entry, fresh())[0]]
+    while len(times) < 200 and (sum(times) < seconds or (len(times) < 4 and times[0] < 10 * seconds)):
+        times.append(time_call(entry, fresh())[0])
+    return outcome | {"later": statistics.median_low(times[len(times) // 3 :])}
 
 
 def main() -> None:
     job = Path(sys.argv[1])
     name, cases, seconds = pickle.loads(job.read_bytes())
-    sys.path.insert(0, str(Path(__file__).parent))
     outcomes: list[dict[str, Any]] = []
     for case in cases:
         try:

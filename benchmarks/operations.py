@@ -1,10 +1,11 @@
 """Single operations, as programs for table.py."""
 
+import importlib
 import re
 from pathlib import Path
 from typing import Any
 
-import numpy
+numpy = importlib.import_module("numpy")  # The launcher would give numfuse for `import numpy`.
 
 # The first of each family goes through every way in. `a` and `b` are vectors, `m` is a square and
 # `p` has three columns; `s` is sorted, `t` a table of 1 in 16 of that, `j` indexes `a`, and `i`
@@ -52,10 +53,11 @@ def is_statement(operation: str) -> bool:
 
 
 def source_of(operation: str, folder: Path) -> Path:
-    """Writes a file with `run(np, *operands)`, since the compilers want to read a function."""
+    """Writes a file with `run(np, *operands)` and `with_numpy(*operands)`: compilers read those."""
     body = f"{operation}; return a" if is_statement(operation) else f"return {operation}"
     path = folder / f"operation_{len(list(folder.iterdir()))}.py"
-    path.write_text(f"def run(np, {', '.join(operands_of(operation))}):\n    {body}\n")
+    rest = f"{', '.join(operands_of(operation))}):\n    {body}\n"
+    path.write_text(f"import numpy as np\ndef run(np, {rest}def with_numpy({rest}")
     return path
 
 

@@ -58,8 +58,27 @@ def interrupt_delay(endless: Callable[[], object]) -> float:
     try:
         endless()
     except KeyboardInterrupt:
-        return time.perf_counter() - due
+        delay = time.perf_counter() - due
+        numfuse._core.wait_until_idle()
+        return delay
     raise AssertionError("the loop ended by itself")
+
+
+def long_flush(_: int) -> None:
+    u = numfuse.linspace(0, 1, 10**7)
+    for _ in range(25):
+        u = numfuse.arcsinh(u) ** u
+    u.sum()
+
+
+def long_compile(count: int) -> None:
+    def chain(u: numpy.ndarray) -> float:
+        for shift in shifts:
+            u = numpy.tanh(u) * numpy.roll(u, shift) + u.sum()
+        return u.sum()
+
+    shifts = tuple(range(20 + count))
+    numfuse.grad(chain)(numpy.ones(99))
 
 
 def main() -> None:
@@ -78,7 +97,10 @@ def main() -> None:
     never, often = (fastest(lambda n=every: run(u, 200_000, n)) for every in (10**9, 100))
     print(f"a callback on every 100th step, its own time included: {often / never - 1:+.1%}")
     delay = max(interrupt_delay(lambda: run(u, 10**15, 10**15)) for _ in range(10))
-    print(f"longest wait for an interrupt: {delay * 1e3:.1f} ms")
+    print(f"longest wait for an interrupt of a loop: {delay * 1e3:.1f} ms")
+    for name, work in (("a flush", long_flush), ("a compile", long_compile)):
+        delay = max(interrupt_delay(lambda n=n, work=work: work(n)) for n in range(5))
+        print(f"longest wait for an interrupt of {name}: {delay * 1e3:.1f} ms")
 
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ import itertools
 import linecache
 import math
 import random
-import sys
 import types
 
 import numpy
 
+import random_programs
 from differences import check_derivatives
 from numfuse import simt
 
@@ -170,7 +170,9 @@ def check(seed, with_derivatives=True):
         raise
 
 
+def check_kernel(seed, _):
+    check(seed)
+
+
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:3])
-    for number in range(first, first + count):
-        check(number)
+    random_programs.main(check_kernel)

@@ -484,19 +484,25 @@ def check_program(seed, np):
             raise AssertionError("\n".join((f"seed {seed}:", *writer.lines))) from error
 
 
-def main(check):
+def failures(check, first, count):
     import numfuse
 
-    first, count = map(int, sys.argv[1:])
-    failures = 0
+    failed = 0
     for seed in range(first, first + count):
         try:
             check(seed, numfuse)
         except AssertionError as error:
-            failures += 1
-            print(error, repr(error.__cause__), sep="\n", flush=True)
-    print(f"{count - failures} passed, {failures} failed")
-    sys.exit(1 if failures else 0)
+            failed += 1
+            notes = getattr(error, "__notes__", [])
+            print(error, *notes, repr(error.__cause__), sep="\n", flush=True)
+    return failed
+
+
+def main(check):
+    first, count = map(int, sys.argv[1:])
+    failed = failures(check, first, count)
+    print(f"{count - failed} passed, {failed} failed")
+    sys.exit(1 if failed else 0)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 // Fourier transforms of contiguous rows, in double precision.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <numbers>
 #include <vector>
@@ -23,19 +24,26 @@ Complex128 turn(size_t parts, size_t whole) {
       1.0, -2 * std::numbers::pi * static_cast<double>(parts) / static_cast<double>(whole));
 }
 
-/// Stockham's transform for a power of two, and for other lengths Bluestein's convolution by that.
+bool hasSmallFactors(size_t length) {
+  for (const size_t factor : {2, 3, 5}) {
+    while (length % factor == 0 && length > 0) length /= factor;
+  }
+  return length <= 1;
+}
+
+/// Stockham's transform for a length with small factors, and otherwise Bluestein's convolution.
 class Transform {
  public:
   explicit Transform(size_t length)
-      : row(std::has_single_bit(length) ? length : std::bit_ceil(2 * length)), other_(row.size()) {
-    for (size_t k = 0; k < row.size() / 2; ++k) twiddles_.push_back(turn(k, row.size()));
+      : row(hasSmallFactors(length) ? length : std::bit_ceil(2 * length)), other_(row.size()) {
+    for (size_t k = 0; k < row.size(); ++k) twiddles_.push_back(turn(k, row.size()));
     if (row.size() == length) return;
     for (size_t k = 0, square = 0; k < length; square = (square + (2 * k++) + 1) % (2 * length)) {
       chirp_.push_back(turn(square, 2 * length));
       row[k] = row[(row.size() - k) % row.size()] =
           std::conj(chirp_.back()) / static_cast<double>(row.size());
     }
-    inHalves();
+    byFactors();
     filter_ = row;
   }
 
@@ -43,27 +51,62 @@ class Transform {
   Row row;
 
   void forward() {
-    if (chirp_.empty()) return inHalves();
+    if (chirp_.empty()) return byFactors();
     for (size_t k = 0; k < row.size(); ++k)
       row[k] = k < chirp_.size() ? times(row[k], chirp_[k]) : 0;
-    inHalves();
+    byFactors();
     for (size_t k = 0; k < row.size(); ++k) row[k] = std::conj(times(row[k], filter_[k]));
-    inHalves();
+    byFactors();
     for (size_t k = 0; k < chirp_.size(); ++k) row[k] = times(std::conj(row[k]), chirp_[k]);
   }
 
  private:
-  void inHalves() {
-    const size_t half = row.size() / 2;
-    for (size_t run = 1; run <= half; run *= 2) {
-      for (size_t first = 0; first < half; first += run) {
+  void byFactors() {
+    size_t run = 1;
+    passes<4>(run);
+    passes<2>(run);
+    passes<3>(run);
+    passes<5>(run);
+  }
+
+  /// `run` is the product of the factors that have had their passes.
+  template <size_t Factor>
+  void passes(size_t& run) {
+    const size_t part = row.size() / Factor;
+    for (; part > 0 && row.size() / run % Factor == 0; run *= Factor, row.swap(other_)) {
+      for (size_t first = 0; first < part; first += run) {
         for (size_t k = first; k < first + run; ++k) {
-          other_[first + k] = row[k] + row[k + half];
-          other_[first + k + run] = times(row[k] - row[k + half], twiddles_[first]);
+          const auto results = butterfly<Factor>(&row[k], part);
+          Complex128* to = &other_[((Factor - 1) * first) + k];
+          to[0] = results[0];
+#pragma GCC unroll 4
+          for (size_t j = 1; j < Factor; ++j) to[j * run] = times(results[j], twiddles_[j * first]);
         }
       }
-      row.swap(other_);
     }
+  }
+
+  /// Results `j` and `Factor - j` share the sums and the differences of such pairs of terms.
+  template <size_t Factor>
+  std::array<Complex128, Factor> butterfly(const Complex128* terms, size_t part) const {
+    const Complex128 middle = Factor % 2 == 0 ? terms[Factor / 2 * part] : 0;
+    std::array<Complex128, Factor> results;
+#pragma GCC unroll 4
+    for (size_t j = 0; 2 * j <= Factor; ++j) {
+      Complex128 even = j % 2 == 0 ? terms[0] + middle : terms[0] - middle;
+      Complex128 odd = 0;
+#pragma GCC unroll 4
+      for (size_t q = 1; 2 * q < Factor; ++q) {
+        const Complex128 root = twiddles_[j * q % Factor * part];
+        const Complex128 a = terms[q * part];
+        const Complex128 b = terms[(Factor - q) * part];
+        even += j == 0 ? a + b : (a + b) * root.real();
+        if (j > 0 && 2 * j < Factor) odd += Complex128(b.imag() - a.imag(), a.real() - b.real()) * root.imag();
+      }
+      results[(Factor - j) % Factor] = even - odd;
+      results[j] = even + odd;
+    }
+    return results;
   }
 
   Row other_;
