@@ -26,7 +26,9 @@ class Entry:
     run: Callable[..., Any]
     copy: Callable[[Any], Any] = field(default=numpy.array)
     wait: Callable[[Any], Any] = field(default=lambda _: None)
-    module: Any = None  # If set, a single operation is timed as a bare statement, with this as `np`.
+    module: Any = (
+        None  # If set, a single operation is timed as a bare statement, with this as `np`.
+    )
 
 
 def loss_of(run: Callable[..., Any]) -> Callable[..., Any]:
@@ -59,7 +61,9 @@ def with_numfuse(name: str, program: dict[str, Any], inputs: Any, folder: Path) 
     if way == "grad":
         function = numfuse.grad(loss_of(function), program["ARGNUMS"])
     compiled = numfuse.jit(function, strict=True)
-    return Entry(compiled) if way == name else Entry(compiled, numfuse.array, lambda _: numfuse.sync())
+    return (
+        Entry(compiled) if way == name else Entry(compiled, numfuse.array, lambda _: numfuse.sync())
+    )
 
 
 def exported(function: Callable[..., Any], inputs: Any, folder: Path) -> Entry:
@@ -191,7 +195,9 @@ def measure(name: str, case: dict[str, Any], folder: Path, seconds: float) -> di
         return outcome | {"later": time_operation(entry, case, arrays, seconds)}
     del arrays
     times = [time_call(entry, fresh())[0]]
-    while len(times) < 200 and (sum(times) < seconds or (len(times) < 4 and times[0] < 10 * seconds)):
+    while len(times) < 200 and (
+        sum(times) < seconds or (len(times) < 4 and times[0] < 10 * seconds)
+    ):
         times.append(time_call(entry, fresh())[0])
     return outcome | {"later": statistics.median_low(times[len(times) // 3 :])}
 

@@ -1,4 +1,4 @@
-"""NumPy's names for single numbers, so that a Numba port can call a program's pointwise formulas."""
+"""NumPy's names for single numbers, so that Numba ports can call a program's pointwise formulas."""
 
 import math
 

@@ -24,6 +24,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy
+
 import operations
 
 HERE = Path(__file__).parent
@@ -50,7 +51,7 @@ KINDS = {
     "strided": ("float64", "strided"),
 }
 # Larger programs would not fit in memory, and larger operations only come first in their families.
-MOST_ELEMENTS = 10**7
+MOST_ELEMENTS = 2 * 10**7
 
 Case = dict[str, Any]
 Row = dict[str, Any]
@@ -88,7 +89,9 @@ def batches(options: argparse.Namespace, folder: Path) -> Iterator[list[Case]]:
     for group, size, kind in itertools.product(groups, options.sizes, options.kinds):
         if size > MOST_ELEMENTS and group != "families" and options.operations is None:
             continue
-        varied = {"Fortran": {"m", "p"}, "float64": set(operations.OPERANDS)}.get(kind, set("abmpst"))
+        varied = {"Fortran": {"m", "p"}, "float64": set(operations.OPERANDS)}.get(
+            kind, set("abmpst")
+        )
         dtype, layout = KINDS[kind]
         case = {"group": group, "size": size, "kind": kind, "dtype": dtype, "layout": layout}
         yield [
@@ -175,18 +178,23 @@ def describe(row: Row) -> str:
 
 def report(rows: list[Row]) -> None:
     print("Each peer's time over numfuse's, for later calls. Memory is the peak beyond NumPy's.\n")
-    print(f"{'':28}{'elements':>12} {'':8}{'way in':7}{'cores':>6}{'time':>14}{'first':>9}{'memory':>10}")
+    print(f"{'elements':>40}{'way in':>15}{'cores':>7}{'time':>14}{'first':>9}{'memory':>10}")
     timed = [row for row in rows if "error" not in row]
     means = defaultdict(lambda: defaultdict(list))
     for row in sorted(timed, key=lambda row: ratios_of(row).get("the fastest", numpy.inf)):
         ratios = ratios_of(row)
         extra = (row["peak"] - row["peers"].get("NumPy", row)["peak"]) / 1e6
-        cells = "".join(f"{ratios[name]:8.2f} {name}" for name in sorted(row["peers"], key=ratios.get))
-        print(f"{describe(row)}{row['later'] * 1e6:11.2f} us{row['first']:7.2f} s{extra:7.0f} MB{cells}")
+        cells = "".join(
+            f"{ratios[name]:8.2f} {name}" for name in sorted(row["peers"], key=ratios.get)
+        )
+        costs = f"{row['later'] * 1e6:11.2f} us{row['first']:7.2f} s{extra:7.0f} MB"
+        print(describe(row) + costs + cells)
         for name, ratio in ratios.items():
             means[row["group"], row["way"], row["size"], row["threads"]][name].append(ratio)
         if first := ratios_of(row, "first").get("njit"):
-            means[row["group"], row["way"], row["size"], row["threads"]]["njit at first"].append(first)
+            means[row["group"], row["way"], row["size"], row["threads"]]["njit at first"].append(
+                first
+            )
     print("\nGeometric means, with the number of cases\n")
     for (group, way, size, threads), all_ratios in sorted(means.items()):
         cells = "".join(
@@ -200,15 +208,21 @@ def report(rows: list[Row]) -> None:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     peers = sorted({peer for own in WAYS.values() for peer in own})
     ways = [way for way in WAYS if "cuda" not in way or Path("/dev/nvidiactl").exists()]
-    parser.add_argument("programs", nargs="*", type=Path, help="files or folders, and no operations")
+    parser.add_argument(
+        "programs", nargs="*", type=Path, help="files or folders, and no operations"
+    )
     parser.add_argument("--operations", nargs="*", help="these, or all, and no programs")
     parser.add_argument("--ways", nargs="+", choices=WAYS, default=ways)
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)
     parser.add_argument("--sizes", nargs="+", type=float, default=[100, 1e4, 1e6, 1e8])
-    parser.add_argument("--kinds", nargs="+", choices=KINDS, default=list(KINDS), help="of operands")
+    parser.add_argument(
+        "--kinds", nargs="+", choices=KINDS, default=list(KINDS), help="of operands"
+    )
     parser.add_argument("--threads", nargs="+", type=int, default=[len(os.sched_getaffinity(0))])
     parser.add_argument("--seconds", type=float, default=0.03, help="how long to repeat each call")
     options = parser.parse_args()

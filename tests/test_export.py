@@ -231,7 +231,13 @@ def with_matrices(a):
 
 def with_transforms(a):
     z = a + 1j * a[::-1]
-    real = np.fft.rfft(a, 120), np.fft.irfft(z), np.fft.irfft(z, 9), np.fft.rfft(a, 77), np.fft.rfft2(a.astype("f"))
+    real = (
+        np.fft.rfft(a, 120),
+        np.fft.irfft(z),
+        np.fft.irfft(z, 9),
+        np.fft.rfft(a, 77),
+        np.fft.rfft2(a.astype("f")),
+    )
     return *real, np.fft.fft2(z), np.fft.ifft(z, 64), np.sqrt(z), z**3, z**z, np.arctan(z)
 
 

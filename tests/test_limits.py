@@ -138,7 +138,9 @@ def test_a_function_of_two_thousand_lines(tmp_path, lines):
 NESTED = "a = " + "(" * 25 + "a" + " * 0.5 + b)" * 25
 
 
-@pytest.mark.parametrize("compile", [lambda f: f, pytest.param(numfuse.jit, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "compile", [lambda f: f, pytest.param(numfuse.jit, marks=pytest.mark.slow)]
+)
 def test_an_expression_of_a_hundred_thousand_operations(tmp_path, compile):
     function = long_function(tmp_path, [NESTED] * 2000)
     a, b = numpy.random.default_rng(0).random((2, 99))

@@ -5,6 +5,8 @@ import re
 import pytest
 
 pytestmark = pytest.mark.cpu
+
+
 def test_dump_has_each_stage_and_its_time(python, tmp_path):
     python("print(np.exp(np.ones(10**6) * 2)[0])", DUMP=tmp_path / "dump")
     times = (tmp_path / "dump" / "times.txt").read_text()

@@ -178,7 +178,9 @@ def test_check_finite_passes_a_clean_script(project):
 def test_odd_paths_stay_text_in_a_timeline(tmp_path):
     script = tmp_path / "a b \\ 'é\" 模型.py"
     script.write_text("import numpy\nprint(numpy.exp(numpy.ones(5000)).sum())")
-    command = [sys.executable, "-m", "numfuse", "--report", "--trace", "t \"é.json", script]
+    command = [sys.executable, "-m", "numfuse", "--report", "--trace", 't "é.json', script]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert script.name in done.stderr
-    assert json.dumps(script.name)[1:-1] in json.dumps(json.loads((tmp_path / command[-2]).read_text()))
+    assert json.dumps(script.name)[1:-1] in json.dumps(
+        json.loads((tmp_path / command[-2]).read_text())
+    )

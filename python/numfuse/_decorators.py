@@ -3,13 +3,11 @@
 import functools
 import types
 from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from ._derivatives import Derivative, evaluate
 from ._differentiation import with_options
 from ._variants import Variants, is_compiled, mark_as_compiled
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 def _python_function(function: Any) -> Any:
@@ -19,9 +17,13 @@ def _python_function(function: Any) -> Any:
 
 
 @overload
-def jit(function: Function, *, strict: bool = False, fast_math: bool = False) -> Function: ...
+def jit[F: Callable[..., Any]](
+    function: F, *, strict: bool = False, fast_math: bool = False
+) -> F: ...
 @overload
-def jit(*, strict: bool = False, fast_math: bool = False) -> Callable[[Function], Function]: ...
+def jit[F: Callable[..., Any]](
+    *, strict: bool = False, fast_math: bool = False
+) -> Callable[[F], F]: ...
 def jit(function: Any = None, *, strict: bool = False, fast_math: bool = False) -> Any:
     """Compile a whole function, with its loops, its branches and the functions that it calls.
 

@@ -89,7 +89,9 @@ class Variants:
             del self.all[0]
         # Where NumPy would raise, operations are left to Python, and here they cannot be.
         with numpy.errstate(all="ignore" if self._must_compile else None):
-            work = functools.partial(contextvars.copy_context().run, compile_variant, self, args, kwargs)
+            work = functools.partial(
+                contextvars.copy_context().run, compile_variant, self, args, kwargs
+            )
             # On another thread, so that signal handlers can run, and use arrays, meanwhile.
             variant, refusal = _core.aside(work)
         if not (refusal and self._must_compile):

@@ -52,7 +52,8 @@ class Places {
  public:
   bool find(const Array& array, std::span<const Subscript> subscripts) {
     const Array* by = subscripts.front().array;
-    if (subscripts.size() != 1 || by == nullptr || by->rank() != 1 || array.rank() != 1) return false;
+    if (subscripts.size() != 1 || by == nullptr || by->rank() != 1 || array.rank() != 1)
+      return false;
     const char* index = storedData(*by);
     if (index == nullptr || !isFew(*by) || array.buffer().staged != Buffer::kReal) return false;
     const int64_t count = by->shape()[0].constant();

@@ -194,7 +194,8 @@ void assign(const Array& destination, const Input& source) {
     }
     requireBroadcastable(array->shape(), destination.shape());
   }
-  if (!copyAtOnce(destination, source)) record({.dtype = destination.dtype()}, destination, {source});
+  if (!copyAtOnce(destination, source))
+    record({.dtype = destination.dtype()}, destination, {source});
 }
 
 Array convert(const Array& array, DType dtype, char order) {

@@ -1,8 +1,8 @@
 #include "array/facts.h"
 
-#include "array/at_once.h"
 #include <algorithm>
 #include <vector>
+#include "array/at_once.h"
 
 #include "array/elementwise.h"
 #include "array/recorder.h"

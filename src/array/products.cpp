@@ -73,7 +73,8 @@ std::optional<Array> asSumOfProducts(const Array& a, const Array& b, DType dtype
   const Array& matrix = isOnLeft ? a : b;
   Array vector = isOnLeft ? (isColumn ? removeAxis(b, 1) : b) : a;
   // As a computed value it is stored once, and not gathered for each row.
-  if (!vector.view().isContiguous()) vector = elementwise(Elementwise::Positive, {asArray(vector, dtype)});
+  if (!vector.view().isContiguous())
+    vector = elementwise(Elementwise::Positive, {asArray(vector, dtype)});
   if (!isOnLeft) vector = insertAxis(vector, 1);
   return reduce(Reduction::Sum, elementwise(Elementwise::Multiply, {matrix, vector}),
                 {.axes = isOnLeft ? 2U : 1U, .keepAxes = isOnLeft && isColumn}, dtype);

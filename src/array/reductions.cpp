@@ -137,7 +137,8 @@ Array fold(Elementwise op, const Array& array, const ReduceOver& over, DType dty
     const auto* known = std::ranges::find(kReductions, op, &ReductionInfo::combine);
     const bool hasAnyOrder = identityOf(op) && known != kReductions.end();
     if (hasAnyOrder && !settings.isDistributed) {  // Ranks cannot merge bits.
-      recordReduction(static_cast<Reduction>(known - kReductions.begin()), dtype, array, loops, result);
+      recordReduction(static_cast<Reduction>(known - kReductions.begin()), dtype, array, loops,
+                      result);
     } else {
       recordReduction(Reduction::Fold, dtype, array, loops, result, op);
     }

@@ -55,7 +55,9 @@ void Trace::finishUrgently() {
 
 void Trace::waitForRunner(bool servesSignals) {
   // By the system's clock, for the sake of the thread sanitizer.
-  hooks.unlocked([&] { const std::unique_lock wait(runner_, std::chrono::system_clock::now() + kSignalInterval); });
+  hooks.unlocked([&] {
+    const std::unique_lock wait(runner_, std::chrono::system_clock::now() + kSignalInterval);
+  });
   if (servesSignals) hooks.serveSignals();
 }
 
@@ -192,7 +194,8 @@ void Trace::flush(Buffer* wanted, bool forWriting, Defer defer) {
     // A handler or another thread may have recorded more meanwhile.
     waitUntilIdle();
     operationStart_ = statements_.size();
-    if (wanted == nullptr || !(forWriting ? wanted->hasPendingUse : wanted->hasPendingWrite)) return;
+    if (wanted == nullptr || !(forWriting ? wanted->hasPendingUse : wanted->hasPendingWrite))
+      return;
   }
 }
 

@@ -27,7 +27,8 @@ nb::object fromArray(const Arguments& arguments) {
 
 /// A rule would throw for it, which takes longer than NumPy does for a small array.
 bool isComplexArray(nb::handle object) {
-  return asArrayObject(object) != nullptr && isComplex(arrayOf(object.ptr()).dtype()) && Stager::active() == nullptr;
+  return asArrayObject(object) != nullptr && isComplex(arrayOf(object.ptr()).dtype()) &&
+         Stager::active() == nullptr;
 }
 
 // Reductions
@@ -97,9 +98,11 @@ nb::object extremePosition(const Arguments& arguments) {
   const Array* array = wholeArray(arguments, 2);
   char* data = array != nullptr ? storedData(*array) : nullptr;
   const int64_t size = data != nullptr ? array->size().constant() : 0;
-  const std::optional<Extent> axis = isAbsent(arguments[1]) ? std::nullopt : integerOf(arguments[1]);
+  const std::optional<Extent> axis =
+      isAbsent(arguments[1]) ? std::nullopt : integerOf(arguments[1]);
   if (size == 0 || size > kMostElements || !array->view().isContiguous() ||
-      !(isAbsent(arguments[1]) || (array->rank() == 2 && (axis == Extent(1) || axis == Extent(-1))))) {
+      !(isAbsent(arguments[1]) ||
+        (array->rank() == 2 && (axis == Extent(1) || axis == Extent(-1))))) {
     return isComplexArray(arguments[0]) ? nb::object() : reduction<position<Kind>, 2>(arguments);
   }
   const PyArray_ArrFuncs& functions = *PyDataType_GetArrFuncs(descriptorOf(array->dtype()));

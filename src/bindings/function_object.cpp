@@ -81,7 +81,7 @@ struct FunctionObject {
   vectorcallfunc call;
   PyObject* original;
   PyObject* attributes;  ///< Its `__dict__`, or null.
-  Compiled* compiled;  ///< Null if there is no compiled form.
+  Compiled* compiled;    ///< Null if there is no compiled form.
   Fallback fallback;
   /// NumPy gives the same bits, and sooner, if no array has more elements than this.
   int64_t fewElements;
@@ -109,20 +109,23 @@ nb::object callForm(const Compiled& compiled, const CallArguments& call) {
 nb::object callComposition(PyObject* composition, const CallArguments& call) {
   constexpr npy_intp kMostBytes = 64 << 10;
   const auto isTable = [](PyObject* value) {
-    return PyArray_CheckExact(value) && PyArray_NBYTES(reinterpret_cast<PyArrayObject*>(value)) <= kMostBytes;
+    return PyArray_CheckExact(value) &&
+           PyArray_NBYTES(reinterpret_cast<PyArrayObject*>(value)) <= kMostBytes;
   };
   const std::span positional(call.values, call.positional);
   std::vector<PyObject*> values;
   std::vector<nb::object> wrapped;
   if (std::ranges::any_of(positional, isTable) &&
-      std::ranges::any_of(positional, [](PyObject* value) { return asArrayObject(value) != nullptr; })) {
+      std::ranges::any_of(positional,
+                          [](PyObject* value) { return asArrayObject(value) != nullptr; })) {
     values.assign(call.values, call.values + call.size());
     for (PyObject*& value : std::span(values).first(call.positional)) {
       if (std::optional<Array> own = isTable(value) ? fromNumpy(value) : std::nullopt)
         value = wrapped.emplace_back(wrap(std::move(*own))).ptr();
     }
   }
-  nb::object result = checked(PyObject_Vectorcall(composition, values.empty() ? call.values : values.data(), call.positional, call.keywords));
+  nb::object result = checked(PyObject_Vectorcall(
+      composition, values.empty() ? call.values : values.data(), call.positional, call.keywords));
   for (const auto [given, original] : std::views::zip(values, positional)) {
     if (result.is(given)) return nb::borrow(original);
   }
@@ -291,9 +294,8 @@ void addFunctionTypes(nb::module_& module) {
        {std::pair("function", functionType), std::pair("method", methodType)}) {
     module.def(
         name,
-        [type](nb::handle original, std::string_view form, nb::handle composition, bool counted, int64_t few) {
-          return create(type, original, form, composition, counted, few);
-        },
+        [type](nb::handle original, std::string_view form, nb::handle composition, bool counted,
+               int64_t few) { return create(type, original, form, composition, counted, few); },
         nb::arg("original"), nb::arg("form") = "", nb::arg("composition").none() = nb::none(),
         nb::arg("counted") = true, nb::arg("few") = 0);
   }

@@ -55,7 +55,8 @@ bool runAside(std::function<void()> work) {
   }
   errands().push_back(errand);
   for (bool hasEnded = false;; serveSignals()) {
-    withoutInterpreterLock([&] { hasEnded = errand.wait_for(kSignalInterval) == std::future_status::ready; });
+    withoutInterpreterLock(
+        [&] { hasEnded = errand.wait_for(kSignalInterval) == std::future_status::ready; });
     if (hasEnded) break;
   }
   std::erase_if(errands(), [](const auto& one) {

@@ -34,8 +34,10 @@ Nums addArguments(Block* block, const Nums& models) {
 
 void branchOn(const Num& condition, Block* then, Block* otherwise, Expect expect) {
   OpBuilder& builder = condition.builder();
-  auto test = LLVM::CondBrOp::create(builder, builder.getUnknownLoc(), condition.value(), then, otherwise);
-  if (expect == Expect::Otherwise) test.setBranchWeightsAttr(builder.getDenseI32ArrayAttr({1, 2000}));
+  auto test =
+      LLVM::CondBrOp::create(builder, builder.getUnknownLoc(), condition.value(), then, otherwise);
+  if (expect == Expect::Otherwise)
+    test.setBranchWeightsAttr(builder.getDenseI32ArrayAttr({1, 2000}));
 }
 
 void jump(OpBuilder& builder, Block* target, const Nums& arguments) {

@@ -86,8 +86,10 @@ int chooseLanes(KernelOp kernel, int vectorBytes) {
     return lanes * (widest == 8 && cost <= kCheapKernel ? kVectorsAcross : 1);
   if (widest < 4 || (kernel.getOrdered() && !kernel.getLeading())) return lanes;
   // One vector's state would make each step wait for the last.
-  if (hasRows && keptLoops(kernel).count == 0 && cost <= kCheapKernel) return lanes * kVectorsAcross;
-  const auto operations = llvm::count_if(kernel.getOps<MapOp>(), [](MapOp op) { return infoOf(op.getOp()).cost > 0; });
+  if (hasRows && keptLoops(kernel).count == 0 && cost <= kCheapKernel)
+    return lanes * kVectorsAcross;
+  const auto operations =
+      llvm::count_if(kernel.getOps<MapOp>(), [](MapOp op) { return infoOf(op.getOp()).cost > 0; });
   if (vectorBytes == 64 || operations > kMostDoubledOperations || interiorOf(kernel)) return lanes;
   if (cost > kCheapKernel) return 2 * lanes;
   // Rows may be short, and then much of the work is in their masked ends.
@@ -230,7 +232,8 @@ class EntryWriter {
                 const Num& position) const {
     const Num* term = terms.begin();
     return states_.each([&](const Reduced& one) {
-      Nums state = one.reducer.add(one.in(states), *term++, position, kept_.count == 0 && lanes_ > 1);
+      Nums state =
+          one.reducer.add(one.in(states), *term++, position, kept_.count == 0 && lanes_ > 1);
       if (one.address) walk_.store(state.front(), one.results, one.address, points);
       return state;
     });

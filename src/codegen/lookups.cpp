@@ -83,7 +83,9 @@ Num bisect(const Pointer& first, const Num& stride, const Num& count, const Num&
     state = whileLoop({state[0], state[1], count, state[0]}, hasMore, [&](const Nums& now) {
       const Num half = (now[2] + 1) >> 1;
       const Num isPast = isPastMiddle(now, half);
-      const auto up = [&] { return Nums{now[0] + half * stride, now[1] + half, now[2] - half, now[3]}; };
+      const auto up = [&] {
+        return Nums{now[0] + half * stride, now[1] + half, now[2] - half, now[3]};
+      };
       const auto down = [&] { return Nums{now[0], now[1], now[2] - half, now[3]}; };
       const auto stop = [&] { return Nums{now[0], now[1], now[3], now[2]}; };
       return branch(any(isPast), [&] { return branch(any(~isPast), stop, up); }, down);

@@ -247,8 +247,9 @@ void Pointer::storeInterleaved(ArrayRef<Num> values) const {
   SmallVector<int32_t> picks;
   for (int place = 0; place < lanes * count; ++place)
     picks.push_back((place % count * lanes) + (place / count));
-  storeRun(count == 2 ? values[0].shuffle(picks, values[1])
-                      : joined(values[0], values[1]).shuffle(picks, joined(values[2], values.back())));
+  storeRun(count == 2
+               ? values[0].shuffle(picks, values[1])
+               : joined(values[0], values[1]).shuffle(picks, joined(values[2], values.back())));
 }
 
 void Pointer::store(const Num& value, const Step& step, const Num& mask) const {

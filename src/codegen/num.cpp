@@ -253,7 +253,8 @@ Num Num::to(DType target) const {
   }
   if (target == DType::Float16) return to(DType::Float32).to(target);
   if (isFloat(target)) {
-    if (dtype_ == DType::Int64 && target == DType::Float64 && lanes() > 1 && hasNarrowVectors(*builder_))
+    if (dtype_ == DType::Int64 && target == DType::Float64 && lanes() > 1 &&
+        hasNarrowVectors(*builder_))
       return integersToDoubles(*this);
     return isSigned(dtype_) ? convert<LLVM::SIToFPOp>(*this, target)
                             : convert<LLVM::UIToFPOp>(*this, target);

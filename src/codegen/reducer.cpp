@@ -54,9 +54,10 @@ Nums Reducer::identity(mlir::OpBuilder& builder, int lanes) const {
     return {Num::integer(builder, kind_ == Reduction::Sum ? 0 : 1, accumulated_, lanes)};
   }
   const double infinity = std::numeric_limits<double>::infinity();
-  Nums state = {comparesFloats()
-                    ? Num::real(builder, seeksLeast() ? infinity : -infinity, accumulated_, lanes)
-                    : Num::integer(builder, extreme(accumulated_, seeksLeast()), accumulated_, lanes)};
+  Nums state = {
+      comparesFloats()
+          ? Num::real(builder, seeksLeast() ? infinity : -infinity, accumulated_, lanes)
+          : Num::integer(builder, extreme(accumulated_, seeksLeast()), accumulated_, lanes)};
   // If no term beats the identity, all equal it, and the first is the answer.
   if (infoOf(kind_).givesPosition) state.push_back(Num::integer(builder, 0, DType::Int64, lanes));
   return state;
@@ -89,8 +90,7 @@ Nums Reducer::add(const Nums& state, const Num& term, const Num& position, bool 
 
 Nums Reducer::merge(const Nums& a, const Nums& b) const {
   if (!infoOf(kind_).givesPosition) return {combine(b[0], a[0])};
-  const Num wins =
-      beats(b[0], a[0], seeksLeast()) | ~beats(a[0], b[0], seeksLeast()) & b[1] < a[1];
+  const Num wins = beats(b[0], a[0], seeksLeast()) | ~beats(a[0], b[0], seeksLeast()) & b[1] < a[1];
   return {select(wins, b[0], a[0]), select(wins, b[1], a[1])};
 }
 
@@ -111,7 +111,8 @@ Num Reducer::result(const Nums& state) const {
   if (infoOf(kind_).givesPosition) return state[1];
   const Num& value = state[0];
   if (!comparesFloats()) return value.to(dtype_);
-  return select(isNan(value), value.constant(std::numeric_limits<double>::quiet_NaN()), value).to(dtype_);
+  return select(isNan(value), value.constant(std::numeric_limits<double>::quiet_NaN()), value)
+      .to(dtype_);
 }
 
 /// Knuth's two-sum, which finds the exact error of an addition.

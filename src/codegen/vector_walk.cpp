@@ -562,9 +562,8 @@ SmallVector<StoreOp> VectorWalk::componentsWith(StoreOp op) const {
   const int64_t step = indexes_.lookup(op.getAddress()).step.known.value_or(0);
   if (lanes_ == 1 || step % bytes != 0 || step / bytes < 2 || step / bytes > kShortAxis) return {};
   const auto placeOf = [](StoreOp one) { return splitAddress(one.getAddress()).second; };
-  auto all = llvm::filter_to_vector(body_.getOps<StoreOp>(), [&](StoreOp other) {
-    return other.getBuffer() == op.getBuffer();
-  });
+  auto all = llvm::filter_to_vector(
+      body_.getOps<StoreOp>(), [&](StoreOp other) { return other.getBuffer() == op.getBuffer(); });
   std::ranges::sort(all, {}, placeOf);
   for (auto [component, one] : llvm::enumerate(all)) {
     if (one.getValue().getType() != type ||
@@ -582,7 +581,8 @@ void VectorWalk::emitStore(StoreOp op, const Num& offset, const Num& mask) {
   const auto plain = [&] {
     return store(value, op.getBuffer(), op.getAddress(), {.offset = offset, .mask = mask}), Nums{};
   };
-  if (const SmallVector<StoreOp> all = mask ? SmallVector<StoreOp>() : componentsWith(op); !all.empty()) {
+  if (const SmallVector<StoreOp> all = mask ? SmallVector<StoreOp>() : componentsWith(op);
+      !all.empty()) {
     if (llvm::any_of(all, [&](StoreOp other) { return op->isBeforeInBlock(other); })) return;
     const Nums values = llvm::map_to_vector<4>(
         all, [&](StoreOp one) { return values_[one.getValue()].broadcast(lanes_); });

@@ -116,7 +116,9 @@ const std::shared_ptr<Engine>& currentEngine(bool mayRenew = true) {
 
 }  // namespace
 
-const Plan* planFor(Batch& batch, bool mayCompile) { return currentEngine()->planFor(batch, mayCompile); }
+const Plan* planFor(Batch& batch, bool mayCompile) {
+  return currentEngine()->planFor(batch, mayCompile);
+}
 
 std::shared_ptr<Kernel> kernelFrom(const char* text, bool isInPlan) {
   const std::shared_ptr<Engine>& engine = currentEngine(!isInPlan);

@@ -58,7 +58,9 @@ int vectorBytesWith(ArrayRef<std::string> features) {
 void optimize(Module& module, TargetMachine& machine, int level) {
   // LLVM's time grows faster than a function does, and a long one mostly launches kernels.
   constexpr size_t kMostBlocks = 2500;
-  const auto isLong = [](const Function& function) { return function.getName().starts_with(kProgramPrefix) && function.size() > kMostBlocks; };
+  const auto isLong = [](const Function& function) {
+    return function.getName().starts_with(kProgramPrefix) && function.size() > kMostBlocks;
+  };
   const auto longOne = llvm::find_if(module, isLong);
   bool isPastCleanUps = false;
   PassInstrumentationCallbacks callbacks;
@@ -163,7 +165,8 @@ std::string ObjectCompiler::compile(mlir::ModuleOp module, int level, Dump& dump
     optimize(*code, *machine, level);
     dump.stage("optimize", "ll", [&](raw_ostream& out) { code->print(out, nullptr); });
   }
-  // Its analysis of a long function's loops takes cubic time, even where the function is left alone.
+  // Its analysis of a long function's loops takes cubic time, even where the function is left
+  // alone.
   setOption("disable-lsr", any_of(*code, [](const Function& one) { return one.hasOptNone(); }));
   std::string object = checked(orc::SimpleCompiler(*machine)(*code))->getBuffer().str();
   dump.stage("generate-code", "o", [&](raw_ostream& out) { out << object; });

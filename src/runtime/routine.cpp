@@ -75,7 +75,8 @@ const Routine& routineAt(int32_t number) {
 }
 
 RoutineCall::RoutineCall(const int64_t* constants)
-    : routine_(routineAt(static_cast<int32_t>(constants[0]))), axes_(static_cast<int>(constants[1]), {}) {
+    : routine_(routineAt(static_cast<int32_t>(constants[0]))),
+      axes_(static_cast<int>(constants[1]), {}) {
   const bool takesRows = routine_.kind == Routine::Kind::Rows;
   const int64_t* next = constants + 2;
   int64_t largest = 1;
@@ -132,7 +133,8 @@ int64_t RoutineCall::scratchBytes() const {
   return std::reduce(stagedBytes_.begin(), stagedBytes_.end()) * block_ * settings.threads;
 }
 
-void RoutineCall::runBlock(Pointers operands, int64_t count, const Extents& sizes, char* scratch) const {
+void RoutineCall::runBlock(Pointers operands, int64_t count, const Extents& sizes,
+                           char* scratch) const {
   const size_t operandCount = routine_.operands.size();
   std::array<intptr_t, 5> extents = {count};
   std::ranges::copy(sizes, extents.begin() + 1);
@@ -192,12 +194,14 @@ bool RoutineCall::launchSmallProducts(const abi::Binding* buffers) const noexcep
   const bool cutsRows = rows >= columns;
   const int64_t length = cutsRows ? rows : columns;
   const int64_t weight = isComplex(routine_.operands[0].dtype) ? 8 : 1;
-  const int64_t piece = std::min(kSmallProduct / std::max<int64_t>(weight * terms * (cutsRows ? columns : rows), 1), length);
+  const int64_t piece = std::min(
+      kSmallProduct / std::max<int64_t>(weight * terms * (cutsRows ? columns : rows), 1), length);
   if (piece < std::min(length, kLeastPiece)) return false;
   const int64_t pieces = (length + piece - 1) / piece;
   const int64_t inRow = axes_.back().extent;
   // Whole products go several at a time.
-  const int64_t together = std::max<int64_t>(kSmallProduct / std::max<int64_t>(rows * terms * columns, 1), 1);
+  const int64_t together =
+      std::max<int64_t>(kSmallProduct / std::max<int64_t>(rows * terms * columns, 1), 1);
   const int64_t blocksInRow = (inRow + together - 1) / together;
   parallelFor(batchRows() * blocksInRow * pieces, [&](int64_t index, int) {
     const int64_t block = index / pieces;
@@ -205,7 +209,8 @@ bool RoutineCall::launchSmallProducts(const abi::Binding* buffers) const noexcep
     const int64_t first = block % blocksInRow * together;
     Pointers operands = operandsAt(buffers, block / blocksInRow, first);
     const size_t axis = cutsRows ? 0 : 1;
-    for (const size_t operand : {axis, size_t{2}}) operands[operand] += start * coreAxis(operand, axis).second;
+    for (const size_t operand : {axis, size_t{2}})
+      operands[operand] += start * coreAxis(operand, axis).second;
     auto extents = coreExtents_;
     extents[2 * axis] = std::min(piece, length - start);
     runBlock(operands, std::min(together, inRow - first), extents, nullptr);
@@ -220,8 +225,8 @@ void RoutineCall::launch(const abi::Binding* buffers, char* scratch) const noexc
   const int64_t blocks = blocksInRow * batchRows();
   const auto run = [&](int64_t block, int thread) {
     const int64_t first = block % blocksInRow * block_;
-    runBlock(operandsAt(buffers, block / blocksInRow, first), std::min(block_, length - first), coreExtents_,
-             scratch + (scratchBytes() / settings.threads * thread));
+    runBlock(operandsAt(buffers, block / blocksInRow, first), std::min(block_, length - first),
+             coreExtents_, scratch + (scratchBytes() / settings.threads * thread));
   };
   if (routine_.kind == Routine::Kind::Rows && blocks > 1 && work_ >= kParallelWork) {
     return parallelFor(blocks, run);

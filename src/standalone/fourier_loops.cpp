@@ -101,7 +101,8 @@ class Transform {
         const Complex128 a = terms[q * part];
         const Complex128 b = terms[(Factor - q) * part];
         even += j == 0 ? a + b : (a + b) * root.real();
-        if (j > 0 && 2 * j < Factor) odd += Complex128(b.imag() - a.imag(), a.real() - b.real()) * root.imag();
+        if (j > 0 && 2 * j < Factor)
+          odd += Complex128(b.imag() - a.imag(), a.real() - b.real()) * root.imag();
       }
       results[(Factor - j) % Factor] = even - odd;
       results[j] = even + odd;

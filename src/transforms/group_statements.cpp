@@ -58,8 +58,8 @@ bool gainsFromJoining(const Group& group, const Footprint& statement) {
 
 /// The latest group that `statement` can join, or else the number of groups. One that takes memory
 /// stays after those that free some, or the program would need more at once than NumPy does.
-size_t findGroup(const IndexAnalysis& analysis, ArrayRef<Group> groups,
-                 const Footprint& statement, bool takesMemory) {
+size_t findGroup(const IndexAnalysis& analysis, ArrayRef<Group> groups, const Footprint& statement,
+                 bool takesMemory) {
   for (size_t back = 1; back <= std::min(kLookBack, groups.size()); ++back) {
     const Group& group = groups[groups.size() - back];
     const Overlap overlap = dependence(analysis, group.footprint, statement);
@@ -80,12 +80,15 @@ void groupStatements(Block& block) {
   Builder builder(block.getParent()->getContext());
   llvm::DenseMap<Operation*, Footprint> footprints;
   llvm::DenseMap<Value, std::pair<Operation*, Operation*>> firstAndLast;
-  for (Operation& op : llvm::make_filter_range(block, [](Operation& one) { return isStatement(&one); })) {
+  for (Operation& op :
+       llvm::make_filter_range(block, [](Operation& one) { return isStatement(&one); })) {
     const Footprint& footprint = footprints[&op] = footprintOf(analysis, &op);
     for (const Access& access : footprint.accesses) {
-      const bool isNew = access.writes && !footprint.reduce && access.buffer.getDefiningOp<AllocOp>();
+      const bool isNew =
+          access.writes && !footprint.reduce && access.buffer.getDefiningOp<AllocOp>();
       if (isNew) firstAndLast.try_emplace(access.buffer, &op, &op);
-      if (const auto known = firstAndLast.find(access.buffer); known != firstAndLast.end()) known->second.second = &op;
+      if (const auto known = firstAndLast.find(access.buffer); known != firstAndLast.end())
+        known->second.second = &op;
     }
   }
   llvm::DenseSet<Operation*> taking;
@@ -105,12 +108,14 @@ void groupStatements(Block& block) {
     ReduceOp reduce = footprint.reduce;
     const bool canShare = isa<WriteOp>(op) && !(reduce && isOrdered(reduce.getKind()));
     const size_t number =
-        canShare
-            ? firstOpen + findGroup(analysis, ArrayRef(groups).drop_front(firstOpen), footprint, taking.contains(&op))
-            : groups.size();
+        canShare ? firstOpen + findGroup(analysis, ArrayRef(groups).drop_front(firstOpen),
+                                         footprint, taking.contains(&op))
+                 : groups.size();
     op.setAttr(kGroupAttribute, builder.getI64IntegerAttr(static_cast<int64_t>(number)));
     if (number == groups.size()) {
-      groups.push_back({.footprint = std::move(footprint), .canShare = canShare, .freesMemory = freeing.contains(&op)});
+      groups.push_back({.footprint = std::move(footprint),
+                        .canShare = canShare,
+                        .freesMemory = freeing.contains(&op)});
       continue;
     }
     Group& group = groups[number];

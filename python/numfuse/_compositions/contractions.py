@@ -178,7 +178,11 @@ def _einsum_of_two(subscripts: Any, a: Any, b: Any) -> Any:
 @composes(numpy.einsum)
 def _einsum(subscripts: Any, *operands: Any, out: Any = None, optimize: Any = False) -> Any:
     is_bare = len(operands) == 2 and out is None and not (optimize or _core.is_staging())
-    if is_bare and type(subscripts) is str and (total := _einsum_of_two(subscripts, *operands)) is not None:
+    if (
+        is_bare
+        and type(subscripts) is str
+        and (total := _einsum_of_two(subscripts, *operands)) is not None
+    ):
         return total
     if type(subscripts) is not str or not are_arrays(operands):
         return NotImplemented

@@ -58,7 +58,8 @@ def outline_of(argument: Any) -> Any:
         return "..."
     parts = {str(key): outline_of(part) for key, part in parts_of(argument).items()}
     has_text = isinstance(argument, str | bytes | slice | range | numpy.dtype | None)
-    return parts or (repr(argument) if has_text else getattr(argument, "__name__", ""))
+    text: str = repr(argument) if has_text else getattr(argument, "__name__", "")
+    return parts or text
 
 
 def is_fortrans(name: str) -> bool:

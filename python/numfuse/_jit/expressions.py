@@ -102,7 +102,9 @@ class Expressions:
 
     def evaluate(self, node: ast.expr) -> Value:
         if next(self.state.expressions) > _MOST_EXPRESSIONS:
-            raise Unstageable(f"with its calls and unrolled loops it has over {_MOST_EXPRESSIONS:,} terms")
+            raise Unstageable(
+                f"with its calls and unrolled loops it has over {_MOST_EXPRESSIONS:,} terms"
+            )
         if self.state.kernel and (number := thread_numbers.literal(node)) is not None:
             return number
         handler = getattr(self, f"_{type(node).__name__}", self._unknown)

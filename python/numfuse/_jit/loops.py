@@ -212,7 +212,11 @@ def _is_worth_unrolling(state: State, loop: Loop, length: Value) -> bool:
 def unroll_if_short(state: State, key: Any) -> None:
     """Of a loop that is being staged. Its length then becomes a condition of the program."""
     for own, count in state.counters.values():
-        if own == key and state.program.is_at_least(_MOST_TERMS, count, True) and state.constant(count):
+        if (
+            own == key
+            and state.program.is_at_least(_MOST_TERMS, count, True)
+            and state.constant(count)
+        ):
             state.hints.unrolled.add(key)
             state.restage()
 
