@@ -9,13 +9,14 @@ set -eu
 cd "$(dirname "$0")/.."
 checkout=$PWD
 work=$checkout/build/wheel
-tools=$work/tools
+python=${1:-3.12}
+tools=$work/python$python
 export MAMBA_ROOT_PREFIX="$work/mamba"
 unset PYTHONPATH
 
-rm -rf "$tools" "$work/raw" "$work/licenses"
-micromamba create --quiet --yes --prefix "$tools" --override-channels --channel conda-forge \
-  "python=${1:-3.12}" pip mlir=22 gxx_linux-64=16 sysroot_linux-64=2.28 zlib zstd
+rm -rf "$work/raw" "$work/licenses"
+[ -d "$tools" ] || micromamba create --yes --prefix "$tools" --override-channels \
+  --channel conda-forge "python=$python" pip mlir=22 gxx_linux-64=16 sysroot_linux-64=2.28 zlib zstd
 inside() { micromamba run --prefix "$tools" "$@"; }
 inside pip install --quiet auditwheel build nanobind patchelf
 

@@ -92,11 +92,13 @@ def test_between_two_network_namespaces(ranks, tmp_path):
         while [ "$(readlink /proc/$other/ns/net)" = "$(readlink /proc/$$/ns/net)" ]; do :; done
         there="nsenter --net=/proc/$other/ns/net"
         ip link add wire type veth peer name wire netns $other
-        # libfabric might choose an IPv6 address that is not ready yet.
-        ip link set wire addrgenmode none; $there ip link set wire addrgenmode none
         ip address add 192.0.2.1/24 dev wire; ip link set wire up
         $there ip address add 192.0.2.2/24 dev wire; $there ip link set wire up
         ip link set lo up; $there ip link set lo up
+        # libfabric passes over a link until the kernel reports its carrier, up to a second later.
+        for side in "" "$there"; do
+          until $side ip link show wire | grep -q "state UP"; do sleep 0.1; done
+        done
         export MPIR_CVAR_NOLOCAL=1 MPIR_CVAR_CH4_NETMOD=ofi FI_PROVIDER=tcp FI_TCP_IFACE=wire
         mpiexec -n 2 "$@" : -n 1 $there "$@"
         awk '/wire/ { print ($2 > 1e6) }' /proc/net/dev

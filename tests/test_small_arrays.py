@@ -43,6 +43,15 @@ def test_nothing_is_launched(text):
     assert grown["kernels_launched"] == grown["numpy_fallbacks"] == 0
 
 
+@pytest.mark.parametrize("bounds", [(9999,), (numpy.int64(9999),), (1, 9999), (0.0, 1.0, 1e-4)])
+def test_a_long_range_is_computed_by_a_kernel(bounds):
+    numfuse.sync()
+    with counting() as grown:
+        found = numpy.asarray(numfuse.arange(*bounds))
+    assert grown["kernels_launched"] == 1
+    assert_same(found, numpy.arange(*bounds))
+
+
 def test_pending_work_keeps_its_place():
     def program(np):
         a, j = np.array(numpy.arange(9.0)), np.array([0, 2])

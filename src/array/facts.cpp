@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <vector>
-#include "array/at_once.h"
 
+#include "array/at_once.h"
 #include "array/elementwise.h"
 #include "array/recorder.h"
 #include "array/reductions.h"

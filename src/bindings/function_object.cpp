@@ -136,8 +136,10 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
   if (compiled.form != nullptr || compiled.ufunc) {
     nb::object result = unlessDeclined([&] { return callForm(compiled, call); });
     const auto isNumber = [](PyObject* value) { return scalarOf(value).has_value(); };
+    // A call on numbers alone is NumPy's, unless it makes an array of them.
+    const bool makesArray = compiled.form != nullptr && compiled.form->name == "arange";
     if (result.is_valid() || compiled.composition == nullptr ||
-        (call.keywords == nullptr && Stager::active() == nullptr &&
+        (!makesArray && call.keywords == nullptr && Stager::active() == nullptr &&
          std::ranges::all_of(std::span(call.values, call.positional), isNumber))) {
       return result;
     }
@@ -147,11 +149,13 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
 }
 
 bool isQuickerInNumpy(const FunctionObject& function, std::span<PyObject* const> values) {
-  if (function.fewElements == 0 || Stager::active() != nullptr || Device::anyInUse()) return false;
+  if (function.fewElements == 0 || Stager::active() != nullptr) return false;
   bool hasArray = false;
   for (PyObject* value : values) {
     if (const ArrayObject* object = asArrayObject(value)) {
-      if (object->array.size().constant() > function.fewElements) return false;
+      const Array& array = object->array;
+      if (array.buffer().device != nullptr || array.size().constant() > function.fewElements)
+        return false;
       hasArray = true;
     } else if (PyArray_Check(value) || PyTuple_Check(value) || PyList_Check(value)) {
       return false;
