@@ -9,6 +9,7 @@ NUMBA := $(CURDIR)/build/numba
 MLIR = $(shell sh cmake/find-mlir.sh 2>/dev/null)
 # Lazily expanded: MLIR may be installed only by the `system` target.
 TOOLS = PATH="$(VENV)/bin:$(CURDIR)/$(BUILD)/bin:$(MLIR)/bin:$(MLIR)/libexec/llvm:$$PATH"
+HEADER := $(CURDIR)/$(BUILD)/src/CMakeFiles/nf_dialect.dir/cmake_pch.hxx
 CXX_FILES = $(shell find src tools -name '*.cpp' -o -name '*.h')
 
 .PHONY: demo test soak sanitize lint format benchmark wheel build system clean
@@ -29,6 +30,7 @@ sanitize: build
 	$(TOOLS) sh scripts/sanitize.sh address,undefined
 	$(TOOLS) sh scripts/sanitize.sh thread
 
+# clang-tidy cannot read GCC's precompiled header, and takes twice as long without one of its own.
 lint: build
 	sh scripts/install-system-packages.sh lint
 	$(VENV)/bin/pip install --quiet mypy ruff
@@ -36,6 +38,9 @@ lint: build
 	$(TOOLS) ruff check
 	$(TOOLS) ruff format --check
 	$(TOOLS) mypy
+	$(TOOLS) clang++ -w -std=c++23 -O2 -DNDEBUG -fPIC -fvisibility=hidden -fvisibility-inlines-hidden \
+	  -I$(CURDIR)/src -isystem $(MLIR)/include -isystem $(CURDIR)/$(BUILD)/src \
+	  -fpch-instantiate-templates -x c++-header $(HEADER) -o $(HEADER).pch
 	$(TOOLS) run-clang-tidy -quiet -p $(BUILD) '$(CURDIR)/(src|tools)/.*\.cpp'
 
 format:

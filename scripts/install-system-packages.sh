@@ -13,6 +13,7 @@ need() { # need PROGRAM PACKAGE...
 }
 
 if [ "$1" = lint ]; then
+  need clang++ clang-22
   need clang-format clang-format-22
   need run-clang-tidy clang-tidy-22
 elif [ "$1" = test ]; then

@@ -98,7 +98,8 @@ def test_einsum_of_two_has_the_bits_that_it_has_under_jit(subscripts, order):
     )
     found = numfuse.einsum(subscripts, numfuse.array(a), numfuse.array(b))
     assert_close(found, numpy.einsum(subscripts, a, b))
-    assert_same(found, numfuse.jit(lambda a, b: numpy.einsum(subscripts, a, b))(a, b))
+    compiled = numfuse.jit(lambda a, b: numpy.einsum(subscripts, a, b), strict=True)
+    assert_same(found, compiled(a, b))
 
 
 def test_a_small_table_of_numpys_is_no_fallback():
