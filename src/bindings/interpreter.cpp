@@ -1,5 +1,6 @@
 #include "bindings/interpreter.h"
 
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <future>
@@ -40,7 +41,7 @@ std::list<std::shared_future<void>>& errands() {
 }
 
 /// Python runs handlers only on the thread that it started with, or that forked.
-bool servesSignals() { return gettid() == getpid(); }
+bool servesSignals() { return syscall(SYS_gettid) == getpid(); }  // glibc 2.28 has no gettid.
 
 bool runAside(std::function<void()> work) {
   if (!servesSignals()) return false;
