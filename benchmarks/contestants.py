@@ -26,9 +26,8 @@ class Entry:
     run: Callable[..., Any]
     copy: Callable[[Any], Any] = field(default=numpy.array)
     wait: Callable[[Any], Any] = field(default=lambda _: None)
-    module: Any = (
-        None  # If set, a single operation is timed as a bare statement, with this as `np`.
-    )
+    # If set, a single operation is timed as a bare statement, with this as `np`.
+    module: Any = None
 
 
 def loss_of(run: Callable[..., Any]) -> Callable[..., Any]:
