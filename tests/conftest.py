@@ -32,6 +32,14 @@ def python(tmp_path):
     return run
 
 
+@pytest.fixture
+def compiled():
+    from oracle import compiling_everything
+
+    with compiling_everything():
+        yield
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cpu") and os.environ.get("NUMFUSE_DEVICE", "cpu") != "cpu":
         pytest.skip("it is not about devices")

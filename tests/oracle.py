@@ -94,6 +94,16 @@ def counting():
     grown.update({name: total - before[name] for name, total in numfuse.stats().items()})
 
 
+@contextlib.contextmanager
+def compiling_everything():
+    """Even the work on small arrays goes to kernels."""
+    numfuse._core.work_at_once(False)
+    try:
+        yield
+    finally:
+        numfuse._core.work_at_once(True)
+
+
 def _copy_with_layout(value):
     if type(value) is not numpy.ndarray:
         return copy.deepcopy(value)

@@ -11,11 +11,12 @@ import math
 import random
 import sys
 import warnings
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy
 
-from oracle import DTYPES, IS_DISTRIBUTED, assert_close, assert_same
+from oracle import DTYPES, IS_DISTRIBUTED, assert_close, assert_same, compiling_everything
 
 OPERATORS = {
     "add": "+",
@@ -468,7 +469,7 @@ class Writer:
 
 
 def check_program(seed, np):
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), compiling_everything() if seed % 2 else nullcontext():
         warnings.simplefilter("ignore")
         writer = Writer(seed)
         writer.write()

@@ -123,6 +123,7 @@ np.linalg.matrix_power(np.eye(2, dtype=int), 6 - len(v)); np.fft.fft(v[v > 99], 
 np.einsum("i,i", v, v[v == v[0]] > 99); np.outer(v[v == v[0]], v, out=m); np.broadcast_arrays(m, v)
 np.histogram(np.arange(50.0) * 1e-320, 5); np.histogram(v, 3, (np.float32(0.1), np.float32(3)))
 np.einsum("i,j->i", v * np.inf, v[:0]); np.reshape(m, 7, 6, order="F")
+np.diff(v[:0], prepend=-1, append=5); np.round((m * 9).astype(int).T); np.ptp(m > 0); np.diff(v, 0)
 np.diff(m > 0); np.diff(m, axis=2); np.diff(m, nonsense=1); np.gradient(m, 1, 2, 3); np.triu(v)
 np.repeat(m, 2, 2); np.repeat(j, j); np.tile(m.T, 1); np.copyto(v, m); np.append(m, v, 0)
 np.linalg.norm(m, 2); np.linalg.norm(v[0, ...], axis=0); np.meshgrid(v, v, indexing="yx")

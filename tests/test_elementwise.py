@@ -8,6 +8,7 @@ import pytest
 import numfuse
 from oracle import DTYPES, FLOATS, assert_close, assert_like_numpy, assert_same, counting
 
+pytestmark = pytest.mark.usefixtures("compiled")
 EXACT = """add subtract multiply divide floor_divide remainder fmod negative positive absolute fabs
 sign square reciprocal conjugate copysign heaviside floor ceil trunc rint equal not_equal less
 less_equal greater greater_equal isnan isinf isfinite signbit logical_and logical_or logical_xor

@@ -139,7 +139,7 @@ def test_a_row_that_is_overwritten_is_copied_instead_of_the_result(python):
     assert printed == "True 999999.0"
 
 
-def test_a_loop_over_small_blocks_makes_few_plans():
+def test_a_loop_over_small_blocks_makes_few_plans(compiled):
     a, b = np.arange(8.0**4).reshape(8, 8, 8, 8) + 0, np.ones((8, 8, 8, 8))
     with counting() as grown:
         for index in numpy.ndindex(8, 8, 8):

@@ -7,7 +7,7 @@ import numpy
 import pytest
 
 import numfuse
-from oracle import assert_like_python, assert_same
+from oracle import assert_like_numpy, assert_like_python, assert_same
 
 pytestmark = pytest.mark.cpu
 RESIDENT = """
@@ -42,6 +42,34 @@ def test_huge_zeros_take_no_memory_until_written(python):
             np.sync()
     """)
     assert printed.split() == ["0", "True"] * 2
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_large_mask_selects_as_in_numpy(order):
+    def program(np):
+        a = np.array(values, order=order)
+        mask = a > 9
+        mask[:2500] = False  # A whole slab.
+        chosen, places = a[mask], [one[::999].copy() for one in np.nonzero(mask)]
+        a[mask] = chosen[::-1]
+        own = a.ravel("K")[: len(chosen)]
+        a[mask] = own.copy() if np is numpy else own  # NumPy would read what it has written.
+        mask[mask] = chosen > 50
+        return a, chosen, places, mask
+
+    values = numpy.random.default_rng(0).integers(0, 100, (5500, 4000), "int8")
+    assert_like_numpy(program)
+
+
+def test_masks_take_a_bounded_amount_of_memory(python):
+    printed = python("""
+        a = np.ones(10**8, "int8")
+        mask = a > 0
+        a[mask] = a[mask][::-1] + 1
+        masks = [a[: 10**6] > -i for i in range(90)]
+        print(a.sum(), sum(a[: 10**6][one].sum() for one in masks), np.stats()["peak_bytes"] < 6e8)
+    """)
+    assert printed == "200000000 180000000 True"
 
 
 def test_work_stays_pending_when_memory_runs_out(python):

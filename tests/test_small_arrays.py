@@ -1,18 +1,32 @@
 """What is done at once, or in NumPy, because that is quicker than a kernel."""
 
+import itertools
+import re
+
 import numpy
 import pytest
 
 import numfuse
-from oracle import assert_close, assert_like_numpy, assert_same, counting
+from oracle import (
+    DTYPES,
+    assert_close,
+    assert_like_numpy,
+    assert_same,
+    compiling_everything,
+    counting,
+)
+from test_elementwise import EXACT, EXTREMES, edge_values
 
-DTYPES = ["bool", "int16", "float32", "float64", "complex128"]
 AT_ONCE = """a.copy(); m.T.copy(); a[::-2].copy(); a[j]; a[::-1][j]; a[mask]; a[j[::-3]]
 np.concatenate([a, a[::3]]); m.argmax(); m.argmin(1); mask.any(); mask.all(); mask[:0].all()
 np.count_nonzero(mask); np.sort(a); np.repeat(a, 2); a[1:] = b[:-1]; a[::2] = 1; a[j] = b; a[j] = 1
-a[mask] = b[mask]; m[1:, ::2] = m.copy()[:-1, 1::2]""".replace("\n", "; ").split("; ")
+a[mask] = b[mask]; m[1:, ::2] = m.copy()[:-1, 1::2]
+a + b; a * 2; a > b; abs(a); np.maximum(m, m.T); m - m[0]; m[:, :3] * m[:, :1]; a + j; np.diff(m)
+a.astype("f4"); np.arange(9); m[:] = m[0] + 1; m[2] = m[1]; m[None, ::2, None] / m[::2]"""
 DECLINED = """a[j + 1]; a[j - 2]; a[j + 1] = 0; a[mask[1:]]; a[j] = b[1:]; a[1:] = a[:-1]; a[j] = a
-j[j] = j; a[j[:0]]; a[:0].argmax(); m.argmax(2); a[...] = m; m[:] = m.T""".replace("\n", "; ")
+j[j] = j; a[j[:0]]; a[:0].argmax(); m.argmax(2); a[...] = m; m[:] = m.T
+np.add(a[:-1], 1, a[1:]); np.add(m, m[3], m); np.add(m, m.T, m); np.less(a, b, a); a + m"""
+AT_ONCE, DECLINED = (re.split("; |\n", text) for text in (AT_ONCE, DECLINED))
 
 
 def operands(np, dtype):
@@ -30,7 +44,7 @@ def run(text, names):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_results_are_numpys(dtype):
-    for text in (*AT_ONCE, *DECLINED.split("; ")):
+    for text in (*AT_ONCE, *DECLINED):
         assert_like_numpy(lambda np, text=text: run(text, operands(np, dtype)))
 
 
@@ -41,6 +55,34 @@ def test_nothing_is_launched(text):
     with counting() as grown:
         run(text, names)
     assert grown["kernels_launched"] == grown["numpy_fallbacks"] == 0
+
+
+def assert_same_as_compiled(function, values):
+    """Rows of up to 22 elements are few enough even for an outer product."""
+    ways = {numpy: compiling_everything()(function), numfuse: function}
+    for start in range(2):
+        own = numfuse.array(values[start::2] if len(values) > 22 else values)
+        assert_like_numpy(lambda np, own=own: ways[np](own))
+
+
+@pytest.mark.cpu
+@pytest.mark.parametrize("name", [*EXACT, *EXTREMES, "power"])
+def test_ufuncs_give_a_kernels_bits(name):
+    ufunc = getattr(numfuse, name)
+    for values in map(edge_values, DTYPES):
+        if ufunc.nin == 1:
+            assert_same_as_compiled(ufunc, values)
+        else:
+            assert_same_as_compiled(lambda a: ufunc(a[:, None], a), values)
+            assert_same_as_compiled(lambda a: ufunc(a, a[::-1].copy()), values)
+
+
+@pytest.mark.cpu
+def test_conversions_give_a_kernels_bits():
+    for one, other in itertools.product(DTYPES, repeat=2):
+        assert_same_as_compiled(lambda a, other=other: a.astype(other), edge_values(one))
+    for one, number in itertools.product(DTYPES, (True, 3, 0.1, 1e300, 2**53 + 1, 0.1j)):
+        assert_same_as_compiled(lambda a, number=number: a + number, edge_values(one))
 
 
 @pytest.mark.parametrize("bounds", [(9999,), (numpy.int64(9999),), (1, 9999), (0.0, 1.0, 1e-4)])

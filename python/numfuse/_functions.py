@@ -19,8 +19,8 @@ _SORTING = frozenset(
 _FEW_ELEMENTS = {
     name: count
     for count, names in {
-        512: "repeat round searchsorted add.at subtract.at ptp",
-        4096: "interp histogram bitwise_or.reduce bitwise_and.reduce bitwise_xor.reduce",
+        512: "gradient repeat searchsorted add.at subtract.at",
+        4096: "interp histogram",
         2**15: "sort argsort fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn",
         2**62: "frexp",
     }.items()

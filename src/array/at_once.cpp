@@ -2,20 +2,20 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
+#include <vector>
 
 #include "array/recorder.h"
+#include "array/small_loops.h"
 
 namespace nf {
 namespace {
 
-/// A kernel moves more than this many elements sooner, with all its overhead.
-constexpr int64_t kFewElements = 511;
-
 /// Calls `body` with a function that copies one element.
 template <class Body>
-void withCopier(DType dtype, Body body) {
+auto withCopier(DType dtype, Body body) {
   const auto of = [&]<size_t Bytes>() {
-    body([](char* to, const char* from) { std::memcpy(to, from, Bytes); });
+    return body([](char* to, const char* from) { std::memcpy(to, from, Bytes); });
   };
   switch (bytesOf(dtype)) {
     case 1: return of.template operator()<1>();
@@ -26,14 +26,15 @@ void withCopier(DType dtype, Body body) {
   }
 }
 
-bool isFew(const Array& array) { return array.size().constant() <= kFewElements; }
+bool isFew(const Array& array) {
+  return worksAtOnce && Stager::active() == nullptr && array.size().constant() <= kFewElements;
+}
 
 /// Null unless the array can be written now. A new one gets its memory, unless it is a small part
 /// of something whose pieces may fuse.
 char* writableData(const Array& array) {
   Buffer& buffer = array.buffer();
-  if (buffer.device != nullptr || buffer.hasPendingUse || buffer.staged != Buffer::kReal)
-    return nullptr;
+  if (!buffer.isAtHand() || buffer.hasPendingUse || buffer.staged != Buffer::kReal) return nullptr;
   if (!buffer.storage) {
     const int64_t size = product(buffer.layout.extents).constant();
     if (size > kFewElements) return nullptr;
@@ -43,12 +44,103 @@ char* writableData(const Array& array) {
   return buffer.storage.at(nullptr, Access::Write) + array.view().offset().constant();
 }
 
-bool mayOverlap(const Array& a, const Array& b) {
-  return &a.buffer() == &b.buffer() || a.buffer().storage.intersects(b.buffer().storage);
+/// Whether the operation has one right result, which NumPy's loop and a kernel both give.
+bool isExact(Elementwise op, DType computed) {
+  using enum Elementwise;
+  const ElementwiseInfo& info = infoOf(op);
+  if (info.arity > 2 || op == Cast || op == Scale || computed == DType::Float16) return false;
+  if (isComplex(computed)) return op == Add || op == Subtract || op == Negative || op == Conjugate;
+  if (!isInexact(computed) || op == Sqrt || op == Rint || op == Fabs || op == Copysign) return true;
+  // Which of two zeros NumPy's `maximum` takes depends on the processor, and for `fmax` on more.
+#ifndef __x86_64__
+  if (op == Maximum || op == Minimum) return false;
+#endif
+  return info.typing != Typing::Inexact && op != Power && op != Fmax && op != Fmin;
+}
+
+/// NumPy's inner loop, if the operation is exact and has one.
+const Routine* exactLoop(Elementwise op, DType computed) {
+  static std::array<std::array<std::optional<const Routine*>, kDTypeCount>, kElementwise.size()>
+      all;
+  std::optional<const Routine*>& known = all[std::to_underlying(op)][std::to_underlying(computed)];
+  if (known) return *known;
+  std::vector dtypes(infoOf(op).arity, computed);
+  dtypes.push_back(resultType(infoOf(op).typing, computed));
+  try {
+    known = isExact(op, computed) ? &routineAt(findRoutine(infoOf(op).name, dtypes)) : nullptr;
+  } catch (const Error&) {
+    known = nullptr;
+  }
+  return *known;
+}
+
+/// Of a view that is broadcast to so many axes.
+PerAxis<int64_t> stridesOf(const View& view, int rank) {
+  PerAxis<int64_t> strides(rank, 0);
+  const Extent* stride = view.layout().strides.begin();
+  for (const Term& term : view.terms) {
+    if (term.axis != Term::kFixed && view.shape[term.axis] != 1)
+      strides[rank - view.rank() + term.axis] += term.step.constant() * stride->constant();
+    ++stride;
+  }
+  return strides;
+}
+
+std::pair<const char*, const char*> bytesAt(const Place& place, const Shape& shape, DType dtype) {
+  std::pair<const char*, const char*> ends(place.data, place.data + bytesOf(dtype));
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const int64_t length = place.strides[axis] * (shape[axis].constant() - 1);
+    (length < 0 ? ends.first : ends.second) += length;
+  }
+  return ends;
+}
+
+/// The loop takes its operands in the type `computed`.
+bool runAtOnce(Routine::Loop loop, void* data, std::span<const Input> operands, DType computed,
+               const Array& result) {
+  const Shape& shape = result.shape();
+  if (std::ranges::contains(shape, Extent(0))) return false;
+  std::array<Routine::Loop, 2> casts{};
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const DType own = operands[i].dtype();
+    if (own != computed && (casts[i] = conversionLoop(own, computed)) == nullptr) return false;
+  }
+  trace().waitUntilIdle();  // From here on no other thread runs.
+  std::array<Place, 3> places;
+  std::array<Scalar, 2> scalars;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (const Array* array = operands[i].array()) {
+      if ((places[i].data = storedData(*array)) == nullptr) return false;
+      places[i].strides = stridesOf(array->view(), shape.size());
+    } else {
+      if ((scalars[i] = operands[i].scalar()).isStaged()) return false;
+      places[i] = {reinterpret_cast<char*>(scalars[i].words.data()),
+                   PerAxis<int64_t>(shape.size(), 0)};
+    }
+  }
+  const bool isNew = !result.buffer().storage;
+  Place& target = places[operands.size()];
+  if ((target.data = writableData(result)) == nullptr) return false;
+  target.strides = stridesOf(result.view(), shape.size());
+  std::array<Converted, 2> converted;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    Place& place = places[i];
+    if (casts[i] != nullptr) {
+      converted[i].take(place, shape, casts[i], computed);
+    } else if (!isNew && operands[i].array() != nullptr) {
+      const auto [low, high] = bytesAt(place, shape, computed);
+      const auto [first, end] = bytesAt(target, shape, result.dtype());
+      const bool isInPlace = computed == result.dtype() && place.data == target.data &&
+                             place.strides == target.strides;
+      if (low < end && first < high && !isInPlace) return false;
+    }
+  }
+  runOver(shape, loop, data, std::span(places).first(operands.size() + 1));
+  return true;
 }
 
 /// The elements of a vector that an index selects, in bytes from its first.
-class Places {
+class Selected {
  public:
   bool find(const Array& array, std::span<const Subscript> subscripts) {
     const Array* by = subscripts.front().array;
@@ -83,16 +175,18 @@ class Places {
   size_t count_ = 0;
 };
 
-/// Where the values for `destination` are, and their strides along its axes.
-std::pair<const char*, Shape> valuesFor(const Array& destination, const Shape& shape,
-                                        const Input& source) {
+/// Where `count` values for `destination` are, and their stride.
+std::pair<const char*, int64_t> valuesFor(const Array& destination, int64_t count,
+                                          const Input& source) {
   if (source.dtype() != destination.dtype()) return {};
-  if (const Array* array = source.array()) {
-    const char* data = storedData(*array);
-    if (data == nullptr || array->shape() != shape || mayOverlap(*array, destination)) return {};
-    return {data, array->view().strides()};
+  const Array* array = source.array();
+  if (array == nullptr) return {reinterpret_cast<const char*>(source.scalar().words.data()), 0};
+  const char* data = storedData(*array);
+  if (data == nullptr || array->shape() != Shape{count} ||
+      array->buffer().storage.intersects(destination.buffer().storage)) {
+    return {};
   }
-  return {reinterpret_cast<const char*>(source.scalar().words.data()), Shape(shape.size(), 0)};
+  return {data, array->view().strides()[0].constant()};
 }
 
 }  // namespace
@@ -101,41 +195,30 @@ char* storedData(const Array& array) {
   if (Stager::active() != nullptr) return nullptr;
   trace().waitUntilIdle();
   Buffer& buffer = array.buffer();
-  if (buffer.device != nullptr || buffer.hasPendingWrite || !buffer.storage) return nullptr;
+  if (buffer.hasPendingWrite || !buffer.storage || !buffer.isAtHand()) return nullptr;
   return buffer.storage.at(nullptr, Access::Read) + array.view().offset().constant();
 }
 
 bool copyAtOnce(const Array& destination, const Input& source) {
-  if (Stager::active() != nullptr || destination.rank() > 2 || !isFew(destination)) return false;
-  trace().waitUntilIdle();
-  const Shape& shape = destination.shape();
-  const auto [from, theirs] = valuesFor(destination, shape, source);
-  char* const to = from != nullptr ? writableData(destination) : nullptr;
-  if (to == nullptr) return false;
-  const Shape ours = destination.view().strides();
-  const auto at = [](const Shape& numbers, int fromEnd, int64_t absent) {
-    return fromEnd < numbers.size() ? numbers.end()[-1 - fromEnd].constant() : absent;
-  };
-  const int64_t length = at(shape, 0, 1);
-  const int64_t bytes = bytesOf(destination.dtype());
-  const int64_t toStep = at(ours, 0, 0);
-  const int64_t fromStep = at(theirs, 0, 0);
-  for (int64_t row = 0; row < at(shape, 1, 1); ++row) {
-    char* const toRow = to + (row * at(ours, 1, 0));
-    const char* const fromRow = from + (row * at(theirs, 1, 0));
-    if (toStep == bytes && fromStep == bytes) {
-      std::memcpy(toRow, fromRow, length * bytes);
-      continue;
-    }
-    withCopier(destination.dtype(), [=](auto copy) {
-      for (int64_t i = 0; i < length; ++i) copy(toRow + (i * toStep), fromRow + (i * fromStep));
-    });
-  }
-  return true;
+  const Routine::Loop loop =
+      isFew(destination) ? conversionLoop(source.dtype(), destination.dtype()) : nullptr;
+  return loop != nullptr && runAtOnce(loop, nullptr, {&source, 1}, source.dtype(), destination);
+}
+
+bool mapAtOnce(Elementwise op, DType computed, std::span<const Input> operands,
+               const Array& result) {
+  const Routine* routine = isFew(result) ? exactLoop(op, computed) : nullptr;
+  return routine != nullptr && runAtOnce(routine->loop, routine->data, operands, computed, result);
+}
+
+bool countAtOnce(const Array& result) {
+  auto* first = reinterpret_cast<int64_t*>(isFew(result) ? writableData(result) : nullptr);
+  if (first != nullptr) std::iota(first, first + result.size().constant(), 0);
+  return first != nullptr;
 }
 
 std::optional<Array> gatherAtOnce(const Array& array, std::span<const Subscript> subscripts) {
-  Places places;
+  Selected places;
   const char* from = storedData(array);
   if (from == nullptr || !places.find(array, subscripts)) return std::nullopt;
   Array result = Array::empty(array.dtype(), {std::ssize(places.all())});
@@ -149,12 +232,12 @@ std::optional<Array> gatherAtOnce(const Array& array, std::span<const Subscript>
 }
 
 bool scatterAtOnce(const Array& array, std::span<const Subscript> subscripts, const Input& value) {
-  Places places;
+  Selected places;
   if (!places.find(array, subscripts)) return false;
-  const auto [from, strides] = valuesFor(array, {std::ssize(places.all())}, value);
+  const auto [from, step] = valuesFor(array, std::ssize(places.all()), value);
   char* to = from != nullptr ? writableData(array) : nullptr;
   if (to == nullptr) return false;
-  withCopier(array.dtype(), [&, step = strides[0].constant()](auto copy) {
+  withCopier(array.dtype(), [&](auto copy) {
     for (const char* next = from; const int64_t place : places.all())
       copy(to + place, std::exchange(next, next + step));
   });

@@ -63,6 +63,14 @@ class Buffer {
     int32_t number = -1;
   } marks;
 
+  /// Whether the host may as well work on it, with the values that it has.
+  bool isAtHand() const {
+    if (device == nullptr) return true;
+    if (Placement::keptBytes == 0 || !device->dividesKernels() || pins > 0) return false;
+    const Extent bytes = storage ? Extent(static_cast<int64_t>(storage.bytes()))
+                                 : product(layout.extents) * bytesOf(layout.dtype);
+    return bytes.constant() < Placement::keptBytes && !storage.isAheadOnDevice();
+  }
   bool isSeenOnHost() const { return leases > 0 || addressGivenOut || storage.isShared(); }
   bool isShared() const { return isSeenOnHost() || pins > 0 || storage.isExposed(); }
   void settle() { storage.settle(device, isSeenOnHost()); }

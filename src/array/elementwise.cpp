@@ -175,6 +175,8 @@ Array elementwise(Elementwise op, std::span<const Input> inputs, const Array* ou
     const Action action{.dtype = signature.computed, .op = op};
     const std::span<const Input> used(operands.data(), inputs.size());
     const bool isExact = result.dtype() == signature.result && result.shape() == shape;
+    if (result.dtype() == signature.result && mapAtOnce(op, signature.computed, used, result))
+      return result;
     auto origin = isExact ? originOf(action, used) : nullptr;
     record(action, result, used);
     if (origin) noteOrigin(result, std::move(origin));
@@ -240,7 +242,7 @@ Array create(DType dtype, const Shape& shape, const Axes& order,
 Array iota(Extent count) {
   if (count == 1) return create(DType::Int64, {1}, {0}, Scalar::python(int64_t{0}));
   Array result = create(DType::Int64, {count}, {0}, std::nullopt);
-  record({.kind = Action::Kind::Iota, .dtype = DType::Int64}, result, {});
+  if (!countAtOnce(result)) record({.kind = Action::Kind::Iota, .dtype = DType::Int64}, result, {});
   return result;
 }
 

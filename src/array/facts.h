@@ -3,7 +3,7 @@
 // indexes or mask asks only once.
 #pragma once
 
-#include <optional>
+#include <functional>
 #include <vector>
 
 #include "array/array.h"
@@ -34,7 +34,7 @@ struct Facts {
     Selector view;
     Bounds bounds;
     /// It has no work pending, so dropping it never changes the trace.
-    std::optional<Array> positions;
+    std::shared_ptr<const Array> positions;
   };
   Buffer* buffer;
   std::vector<About> views;
@@ -47,8 +47,10 @@ std::shared_ptr<Facts> factsOf(const Array& array);
 /// Of integers, converted to int64.
 Bounds boundsOf(const Array& integers);
 
-/// Where, in C order, the true elements of a bool array are. The result must not be written.
-Array positionsOf(const Array& mask);
-int32_t positionsRoutine();
+/// What is known about the array, to which `find` adds if nothing is. That gives whether it is
+/// worth keeping.
+Facts::About factsAbout(const Array& array, const std::function<bool(Facts::About&)>& find);
+/// The element of an int64 array without axes.
+Extent valueOf(const Array& array);
 
 }  // namespace nf

@@ -7,6 +7,7 @@
 #include "array/elementwise.h"
 #include "array/facts.h"
 #include "array/masks.h"
+#include "array/positions.h"
 #include "array/promotion.h"
 #include "array/recorder.h"
 
@@ -97,6 +98,17 @@ Array inRange(const Array& indexes, Extent extent, IndexMode mode) {
   return elementwise(Where, {withCount(Less, wide, 0), withCount(Add, wide, extent), wide});
 }
 
+/// The indexes along each axis of the elements at these positions in the C order of `shape`.
+std::vector<Array> unravel(const Array& positions, const Shape& shape) {
+  std::vector<Array> indexes(shape.size(), positions);
+  for (int axis = shape.size() - 1; axis > 0; --axis) {
+    indexes[axis - 1] = withCount(Elementwise::FloorDivide, indexes[axis], shape[axis]);
+    const Array rowStart = withCount(Elementwise::Multiply, indexes[axis - 1], shape[axis]);
+    indexes[axis] = elementwise(Elementwise::Subtract, {indexes[axis], rowStart});
+  }
+  return indexes;
+}
+
 /// The elements that an index selects, as a scatter or a gather takes them.
 struct Selection {
   Array first;    ///< What index 0 would select, broadcast to the shape of the result.
@@ -107,7 +119,7 @@ struct Selection {
 /// For each axis that is indexed, its indexes and its stride.
 using Steps = std::vector<std::pair<Array, Extent>>;
 
-void addMask(Steps& steps, const Array& mask, const Extent* strides) {
+void addMask(Steps& steps, const Array& mask, const Array& positions, const Extent* strides) {
   // Axes that run through memory as one need no division to tell them apart.
   Shape extents;
   Shape merged;
@@ -121,16 +133,18 @@ void addMask(Steps& steps, const Array& mask, const Extent* strides) {
     merged[merged.size() - 1] = strides[axis];
   }
   const Extent* stride = merged.begin();
-  for (const Array& indexes : unravel(positionsOf(mask), extents)) {
+  for (const Array& indexes : unravel(positions, extents)) {
     steps.emplace_back(indexes, *stride++);
   }
 }
 
-Selection select(const Split& parts, IndexMode mode) {
+/// `some` are those of a mask's positions that are meant, if not all are.
+Selection select(const Split& parts, IndexMode mode, const Array* some = nullptr) {
   const Shape strides = parts.view.view().strides();
   Steps steps;
   for (const auto& [by, axis] : parts.indexed) {
-    if (by->dtype() == DType::Bool) addMask(steps, *by, &strides[axis]);
+    if (by->dtype() == DType::Bool)
+      addMask(steps, *by, some != nullptr ? *some : positionsOf(*by), &strides[axis]);
   }
   Shape shape;
   for (const auto& [indexes, stride] : steps)
@@ -168,8 +182,8 @@ Selection select(const Split& parts, IndexMode mode) {
 }
 
 void recordScatter(const Split& parts, Elementwise op, DType dtype, const Input& value,
-                   IndexMode mode = IndexMode::Raise) {
-  const Selection selection = select(parts, mode);
+                   IndexMode mode = IndexMode::Raise, const Array* some = nullptr) {
+  const Selection selection = select(parts, mode, some);
   const bool areDistinct = std::ranges::any_of(
       parts.indexed, [](const Split::Indexed& one) { return one.by->dtype() == DType::Bool; });
   const Action action{.kind = Action::Kind::Scatter,
@@ -186,6 +200,44 @@ void recordScatter(const Split& parts, Elementwise op, DType dtype, const Input&
          {broadcastTo(values, selection.first.shape()), selection.offsets});
 }
 
+void recordGather(const Selection& selection, const Array& result) {
+  record({.kind = Action::Kind::Gather, .dtype = result.dtype()}, result,
+         {selection.first, selection.offsets});
+}
+
+Array gatherAll(const Split& parts, IndexMode mode) {
+  const Array* mask = wholeMask(parts);
+  if (const std::optional<Slabs> slabs = mask != nullptr ? Slabs::of(*mask) : std::nullopt) {
+    Array result = Array::empty(parts.view.dtype(), {slabs->count()});
+    slabs->forEach([&](const Array& positions, int64_t first) {
+      recordGather(select(parts, mode, &positions), window(result, 0, first, positions.size()));
+    });
+    return result;
+  }
+  const Selection selection = select(parts, mode);
+  Array result = Array::empty(parts.view.dtype(), selection.first.shape(), selection.order);
+  recordGather(selection, result);
+  return result;
+}
+
+/// Gives false if one list of the mask's positions will do.
+bool scatterInSlabs(const Split& parts, const Array& mask, const Array& values) {
+  const auto apart = [&](const Array& array) {  // A slab must not change what later ones read.
+    const Buffer& target = parts.view.buffer();
+    const bool meets =
+        &array.buffer() == &target || array.buffer().storage.intersects(target.storage);
+    return meets ? copy(array, 'C') : array;
+  };
+  const std::optional<Slabs> slabs = Slabs::of(apart(mask));
+  if (!slabs) return false;
+  const Array all = broadcastTo(apart(values), {slabs->count()});
+  slabs->forEach([&](const Array& positions, int64_t first) {
+    recordScatter(parts, Elementwise::Cast, parts.view.dtype(),
+                  window(all, 0, first, positions.size()), IndexMode::Raise, &positions);
+  });
+  return true;
+}
+
 }  // namespace
 
 Array gather(const Array& array, std::span<const Subscript> subscripts, IndexMode mode) {
@@ -193,10 +245,7 @@ Array gather(const Array& array, std::span<const Subscript> subscripts, IndexMod
     if (std::optional<Array> few = gatherAtOnce(array, subscripts)) return std::move(*few);
   }
   const Split parts = split(array, subscripts);
-  const Selection selection = select(parts, mode);
-  Array result = Array::empty(array.dtype(), selection.first.shape(), selection.order);
-  record({.kind = Action::Kind::Gather, .dtype = array.dtype()}, result,
-         {selection.first, selection.offsets});
+  Array result = gatherAll(parts, mode);
   if (const Array* mask = wholeMask(parts))
     noteOrigin(result, originOfSelection(parts.view, *mask));
   return result;
@@ -212,8 +261,9 @@ void scatter(const Array& array, std::span<const Subscript> subscripts, const In
   if (isMask && subscripts.size() == 1 && parts.others.empty() && rank > 1) {
     throw Error(ErrorKind::Type, "a boolean index takes values with at most one axis");
   }
-  const std::optional<Array> everywhere =
-      rank == 1 && wholeMask(parts) != nullptr ? expanded(*value.array(), *by) : std::nullopt;
+  const bool isPlain = rank == 1 && wholeMask(parts) != nullptr;
+  const std::optional<Array> everywhere = isPlain ? expanded(*value.array(), *by) : std::nullopt;
+  if (isPlain && !everywhere && scatterInSlabs(parts, *by, *value.array())) return;
   if (!everywhere && (!isMask || rank > 0)) {
     return recordScatter(parts, Elementwise::Cast, array.dtype(), value);
   }
@@ -236,14 +286,27 @@ void updateAt(Elementwise op, const Array& array, std::span<const Subscript> sub
   recordScatter(split(array, subscripts), op, computed, value, mode);
 }
 
-std::vector<Array> unravel(const Array& positions, const Shape& shape) {
-  std::vector<Array> indexes(shape.size(), positions);
-  for (int axis = shape.size() - 1; axis > 0; --axis) {
-    indexes[axis - 1] = withCount(Elementwise::FloorDivide, indexes[axis], shape[axis]);
-    const Array rowStart = withCount(Elementwise::Multiply, indexes[axis - 1], shape[axis]);
-    indexes[axis] = elementwise(Elementwise::Subtract, {indexes[axis], rowStart});
+std::vector<Array> indexesOf(const Array& mask) {
+  std::vector<Array> columns;
+  const auto allocate = [&](Extent count) {  // As in NumPy, they are the columns of one array.
+    const Array table = Array::empty(DType::Int64, {count, mask.rank()});
+    for (int axis = 0; axis < mask.rank(); ++axis)
+      columns.push_back(removeAxis(window(table, 1, axis, 1), 1));
+  };
+  const auto fill = [&](const Array& positions, int64_t first) {
+    const std::vector<Array> indexes = unravel(positions, mask.shape());
+    for (int axis = 0; axis < mask.rank(); ++axis)
+      assign(window(columns[axis], 0, first, positions.size()), indexes[axis]);
+  };
+  if (const std::optional<Slabs> slabs = Slabs::of(mask)) {
+    allocate(slabs->count());
+    slabs->forEach(fill);
+  } else {
+    const Array positions = positionsOf(mask);
+    allocate(positions.size());
+    fill(positions, 0);
   }
-  return indexes;
+  return columns;
 }
 
 Array bincount(const Array& bins, const Array* weights, Extent leastCount) {

@@ -22,8 +22,8 @@ void scatter(const Array& array, std::span<const Subscript> subscripts, const In
 void updateAt(Elementwise op, const Array& array, std::span<const Subscript> subscripts,
               const Input& value, IndexMode mode);
 
-/// The indexes along each axis of the elements at these positions in the C order of `shape`.
-std::vector<Array> unravel(const Array& positions, const Shape& shape);
+/// The indexes along each axis of a bool array's true elements, in C order.
+std::vector<Array> indexesOf(const Array& mask);
 Array bincount(const Array& bins, const Array* weights, Extent leastCount);
 Array searchSorted(const Array& sorted, const Input& keys, bool right);
 

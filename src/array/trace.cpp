@@ -73,6 +73,15 @@ void Trace::runAlone(const std::function<void()>& work) {
   running_ = false;
 }
 
+Device* Trace::deviceFor(const Buffer& target, std::span<const Input> inputs) const {
+  const auto isAtHand = [](const Input& input) {
+    return input.array() == nullptr || input.array()->buffer().isAtHand();
+  };
+  const bool staysHere = target.device != nullptr && (device_ == nullptr || statements_.empty()) &&
+                         target.isAtHand() && std::ranges::all_of(inputs, isAtHand);
+  return staysHere ? nullptr : target.device;
+}
+
 void Trace::record(const Action& action, const Array& destination, std::span<const Input> inputs) {
   requireReal(destination);
   for (const Input& input : inputs) {
@@ -83,9 +92,9 @@ void Trace::record(const Action& action, const Array& destination, std::span<con
   const int32_t line = profile::here();
   waitUntilIdle();
   Buffer& target = destination.buffer();
-  if (target.device != device_) {
+  if (Device* device = deviceFor(target, inputs); device != device_) {
     sync();
-    device_ = target.device;
+    device_ = device;
   }
   Statement& statement = statements_.emplace_back(action, destination.view(), inputs);
   statement.line = line;
@@ -264,10 +273,17 @@ bool Trace::run(bool mayBeLong) {
       const Plan* plan = hooks.plan(batch_, mayBeLong);
       if (plan == nullptr) return false;
       plans_.prepare(*plan, batch_.arguments(), arguments_, device_);
-      if (plans_.isLong() && !mayBeLong) return plans_.abandon(), false;
+      if (plans_.isLong() && !mayBeLong) {
+        plans_.abandon();
+        return false;
+      }
       lines_.clear();
       for (const Statement* statement : selected_) lines_.push_back(statement->line);
-      plans_.isSlow() ? runAlone([&] { plans_.execute(lines_); }) : plans_.execute(lines_);
+      if (plans_.isSlow()) {
+        runAlone([&] { plans_.execute(lines_); });
+      } else {
+        plans_.execute(lines_);
+      }
     } catch (...) {
       plans_.abandon();
       throw;
@@ -288,7 +304,8 @@ bool Trace::run(bool mayBeLong) {
 /// The plan may write to the memory of one that does not survive.
 void Trace::bringOperandsToHost() {
   for (const Batch::BufferUse& use : batch_.buffers()) {
-    const bool isOnlyRead = use.buffer->device != nullptr && (use.survives || use.pinned);
+    const bool isOnlyRead = use.buffer->device != nullptr && !use.buffer->hasPendingWrite &&
+                            (use.survives || use.pinned);
     if (use.stored) use.buffer->storage.at(nullptr, isOnlyRead ? Access::Read : Access::Write);
   }
 }

@@ -71,6 +71,7 @@ class Trace {
   enum class Defer : uint8_t { Nothing, Transient, AllButWanted };
 
   void beginOperation();
+  Device* deviceFor(const Buffer& target, std::span<const Input> inputs) const;
   void finishUrgently();
   void waitForRunner(bool servesSignals);
   void protectFromSharing(Operand& operand, const Buffer& destination);

@@ -159,20 +159,6 @@ Array subscript(const Array& array, std::span<const Subscript> subscripts) {
   return substitute(array, shape, substitution);
 }
 
-Extent offsetOfElement(const View& view, const Shape& indexes) {
-  Shape positions;
-  for (const Extent index : indexes) {
-    positions.push_back(checkedIndex(index, view.shape[positions.size()]));
-  }
-  Extent offset = 0;
-  const Extent* stride = view.layout().strides.begin();
-  for (const Term& term : view.terms) {
-    if (term.axis != Term::kFixed) offset = offset + positions[term.axis] * term.step * *stride;
-    ++stride;
-  }
-  return offset;
-}
-
 Array window(const Array& array, int axis, Extent start, Extent length) {
   Substitution substitution;
   for (int i = 0; i < array.rank(); ++i) substitution.push_back({i == axis ? start : 0, 1, i});

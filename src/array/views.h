@@ -27,8 +27,6 @@ void requireBroadcastable(const Shape& from, const Shape& to);
 Extent broadcastStep(Extent from, Extent to);
 
 Array subscript(const Array& array, std::span<const Subscript> subscripts);
-/// How many bytes from the first element the one at these indexes is, one for each axis.
-Extent offsetOfElement(const View& view, const Shape& indexes);
 /// `length` elements along `axis`, from `start`. They must exist.
 Array window(const Array& array, int axis, Extent start, Extent length);
 /// Axis `i` of the result is axis `sources[i]` of `array`, or a new one of extent 1 for

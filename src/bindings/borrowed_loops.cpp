@@ -11,7 +11,7 @@
 #include <numeric>
 
 #include "array/elementwise.h"
-#include "array/facts.h"
+#include "array/positions.h"
 #include "array/recorder.h"
 #include "array/routines.h"
 #include "bindings/arguments.h"

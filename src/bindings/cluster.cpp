@@ -35,12 +35,16 @@ std::vector<Bytes> arraysOf(const std::vector<mpi::Block>& blocks) {
   return arrays;
 }
 
+constexpr int64_t kMostKeptBytes = 256 << 10;
+
 void join(const std::string& library, size_t handleBytes, uintptr_t communicator,
           uintptr_t byteType, int hosts, int64_t leastBytes) {
   const auto find = [](const char* text) { return engine::kernelFrom(text, driver != nullptr); };
   rank = new mpi::Rank({mpi::openNetwork({library, handleBytes, communicator, byteType}), find,
                         std::exchange(Placement::usual, nullptr), leastBytes, hosts});
   if (rank->cluster().network->rank > 0) return;
+  // A GPU would add up in another order.
+  if (rank->cluster().gpu == nullptr) Placement::keptBytes = std::min(leastBytes, kMostKeptBytes);
   driver = new mpi::ClusterDriver(*rank);
   Placement::usual = Device::ofCluster(std::unique_ptr<Driver>(driver));
   Py_AtExit([] { driver->stop(); });  // After the script's last object, and before MPI ends.

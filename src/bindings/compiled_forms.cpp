@@ -120,6 +120,16 @@ nb::object extremePosition(const Arguments& arguments) {
   return wrap(std::move(result));
 }
 
+template <Elementwise Op>
+Array byUfunc(const Array& array, const ReduceOver& over, const Arguments&) {
+  return reduce(Op, array, over, std::nullopt);
+}
+
+Array spanOf(const Array& array, const ReduceOver& over, const Arguments&) {
+  return elementwise(Elementwise::Subtract,
+                     {reduce(Reduction::Max, array, over), reduce(Reduction::Min, array, over)});
+}
+
 Array meanOf(const Array& array, const ReduceOver& over, const Arguments& arguments) {
   return mean(array, over, dtypeArgument(arguments[2]));
 }
@@ -328,6 +338,33 @@ nb::object clip(const Arguments& arguments) {
   return callElementwise(Elementwise::Clip, std::array{array, low, high}, arguments[3]);
 }
 
+nb::object rounded(const Arguments& arguments) {
+  const Array* array = wholeArray(arguments);
+  if (array == nullptr || array->rank() == 0) return {};
+  if (isInteger(array->dtype())) return fromArray<copyKeepingOrder>(arguments);
+  if (!isFloat(array->dtype())) return {};
+  return callElementwise(Elementwise::Rint, std::array{arguments[0].ptr()});
+}
+
+nb::object differences(const Arguments& arguments) {
+  const int64_t order = arguments[1].is_valid() ? integerArgument(arguments[1]) : 1;
+  if (!isArray(arguments[0]) || order < 1 || !floatErrorsAreHarmless()) return {};
+  return wrap(operation([&] {
+    Array array = arrayArgument(arguments[0]);
+    const int axis =
+        normalizeAxis(arguments[2].is_valid() ? integerArgument(arguments[2]) : -1, array.rank());
+    const auto part = [&](const Subscript& slice) {
+      PerAxis<Subscript> entries(axis, {});
+      entries.push_back(slice);
+      return subscript(array, entries);
+    };
+    const auto op = array.dtype() == DType::Bool ? Elementwise::NotEqual : Elementwise::Subtract;
+    for (int64_t i = 0; i < order; ++i)
+      array = elementwise(op, {part({.start = 1}), part({.stop = -1})});
+    return array;
+  }));
+}
+
 nb::object conjugated(const Arguments& arguments) {
   if (!isComplex(arrayArgument(arguments[0]).dtype())) return nb::borrow(arguments[0]);
   return callElementwise(Elementwise::Conjugate, std::array{arguments[0].ptr()});
@@ -351,6 +388,9 @@ const auto kForms = std::to_array<CompiledForm>({
     {"amin", "a axis= out= keepdims=", reduction<inOwnType<Min>, 2>},
     {"max", "a axis= out= keepdims=", reduction<inOwnType<Max>, 2>},
     {"amax", "a axis= out= keepdims=", reduction<inOwnType<Max>, 2>},
+    {"nanmin", "a axis= out= keepdims=", reduction<byUfunc<Elementwise::Fmin>, 2>},
+    {"nanmax", "a axis= out= keepdims=", reduction<byUfunc<Elementwise::Fmax>, 2>},
+    {"ptp", "a axis= out= keepdims=", reduction<spanOf, 2>},
     {"any", "a axis= out= keepdims=", anyOrAll<Sum>},
     {"all", "a axis= out= keepdims=", anyOrAll<Product>},
     {"count_nonzero", "a", countNonzero},
@@ -398,6 +438,9 @@ const auto kForms = std::to_array<CompiledForm>({
     {"where", "condition x y", where},
     {"clip", "a a_min a_max out=", clip},
     {".clip", "a min= max= out=", clip},
+    {"round", "a", rounded},
+    {"around", "a", rounded},
+    {"diff", "a n= axis=", differences},
     {".conj", "a", conjugated},
     {".conjugate", "a", conjugated},
     {"matmul", "x1 x2", matrixProduct},

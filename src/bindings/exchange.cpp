@@ -176,15 +176,14 @@ nb::object toNumpy(const Array& array) {
 
 nb::object toNumpyScalar(const Array& array) {
   if (Stager* stager = Stager::active()) return toPython(stager->load(array));
-  return elementOf(array, 0);
+  return elementAt(array, array.view().offset().constant());
 }
 
-nb::object elementOf(const Array& array, int64_t offset) {
+nb::object elementAt(const Array& array, int64_t offset) {
   const DType dtype = array.dtype();
   std::array<int64_t, 2> words{};
   char* element = reinterpret_cast<char*>(words.data());
-  trace().storageForReading(array).readElement(array.view().offset().constant() + offset,
-                                               bytesOf(dtype), element);
+  trace().storageForReading(array).readElement(offset, bytesOf(dtype), element);
   if (dtype != DType::Float64)
     return checked(PyArray_Scalar(element, descriptorOf(dtype), nullptr));
   nb::object number = checked(PyArrayScalar_New(Double));
@@ -256,6 +255,8 @@ Scalar storedAs(nb::handle object, DType dtype) {
   if (!given) unsupported("a value that is not a number");
   if (given->isStaged()) return Stager::active()->storedAs(*given, dtype);
   if (given->dtype == dtype) return {dtype, false, given->words};
+  if (dtype == DType::Float64 && given->dtype == DType::Int64)
+    return Scalar::of(dtype, false, static_cast<double>(given->as<int64_t>()));
   Scalar stored{dtype};
   if (PyArray_Pack(descriptorOf(dtype), stored.words.data(), object.ptr()) < 0) {
     PyErr_Clear();

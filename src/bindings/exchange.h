@@ -45,8 +45,8 @@ void settleQuietly(Buffer& buffer) noexcept;
 nb::object toNumpy(const Array& array);
 /// The first element.
 nb::object toNumpyScalar(const Array& array);
-/// The one that is `offset` bytes further on.
-nb::object elementOf(const Array& array, int64_t offset);
+/// The one that is `offset` bytes into the array's buffer.
+nb::object elementAt(const Array& array, int64_t offset);
 /// Python's number if it is weak and otherwise NumPy's, or under `jit` a staged one.
 nb::object toPython(Scalar scalar);
 

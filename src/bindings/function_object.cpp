@@ -136,10 +136,9 @@ nb::object callCompiled(const Compiled& compiled, const CallArguments& call) {
   if (compiled.form != nullptr || compiled.ufunc) {
     nb::object result = unlessDeclined([&] { return callForm(compiled, call); });
     const auto isNumber = [](PyObject* value) { return scalarOf(value).has_value(); };
-    // A call on numbers alone is NumPy's, unless it makes an array of them.
-    const bool makesArray = compiled.form != nullptr && compiled.form->name == "arange";
+    // A ufunc of numbers alone is NumPy's.
     if (result.is_valid() || compiled.composition == nullptr ||
-        (!makesArray && call.keywords == nullptr && Stager::active() == nullptr &&
+        (compiled.ufunc && call.keywords == nullptr && Stager::active() == nullptr &&
          std::ranges::all_of(std::span(call.values, call.positional), isNumber))) {
       return result;
     }

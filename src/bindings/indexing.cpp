@@ -11,26 +11,40 @@
 namespace nf::bindings {
 namespace {
 
-/// Loops over single elements are common, and need no view. Gives nothing for any other key.
-std::optional<int64_t> elementNamedBy(const Array& array, PyObject* key) {
+/// Loops over single elements are common, and need no view. Gives the element's offset in its
+/// buffer, or nothing for any other key, a bad one included.
+std::optional<int64_t> elementNamedBy(const View& view, PyObject* key) {
   const std::span<PyObject* const> items =
       PyTuple_CheckExact(key) ? std::span(PySequence_Fast_ITEMS(key), PyTuple_GET_SIZE(key))
                               : std::span(&key, 1);
-  if (std::ssize(items) != array.rank() || Stager::active() != nullptr) return std::nullopt;
-  Shape indexes;
-  for (PyObject* item : items) {
-    const std::optional<Extent> index = PySlice_Check(item) ? std::nullopt : integerOf(item);
-    if (!index) return std::nullopt;
-    indexes.push_back(*index);
+  if (std::ssize(items) != view.rank() || Stager::active() != nullptr) return std::nullopt;
+  std::array<int64_t, kMaxRank> positions;  // NOLINT(*-member-init)
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    auto* item = reinterpret_cast<PyLongObject*>(items[axis]);
+    std::optional<Extent> index;
+    if (PyLong_CheckExact(item) && PyUnstable_Long_IsCompact(item) != 0) {
+      index = PyUnstable_Long_CompactValue(item);
+    } else if (PySlice_Check(item) || !(index = integerOf(items[axis]))) {
+      return std::nullopt;
+    }
+    const int64_t extent = view.shape[axis].constant();
+    positions[axis] = index->constant() + (index->constant() < 0 ? extent : 0);
+    if (positions[axis] < 0 || positions[axis] >= extent) return std::nullopt;
   }
-  return offsetOfElement(array.view(), indexes).constant();
+  const Layout& layout = view.layout();
+  int64_t offset = layout.offset.constant();
+  for (const Extent* stride = layout.strides.begin(); const Term& term : view.terms) {
+    const int64_t along = term.axis != Term::kFixed ? positions[term.axis] : 0;
+    offset += (term.start.constant() + (along * term.step.constant())) * stride++->constant();
+  }
+  return offset;
 }
 
 PyObject* getItem(PyObject* self, PyObject* key) {
   const auto compiled = [&]() -> nb::object {
     const Array& array = arrayOf(self);
-    if (const std::optional<int64_t> offset = elementNamedBy(array, key)) {
-      return elementOf(array, *offset);
+    if (const std::optional<int64_t> offset = elementNamedBy(array.view(), key)) {
+      return elementAt(array, *offset);
     }
     IndexArgument index;
     if (!index.parse(key)) return {};
@@ -107,12 +121,12 @@ bool assignItem(const Array& array, const IndexArgument& index, PyObject* value)
 int setItem(PyObject* self, PyObject* key, PyObject* value) {
   const auto compiled = [&]() -> nb::object {
     const Array& array = arrayOf(self);
-    if (value != nullptr && array.isWritable() && scalarOf(value)) {
-      if (const std::optional<int64_t> offset = elementNamedBy(array, key)) {
+    if (value != nullptr && array.isWritable() &&
+        (PyFloat_CheckExact(value) || PyLong_CheckExact(value) || scalarOf(value))) {
+      if (const std::optional<int64_t> offset = elementNamedBy(array.view(), key)) {
         const Scalar stored = storedAs(value, array.dtype());
         trace().storageForWriting(array).writeElement(
-            array.view().offset().constant() + *offset, bytesOf(stored.dtype),
-            reinterpret_cast<const char*>(stored.words.data()));
+            *offset, bytesOf(stored.dtype), reinterpret_cast<const char*>(stored.words.data()));
         return nb::none();
       }
     }

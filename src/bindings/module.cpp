@@ -6,6 +6,7 @@
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 
+#include "array/at_once.h"
 #include "array/axis_order.h"
 #include "array/recorder.h"
 #include "bindings/array_object.h"
@@ -115,6 +116,7 @@ void defineModule(nb::module_& module) {
         Device::synchronizeAll();
       },
       "Finish all recorded work whose results are still reachable. Only timing needs this.");
+  module.def("work_at_once", [](bool on) { worksAtOnce = on; });
   module.def("stats", currentStats, "Return the running totals of this process.");
 
   module.def("watch_lines", watchLines);

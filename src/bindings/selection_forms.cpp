@@ -1,7 +1,6 @@
 // The compiled forms that index, count, search and scan.
 
 #include "array/elementwise.h"
-#include "array/facts.h"
 #include "array/recorder.h"
 #include "array/selection.h"
 #include "bindings/arguments.h"
@@ -65,15 +64,7 @@ nb::object nonzero(const Arguments& arguments) {
   const std::vector<Array> indexes = operation([&] {
     const Array array = arrayArgument(arguments[0]);
     if (array.rank() == 0) unsupported("an array without axes");
-    const Array positions = positionsOf(asArray(array, DType::Bool));
-    // As in NumPy, they are the columns of one array.
-    const Array table = Array::empty(DType::Int64, {positions.size(), array.rank()});
-    std::vector<Array> columns;
-    for (const Array& along : unravel(positions, array.shape())) {
-      columns.push_back(removeAxis(window(table, 1, std::ssize(columns), 1), 1));
-      assign(columns.back(), along);
-    }
-    return columns;
+    return indexesOf(asArray(array, DType::Bool));
   });
   nb::list items;
   for (const Array& column : indexes) items.append(wrap(column));

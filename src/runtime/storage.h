@@ -82,6 +82,7 @@ class Storage {
   char* expose(Device& device);
   void conceal() { --mirror_->exposures; }
   bool isExposed() const { return mirror_ && mirror_->isExposed(); }
+  bool isAheadOnDevice() const { return mirror_ && mirror_->isAhead; }
   /// After work: brings the copy that others see up to date, and frees one that is of no use.
   void settle(Device* home, bool isSeenOnHost);
   size_t bytes() const { return bytes_; }

@@ -12,19 +12,18 @@ from .parts import into, np, on_axis
 
 @composes(numpy.diff)
 def _diff(a: Any, n: Any = 1, axis: Any = -1, **ends: Any) -> Any:
-    if not (has_axes(a) and type(n) is int and n > 0 and is_axis(axis, a)):
+    if not (ends and has_axes(a) and type(n) is int and n > 0 and is_axis(axis, a)):
         return NotImplemented
     if ends.keys() - {"prepend", "append"} or not all(map(is_operand, ends.values())):
         return NotImplemented
     for side, end in ends.items():
         if not has_axes(end):
             end = end if type(end) is _core.ndarray else np.full((), end)
-            end = np.broadcast_to(end, along(a, axis, None, 1).shape)
+            end = np.broadcast_to(
+                end, [1 if i == axis % a.ndim else n for i, n in enumerate(a.shape)]
+            )
         a = np.concatenate((end, a) if side == "prepend" else (a, end), axis)
-    subtract = np.not_equal if a.dtype.kind == "b" else np.subtract
-    for _ in range(n):
-        a = subtract(along(a, axis, 1, None), along(a, axis, None, -1))
-    return a
+    return np.diff(a, n, axis)
 
 
 def _even_slopes(part: Any, step: Any, edge_order: int) -> tuple[Any, Any, Any]:

@@ -241,7 +241,7 @@ def _dot(a: Any, b: Any, out: Any = None) -> Any:
         return into(out, np.dot(a, b), "no") if is_suitable else NotImplemented
     if are_arrays((a, b)):
         return _over_last_axis(a, b, max(b.ndim - 2, 0))
-    if not (is_operand(a) and is_operand(b)) or {type(a), type(b)} & {_core.ndarray} == set():
+    if not (is_operand(a) and is_operand(b)) or _core.ndarray not in (type(a), type(b)):
         return NotImplemented
     return np.multiply(*(x if type(x) is _core.ndarray else np.full((), x) for x in (a, b)))
 

@@ -56,10 +56,8 @@ def _arange(*args: Any, dtype: Any = None) -> Any:
         return (iota(count) * step + start).astype(dtype, copy=False)
     if are_integers and dtype.kind in "iu":
         # NumPy checks only the first two elements, and lets the rest wrap.
-        (
-            as_array(start, dtype),
-            as_array(start + step * _core.least(_core.most(count - 1, 0), 1), dtype),
-        )
+        as_array(start, dtype)
+        as_array(start + step * _core.least(_core.most(count - 1, 0), 1), dtype)
         return (iota(count) * step + start).astype(dtype)
     if dtype.char not in "fd":
         return NotImplemented

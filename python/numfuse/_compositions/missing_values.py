@@ -6,7 +6,7 @@ from typing import Any
 import numpy
 
 from .. import _core
-from .._functions import composes, wrap
+from .._functions import composes
 from .arguments import has_axes, is_real
 from .parts import as_int, np
 from .reductions import dropped
@@ -26,10 +26,6 @@ for _name, _neutral in (("sum", 0), ("prod", 1), ("cumsum", 0), ("cumprod", 1)):
     composes(getattr(numpy, f"nan{_name}"))(functools.partial(_replacing, _name, _neutral))
 
 
-def _extreme(ufunc: Any, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    return wrap(ufunc.reduce)(a, axis, keepdims=keepdims) if has_axes(a) else NotImplemented
-
-
 def _position(name: str, worst: float, a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
     if not has_axes(a):
         return NotImplemented
@@ -38,8 +34,6 @@ def _position(name: str, worst: float, a: Any, axis: Any = None, *, keepdims: An
     return getattr(_without_nans(a, worst), name)(axis, keepdims=keepdims)
 
 
-composes(numpy.nanmax)(functools.partial(_extreme, numpy.fmax))
-composes(numpy.nanmin)(functools.partial(_extreme, numpy.fmin))
 composes(numpy.nanargmax)(functools.partial(_position, "argmax", -numpy.inf))
 composes(numpy.nanargmin)(functools.partial(_position, "argmin", numpy.inf))
 

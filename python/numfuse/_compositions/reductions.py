@@ -28,17 +28,18 @@ def _reduce(
 ) -> Any:
     if ufunc.nin != 2 or not has_axes(array):
         return NotImplemented
+    if where is True and initial is _ABSENT:
+        return into(out, parts.reduce(ufunc.__name__, array, axis, dtype, keepdims), "no")
     is_extreme = ufunc in (numpy.maximum, numpy.minimum, numpy.fmax, numpy.fmin)
-    if where is not True or initial is not _ABSENT:
-        neutral = initial if is_extreme else ufunc.identity
-        if not is_operand(neutral) or not (initial is _ABSENT or is_operand(initial)):
+    neutral = initial if is_extreme else ufunc.identity
+    if not is_operand(neutral) or not (initial is _ABSENT or is_operand(initial)):
+        return NotImplemented
+    own = ufunc.reduce(numpy.zeros(1, array.dtype), dtype=dtype).dtype
+    if where is not True:
+        if not (has_axes(where) and where.dtype == bool):
             return NotImplemented
-        own = ufunc.reduce(numpy.zeros(1, array.dtype), dtype=dtype).dtype
-        if where is not True:
-            if not (has_axes(where) and where.dtype == bool):
-                return NotImplemented
-            chosen = np.broadcast_to(where, array.shape)
-            array = np.where(chosen, array.astype(own), np.full((), neutral, own))
+        chosen = np.broadcast_to(where, array.shape)
+        array = np.where(chosen, array.astype(own), np.full((), neutral, own))
     if initial is not _ABSENT:
         start = np.empty((), own)
         start[()] = initial
@@ -114,7 +115,7 @@ def _average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: Any = F
         if not (is_axis(axis, a) and weights.shape == (a.shape[axis],)):
             return NotImplemented
         weights = on_axis(weights, axis, a.ndim)
-    total, scale = ((x).sum(axis, keepdims=True) for x in (a * weights, weights))
+    total, scale = (x.sum(axis, keepdims=True) for x in (a * weights, weights))
     return dropped(total / scale, axis, keepdims) if scale.all() else NotImplemented
 
 
@@ -133,13 +134,6 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: Any = False) -> A
     if is_of_vectors and ord == numpy.inf and x.size > 0:
         return abs(x).max(axis, keepdims=keepdims)
     return NotImplemented
-
-
-@composes(numpy.ptp)
-def _ptp(a: Any, axis: Any = None, *, keepdims: Any = False) -> Any:
-    if not has_axes(a):
-        return NotImplemented
-    return np.subtract(a.max(axis, keepdims=keepdims), a.min(axis, keepdims=keepdims))
 
 
 @composes(numpy.count_nonzero)
