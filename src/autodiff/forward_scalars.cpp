@@ -17,30 +17,33 @@ bool holdsOneScalar(Value buffer) {
          });
 }
 
-/// Null unless the host program can compute the one element.
-Value asScalar(Emitter& out, Value value) {
+/// Null unless the host program can compute the one element. `known` has the answers so far, since
+/// a formula may use a value many times.
+Value asScalar(Emitter& out, Value value, llvm::DenseMap<Value, Value>& known) {
   if (!isTensor(value)) return value;
   if (auto splat = value.getDefiningOp<SplatOp>()) return splat.getScalar();
   auto map = value.getDefiningOp<MapOp>();
   if (!map) return nullptr;
+  if (const auto [found, isNew] = known.try_emplace(value); !isNew) return found->second;
   Values inputs;
   for (const Value input : map.getInputs()) {
-    if (!inputs.emplace_back(asScalar(out, input))) return nullptr;
+    if (!inputs.emplace_back(asScalar(out, input, known))) return nullptr;
   }
-  return out.make<MapOp>(elementTypeOf(map.getType()), map.getFunction(), inputs);
+  return known[value] = out.make<MapOp>(elementTypeOf(map.getType()), map.getFunction(), inputs);
 }
 
 }  // namespace
 
 void forwardScalars(Block& block) {
   llvm::DenseMap<Value, Value> contents;
+  llvm::DenseMap<Value, Value> scalars;
   for (Operation* op : operationsOf(block)) {
     if (!isa<ReadOp, WriteOp, GetOp, SetOp>(op)) continue;
     const Value buffer = rootOf(op->getOperands().back()).getBuffer();
     if (!contents.contains(buffer) && !holdsOneScalar(buffer)) continue;
     Emitter out(op);
     if (isa<WriteOp, SetOp>(op)) {
-      contents[buffer] = asScalar(out, op->getOperand(0));
+      contents[buffer] = asScalar(out, op->getOperand(0), scalars);
     } else if (Value scalar = contents.lookup(buffer)) {
       if (isa<ReadOp>(op))
         scalar = out.make<SplatOp>(op->getResult(0).getType(), scalar, ValueRange());

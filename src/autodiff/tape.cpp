@@ -27,7 +27,8 @@ void eraseDeadOperationsIn(Block& block) {
   }
 }
 
-std::optional<int64_t> exampleOf(Value index) {
+std::optional<int64_t> exampleOf(Value index, llvm::DenseMap<Value, int64_t>& known) {
+  if (const auto found = known.find(index); found != known.end()) return found->second;
   Operation* op = index.getDefiningOp();
   if (op == nullptr) return std::nullopt;
   if (auto constant = dyn_cast<arith::ConstantIndexOp>(op)) return constant.value();
@@ -35,12 +36,13 @@ std::optional<int64_t> exampleOf(Value index) {
   auto map = dyn_cast<MapOp>(op);
   const bool isMaximum = map && map.getOp() == Elementwise::Maximum;
   if (!isMaximum && !isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op)) return std::nullopt;
-  const std::optional<int64_t> a = exampleOf(op->getOperand(0));
-  const std::optional<int64_t> b = exampleOf(op->getOperand(1));
-  if (!a || !b) return std::nullopt;
-  if (isMaximum) return std::max(*a, *b);
+  const std::optional<int64_t> a = exampleOf(op->getOperand(0), known);
+  if (!a) return std::nullopt;
+  const std::optional<int64_t> b = exampleOf(op->getOperand(1), known);
+  if (!b) return std::nullopt;
+  if (isMaximum) return known[index] = std::max(*a, *b);
   const auto sum = isa<arith::AddIOp>(op) ? ExtentOp::Add : ExtentOp::Subtract;
-  return fold(isa<arith::MulIOp>(op) ? ExtentOp::Multiply : sum, *a, *b);
+  return known[index] = fold(isa<arith::MulIOp>(op) ? ExtentOp::Multiply : sum, *a, *b);
 }
 
 }  // namespace
@@ -135,7 +137,8 @@ IntegerAttr Tape::newChannel(Operation* near) {
 }
 
 std::string describeBytes(Value bytes) {
-  const std::optional<int64_t> known = exampleOf(bytes);
+  llvm::DenseMap<Value, int64_t> examples;
+  const std::optional<int64_t> known = exampleOf(bytes, examples);
   return known ? std::to_string(*known) + " bytes" : "bytes that depend on the run";
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace nf::staging {
 namespace {
@@ -28,6 +29,18 @@ std::optional<int64_t> leastOf(const Polynomial& value, llvm::ArrayRef<AtomInfo>
   return least;
 }
 
+/// Adds its atoms, and all those that they are derived from.
+void collectSources(const Polynomial& value, llvm::ArrayRef<AtomInfo> atoms,
+                    llvm::SetVector<Atom>& sources) {
+  for (const Polynomial::Term& term : value.terms()) {
+    for (const Atom atom : term.atoms) {
+      if (!sources.insert(atom) || atoms[atom].kind != Kind::Derived) continue;
+      collectSources(atoms[atom].a, atoms, sources);
+      collectSources(atoms[atom].b, atoms, sources);
+    }
+  }
+}
+
 }  // namespace
 
 Atom Integers::add(const AtomInfo& info) {
@@ -35,23 +48,28 @@ Atom Integers::add(const AtomInfo& info) {
   return static_cast<Atom>(atoms_.size() - 1);
 }
 
+std::optional<int64_t> Integers::exampleOfAtom(Atom atom) const {
+  const AtomInfo& info = atoms_[atom];
+  if (info.kind == Kind::Input) return info.example;
+  if (info.kind != Kind::Derived) return std::nullopt;
+  if (const auto known = examples_.find(atom); known != examples_.end()) return known->second;
+  const auto a = exampleOf(info.a);
+  const auto b = exampleOf(info.b);
+  const bool divides = info.op == ExtentOp::FloorDivide || info.op == ExtentOp::Remainder;
+  std::optional<int64_t> example;
+  if (a && b && std::max(*a, *b) < Extent::kLimit && std::min(*a, *b) > -Extent::kLimit &&
+      !(divides && b == 0)) {
+    example = fold(info.op, *a, *b);
+  }
+  return examples_[atom] = example;
+}
+
 std::optional<int64_t> Integers::exampleOf(const Polynomial& value) const {
   int64_t sum = 0;
   for (const Polynomial::Term& term : value.terms()) {
     int64_t product = term.coefficient;
     for (const Atom atom : term.atoms) {
-      const AtomInfo& info = atoms_[atom];
-      std::optional<int64_t> example;
-      if (info.kind == Kind::Input) example = info.example;
-      if (info.kind == Kind::Derived) {
-        const auto a = exampleOf(info.a);
-        const auto b = exampleOf(info.b);
-        const bool divides = info.op == ExtentOp::FloorDivide || info.op == ExtentOp::Remainder;
-        if (a && b && std::max(*a, *b) < Extent::kLimit && std::min(*a, *b) > -Extent::kLimit &&
-            !(divides && b == 0)) {
-          example = fold(info.op, *a, *b);
-        }
-      }
+      const std::optional<int64_t> example = exampleOfAtom(atom);
       if (!example || __builtin_mul_overflow(product, *example, &product)) return std::nullopt;
     }
     if (__builtin_add_overflow(sum, product, &sum)) return std::nullopt;
@@ -59,15 +77,13 @@ std::optional<int64_t> Integers::exampleOf(const Polynomial& value) const {
   return sum;
 }
 
-void Integers::collectCounters(const Polynomial& value, std::vector<Atom>& counters) const {
-  for (const Polynomial::Term& term : value.terms()) {
-    for (const Atom atom : term.atoms) {
-      if (atoms_[atom].kind == Kind::Counter) counters.push_back(atom);
-      if (atoms_[atom].kind != Kind::Derived) continue;
-      collectCounters(atoms_[atom].a, counters);
-      collectCounters(atoms_[atom].b, counters);
-    }
-  }
+std::vector<Atom> Integers::countersIn(const Polynomial& value) const {
+  llvm::SetVector<Atom> sources;
+  collectSources(value, atoms_, sources);
+  std::vector<Atom> counters;
+  llvm::copy_if(sources, std::back_inserter(counters),
+                [&](Atom atom) { return atoms_[atom].kind == Kind::Counter; });
+  return counters;
 }
 
 std::vector<Polynomial> Integers::guards() const {

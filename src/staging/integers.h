@@ -54,8 +54,8 @@ class Integers {
   Polynomial derived(ExtentOp op, const Polynomial& a, const Polynomial& b);
   /// Its value in the example, if it depends on inputs alone.
   std::optional<int64_t> exampleOf(const Polynomial& value) const;
-  /// Adds the loop counters that `value` is computed from.
-  void collectCounters(const Polynomial& value, std::vector<Atom>& counters) const;
+  /// The loop counters that `value` is computed from.
+  std::vector<Atom> countersIn(const Polynomial& value) const;
 
   /// Polynomials of inputs, none of which may be negative.
   std::vector<Polynomial> guards() const;
@@ -68,6 +68,7 @@ class Integers {
     std::vector<Polynomial> assumed;
     int steps = 0;
   };
+  std::optional<int64_t> exampleOfAtom(Atom atom) const;
   bool provesAll(std::initializer_list<Polynomial> values, Guards guards);
   bool prove(const Polynomial& value, Proof& proof) const;
   bool proveOfInputs(const Polynomial& value, Proof& proof) const;
@@ -75,6 +76,8 @@ class Integers {
                     Proof& proof) const;
 
   std::vector<AtomInfo> atoms_;
+  /// Of derived atoms, each of which may be reached along very many paths.
+  mutable std::unordered_map<Atom, std::optional<int64_t>> examples_;
   /// For each varying part, the least constant that has been added to it.
   std::unordered_map<Polynomial, int64_t, Polynomial::Hash> guards_;
 };

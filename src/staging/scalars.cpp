@@ -93,10 +93,9 @@ std::optional<int64_t> ProgramBuilder::specialize(Extent value, int64_t largestM
 }
 
 ValueIds ProgramBuilder::countersIn(Extent value) {
-  std::vector<Atom> atoms;
-  integers_.collectCounters(polynomialOf(value), atoms);
   ValueIds ids;
-  for (const Atom atom : atoms) ids.push_back(idOf(Polynomial::of(atom)));
+  for (const Atom atom : integers_.countersIn(polynomialOf(value)))
+    ids.push_back(idOf(Polynomial::of(atom)));
   return ids;
 }
 
