@@ -1,6 +1,7 @@
 #include "runtime/mpi/processor.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "support/profile.h"
 
@@ -45,8 +46,10 @@ void Processor::expect(char* data, int64_t bytes) const {
 void Processor::release(char* data, int64_t bytes) {
   if (gpu_ != nullptr) return;  // Its driver moves idle pages out.
   finish();
-  advise(data, bytes, kPage, MADV_NOHUGEPAGE);
-  advise(data, bytes, kPage, MADV_DONTNEED);
+  // The system rounds a length up to its own pages, which may be larger than `kPage`.
+  static const int64_t page = sysconf(_SC_PAGESIZE);
+  advise(data, bytes, page, MADV_NOHUGEPAGE);
+  advise(data, bytes, page, MADV_DONTNEED);
 }
 
 Grid Processor::prepare(Kernel& kernel, std::span<const int64_t> constants) {
