@@ -347,11 +347,9 @@ class Reverser {
   }
 
   bool hasActivity(Operation* op) {
-    const auto look = [&](Operation* inner) {
-      const bool isActive = llvm::any_of(inner->getOperands(), std::cref(isActive_));
-      return isActive || isa<RuleOp>(inner) ? WalkResult::interrupt() : WalkResult::advance();
-    };
-    return op->walk(look).wasInterrupted();
+    return anyWithin(op, [&](Operation* inner) {
+      return isa<RuleOp>(inner) || llvm::any_of(inner->getOperands(), std::cref(isActive_));
+    });
   }
 
   void undo(scf::IfOp branch) {

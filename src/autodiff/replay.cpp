@@ -35,7 +35,7 @@ void Replay::need(Operation* op) {
     pending_.append({loop.getConditionOp().getCondition(), counterOf(&bodyOf(loop))});
     return;
   }
-  llvm::append_range(pending_, op->getOperands().drop_back(isLoop(op) ? op->getNumResults() : 0));
+  llvm::append_range(pending_, ownOperandsOf(op));
   Values read = buffersReadBy(op);
   if (isa<RuleOp>(op)) {
     llvm::append_range(pending_, capturedBy(op));

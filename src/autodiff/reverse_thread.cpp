@@ -327,13 +327,12 @@ class ThreadReverser {
   }
 
   void undoControl(Operation* op) {
-    const auto look = [&](Operation* inner) {
-      const bool matters = isa<BarrierOp, WarpBarrierOp>(inner) ||
-                           shadows_.contains(ElementAccess(inner).buffer) ||
-                           llvm::any_of(inner->getResults(), std::cref(isActive_));
-      return matters ? WalkResult::interrupt() : WalkResult::advance();
+    const auto matters = [&](Operation* inner) {
+      return isa<BarrierOp, WarpBarrierOp>(inner) ||
+             shadows_.contains(ElementAccess(inner).buffer) ||
+             llvm::any_of(inner->getResults(), std::cref(isActive_));
     };
-    if (!op->walk(look).wasInterrupted()) return;
+    if (!anyWithin(op, matters)) return;
     const auto active = llvm::filter_to_vector(op->getResults(), std::cref(isActive_));
     const Values last =
         llvm::map_to_vector(active, [&](Value result) { return takeOrZero(result); });

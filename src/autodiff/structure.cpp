@@ -26,10 +26,6 @@ DerivativeOp nextDerivative(Operation* root) {
   return first;
 }
 
-bool isDefinedIn(Operation* scope, Value value) {
-  return scope->isAncestor(value.getParentBlock()->getParentOp());
-}
-
 void addCounter(scf::WhileOp loop) {
   Block& body = bodyOf(loop);
   OpBuilder builder(loop);

@@ -12,7 +12,6 @@ inline bool isHandle(mlir::Value value) {
 inline bool isTensor(mlir::Value value) { return isa<mlir::RankedTensorType>(value.getType()); }
 inline bool isView(mlir::Value value) { return isa<ir::ViewType>(value.getType()); }
 
-bool isDefinedIn(mlir::Operation* scope, mlir::Value value);
 /// Those of type `Op`, inner ones first, but for what is in rules.
 template <class Op = mlir::Operation*>
 llvm::SmallVector<Op> allIn(mlir::Region& region) {

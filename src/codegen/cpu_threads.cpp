@@ -24,11 +24,9 @@ constexpr int64_t kMostCopiedBytes = 16 << 20;
 
 /// A thread that waits for a lock would keep its owner in the same vector from going on.
 bool mayWaitForAnother(ThreadKernelOp kernel) {
-  const auto look = [](AtomicOp atomic) {
-    const bool waits = !atomic->use_empty() && atomic->getParentOfType<scf::WhileOp>();
-    return waits ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return kernel.walk(look).wasInterrupted();
+  return anyWithin(kernel, [](Operation* op) {
+    return isa<AtomicOp>(op) && !op->use_empty() && op->getParentOfType<scf::WhileOp>();
+  });
 }
 
 int64_t costOf(Block& block) {

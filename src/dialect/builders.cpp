@@ -1,5 +1,6 @@
 #include "dialect/builders.h"
 
+#include "dialect/control.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -134,7 +135,7 @@ Value contentsAfter(OpBuilder& builder, WriteOp write, Value before) {
 bool canMoveBefore(Value value, Operation* loop, llvm::SetVector<Operation*>* moves) {
   llvm::SetVector<Operation*> own;
   if (moves == nullptr) moves = &own;
-  if (!loop->isAncestor(value.getParentBlock()->getParentOp())) return true;
+  if (!isDefinedIn(loop, value)) return true;
   Operation* op = value.getDefiningOp();
   if (moves->contains(op)) return true;
   if (op == nullptr || op->getNumRegions() > 0 || !isPure(op)) return false;
@@ -150,28 +151,20 @@ llvm::SetVector<Value> capturedBy(Operation* op) {
   op->walk([&](Operation* user) {
     if (user == op) return;
     for (Value operand : user->getOperands()) {
-      if (!op->isAncestor(operand.getParentBlock()->getParentOp())) captured.insert(operand);
+      if (!isDefinedIn(op, operand)) captured.insert(operand);
     }
   });
   return captured;
 }
 
 bool hasOnlyScalars(Block& block) {
-  const auto look = [](Operation* op) {
-    const bool isLarge =
-        isa<LoopLikeOpInterface, DispatchOp, CallRoutineOp, CallbackOp, LaunchOp>(op);
-    return isLarge ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return !block.walk(look).wasInterrupted();
+  return llvm::none_of(
+      llvm::make_pointer_range(block),
+      contains<LoopLikeOpInterface, DispatchOp, CallRoutineOp, CallbackOp, LaunchOp>);
 }
 
 bool touchesElements(Operation* op) {
-  const auto look = [](Operation* inner) {
-    return isa<LoadOp, StoreOp, CallCOp, ShareOp, LaterOp, LaunchOp>(inner)
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  };
-  return op->walk(look).wasInterrupted();
+  return contains<LoadOp, StoreOp, CallCOp, ShareOp, LaterOp, LaunchOp>(op);
 }
 
 bool isFar(const Polynomial& stride) {

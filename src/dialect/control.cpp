@@ -11,12 +11,23 @@ bool isInLoop(Block* block, Operation* scope) {
   return false;
 }
 
+bool anyWithin(Operation* root, function_ref<bool(Operation*)> test) {
+  const auto look = [&](Operation* op) {
+    return test(op) ? WalkResult::interrupt() : WalkResult::advance();
+  };
+  return root->walk(look).wasInterrupted();
+}
+
 SmallVector<Operation*> operationsOf(Block& block) {
   return llvm::to_vector(llvm::make_pointer_range(block.without_terminator()));
 }
 
 OperandRange initialOf(Operation* loop) {
   return loop->getOperands().take_back(loop->getNumResults());
+}
+
+OperandRange ownOperandsOf(Operation* op) {
+  return op->getOperands().drop_back(isLoop(op) ? op->getNumResults() : 0);
 }
 
 Block::BlockArgListType carriedBy(Operation* loop) {

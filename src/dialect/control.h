@@ -14,10 +14,24 @@ llvm::SmallVector<mlir::Operation*> operationsOf(mlir::Block& block);
 /// Whether a loop inside `scope` has the block in it.
 bool isInLoop(mlir::Block* block, mlir::Operation* scope);
 
+/// Whether `value` belongs to a block inside `scope`.
+inline bool isDefinedIn(mlir::Operation* scope, mlir::Value value) {
+  return scope->isAncestor(value.getParentBlock()->getParentOp());
+}
+
+/// Whether `test` holds of `root`, or of any operation inside it.
+bool anyWithin(mlir::Operation* root, llvm::function_ref<bool(mlir::Operation*)> test);
+template <class... Ops>
+bool contains(mlir::Operation* root) {
+  return anyWithin(root, llvm::IsaPred<Ops...>);
+}
+
 inline mlir::Block& bodyOf(mlir::Operation* op) { return op->getRegion(0).front(); }
 /// A loop's body, or the two sides of a branch.
 llvm::SmallVector<mlir::Block*, 2> blocksOf(mlir::Operation* op);
 mlir::OperandRange initialOf(mlir::Operation* loop);
+/// The operands of any operation, but for the initial values of a loop.
+mlir::OperandRange ownOperandsOf(mlir::Operation* op);
 mlir::Block::BlockArgListType carriedBy(mlir::Operation* loop);
 /// What a loop's body or a side of a branch gives.
 mlir::OperandRange passedOnBy(mlir::Block& block);

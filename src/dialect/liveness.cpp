@@ -42,7 +42,7 @@ class Liveness {
     keep(op->getParentOp());
     if (auto loop = dyn_cast<scf::WhileOp>(op))
       pending_.push_back(loop.getConditionOp().getCondition());
-    llvm::append_range(pending_, op->getOperands().drop_back(isLoop(op) ? op->getNumResults() : 0));
+    llvm::append_range(pending_, ownOperandsOf(op));
   }
 
   /// A loop carries a value in all its places or in none.
@@ -67,7 +67,7 @@ class Liveness {
 
 void shorten(Operation* op, const llvm::BitVector& isDropped) {
   Values kept;
-  SmallVector<Value> operands(op->getOperands().drop_back(isLoop(op) ? op->getNumResults() : 0));
+  SmallVector<Value> operands(ownOperandsOf(op));
   for (const OpResult result : op->getResults()) {
     if (isDropped[result.getResultNumber()]) continue;
     kept.push_back(result);

@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "dialect/builders.h"
+#include "dialect/control.h"
 
 namespace nf::ir {
 
@@ -74,17 +75,12 @@ bool isBarrier(Operation* op) {
 }
 
 bool mayWrite(const IndexAnalysis& analysis, Operation* barrier, Value buffer) {
-  const auto writes = [&](Operation* op) {
+  return anyWithin(barrier, [&](Operation* op) {
     if (isa<WriteOp, SetOp, ScatterOp, RoutineOp>(op)) {
       return analysis.mayAlias(rootOf(op->getOperands().back()).getBuffer(), buffer);
     }
     return isa<CallbackOp, CallCOp, LaunchOp, SwapOp, DispatchOp, CallRoutineOp>(op);
-  };
-  return barrier
-      ->walk([&](Operation* op) {
-        return writes(op) ? WalkResult::interrupt() : WalkResult::advance();
-      })
-      .wasInterrupted();
+  });
 }
 
 std::pair<Element, Index> loopNestOf(IndexAnalysis& analysis, Value written) {

@@ -16,14 +16,6 @@ inline mlir::Block::BlockArgListType inputsOf(ThreadKernelOp kernel) {
 }
 ThreadKernelOp kernelOf(LaunchOp launch);
 
-template <class... Ops>
-bool contains(mlir::Operation* root) {
-  const auto look = [](mlir::Operation* op) {
-    return isa<Ops...>(op) ? mlir::WalkResult::interrupt() : mlir::WalkResult::advance();
-  };
-  return root->walk(look).wasInterrupted();
-}
-
 /// An `nf.load`, `nf.store` or `nf.atomic`, taken apart. For any other operation all are null.
 struct ElementAccess {
   explicit ElementAccess(mlir::Operation* op);

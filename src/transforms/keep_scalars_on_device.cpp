@@ -77,10 +77,9 @@ class Mover {
     Values pending;
     function_->walk([&](Operation* op) {
       if (isa<SplatOp>(op) || isLaunched(op)) return;
-      ValueRange needed = op->getOperands();
+      ValueRange needed = ownOperandsOf(op);
       if (isa<MapOp>(op) && isNumber(op->getResult(0)) && withArrayWork_.contains(op->getBlock()))
         return;
-      if (isControl(op)) needed = needed.drop_back(isLoop(op) ? op->getNumResults() : 0);
       if (op->hasTrait<OpTrait::IsTerminator>() && isControl(op->getParentOp()) &&
           doesArrayWork(op->getParentOp())) {
         needed = needed.take_front(isa<scf::ConditionOp>(op) ? 1 : 0);

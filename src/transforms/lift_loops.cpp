@@ -1,4 +1,5 @@
 #include "dialect/builders.h"
+#include "dialect/control.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "transforms/iterations.h"
@@ -22,14 +23,13 @@ constexpr int kMaxOrderedOperations = 400;
 
 /// Whether it is worth a closer look, which takes a copy.
 bool hasOnlyPlainCode(scf::ForOp loop) {
-  const auto look = [](Operation* op) {
+  return !anyWithin(loop, [](Operation* op) {
     const bool isPlain = isa<scf::ForOp>(op)
                              ? op->getNumResults() == 0
                              : isa<AllocOp, ReadOp, GatherOp, WriteOp, GetOp, SetOp>(op) ||
                                    (op->getNumRegions() == 0 && isMemoryEffectFree(op));
-    return isPlain ? WalkResult::advance() : WalkResult::interrupt();
-  };
-  return !loop.walk(look).wasInterrupted();
+    return !isPlain;
+  });
 }
 
 /// The statements of one loop, and what may be done with them.
