@@ -60,7 +60,7 @@ class Dependences {
       } else if (!isDifferentiable(value.getType()) && !isHandle(value)) {
         continue;
       } else if (isView(value)) {
-        nodes.append(nodesOf(rootOf(value).getBuffer()));
+        nodes.append(nodesOf(bufferOf(value)));
       } else {
         nodes.push_back(value.getImpl());
       }
@@ -159,7 +159,7 @@ class Dependences {
   void checkType(Operation* op, Value view) {
     const DType dtype = realOf(dtypeOf(view.getType()));
     if (dtype == DType::UInt8 && isa<WriteOp>(op)) return;
-    for (const Node site : memory_.sitesOf(rootOf(view).getBuffer())) {
+    for (const Node site : memory_.sitesOf(bufferOf(view))) {
       if (varied_.contains(site) && dtypes_.try_emplace(site, dtype).first->second != dtype) {
         throw Refusal{op->getLoc(), kReinterpreted};
       }

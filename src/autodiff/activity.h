@@ -15,7 +15,7 @@ class Activity {
   /// A buffer is active if any memory that it may be is, at any time. Only values that existed when
   /// this was made may be asked about.
   bool operator()(mlir::Value value) const { return active_.contains(value); }
-  bool ofView(mlir::Value view) const { return (*this)(ir::rootOf(view).getBuffer()); }
+  bool ofView(mlir::Value view) const { return (*this)(ir::bufferOf(view)); }
   /// The real type of the elements of an active buffer.
   mlir::Type elementOf(mlir::Value buffer) const {
     return ir::typeOf(buffer.getContext(), active_.lookup(buffer));

@@ -239,7 +239,7 @@ class Reverser {
   }
   /// What a shadow holds before the first write to its buffer does not matter.
   Value take(Operation* write, Value view) {
-    return shadows_.take(view, !isFirstUse(write, rootOf(view).getBuffer()));
+    return shadows_.take(view, !isFirstUse(write, bufferOf(view)));
   }
 
   void undo(GetOp get, Value g) {

@@ -170,9 +170,8 @@ class Checkpointer {
     const Value record = out_.make<ListOp>(out_.getType<BufferType>());
     for (auto [i, value] : llvm::enumerate(values)) {
       const Value handle =
-          isHandle(value)
-              ? value
-              : rootOf(out_.stored(out_.cast(value, elementFor(value.getType())))).getBuffer();
+          isHandle(value) ? value
+                          : bufferOf(out_.stored(out_.cast(value, elementFor(value.getType()))));
       channels_[slot].push_back(Tape::newChannel(context_.derivative));
       out_.make<PutOp>(record, out_.index(static_cast<int64_t>(i)), handle, channels_[slot].back());
     }

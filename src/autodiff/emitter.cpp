@@ -207,20 +207,11 @@ Value Emitter::stored(Value value) {
   return view;
 }
 
-Value Emitter::onBuffer(Value view, Value buffer, const IndexWriter::Lookup& lookup) {
-  Operation* op = view.getDefiningOp();
-  Values operands = {isa<ViewOp>(op) ? buffer : onBuffer(op->getOperand(0), buffer, lookup)};
-  for (const Value number : op->getOperands().drop_front()) operands.push_back(lookup(number));
-  Operation* copy = clone(*op);
-  copy->setOperands(operands);
-  return copy->getResult(0);
-}
-
 Value Emitter::call(StringRef name, ValueRange inputs, ValueRange extents, Type element) {
   Values views;
   for (const Value input : inputs) {
     views.push_back(stored(input));
-    rootOf(views.back()).getBuffer().getDefiningOp()->setAttr(kOperandAttribute, getUnitAttr());
+    bufferOf(views.back()).getDefiningOp()->setAttr(kOperandAttribute, getUnitAttr());
   }
   views.push_back(allocateArray(*this, extents, element));
   const auto dtypes =

@@ -71,9 +71,6 @@ class Emitter : public mlir::OpBuilder {
   void write(mlir::Value value, mlir::Value view);
   /// The view of a new buffer that holds it.
   mlir::Value stored(mlir::Value value);
-  /// The same elements of another buffer. `lookup` gives what stands here for an index of `view`.
-  mlir::Value onBuffer(mlir::Value view, mlir::Value buffer,
-                       const ir::IndexWriter::Lookup& lookup = std::identity());
   /// The result of one of NumPy's ufuncs, plain or generalised.
   mlir::Value call(llvm::StringRef name, mlir::ValueRange inputs, mlir::ValueRange extents,
                    mlir::Type element);

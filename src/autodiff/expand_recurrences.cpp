@@ -7,8 +7,6 @@ namespace {
 using namespace mlir;
 using namespace ir;
 
-Value bufferOf(Value view) { return rootOf(view).getBuffer(); }
-
 /// Rows without axes are scalars, which need no kernels.
 Value load(Emitter& out, Value view) {
   return rankOf(view.getType()) == 0 ? out.get(view) : out.read(view);

@@ -39,7 +39,7 @@ void forwardScalars(Block& block) {
   llvm::DenseMap<Value, Value> scalars;
   for (Operation* op : operationsOf(block)) {
     if (!isa<ReadOp, WriteOp, GetOp, SetOp>(op)) continue;
-    const Value buffer = rootOf(op->getOperands().back()).getBuffer();
+    const Value buffer = bufferOf(op->getOperands().back());
     if (!contents.contains(buffer) && !holdsOneScalar(buffer)) continue;
     Emitter out(op);
     if (isa<WriteOp, SetOp>(op)) {

@@ -18,7 +18,7 @@ void resolvePairs(DerivativeOp derivative) {
     Value value = push.getValue();
     if (isTensor(value) && !sharesValues) {
       Emitter out(push);
-      const Value buffer = rootOf(out.stored(value)).getBuffer();
+      const Value buffer = bufferOf(out.stored(value));
       explain(push.getLoc(), "an array is saved for the gradient: " +
                                  describeBytes(buffer.getDefiningOp<AllocOp>().getBytes()));
       out.setInsertionPoint(pop);
@@ -67,7 +67,7 @@ Value findInMemory(Emitter& out, Value value, RoutineOp routine, size_t coreRank
   auto read = value.getDefiningOp<ReadOp>();
   if (!read || !hasAdjacentElements(analysis, read.getView())) return out.stored(value);
   for (Operation* op = read; op != routine; op = op->getNextNode()) {
-    if (mayWrite(analysis, op, rootOf(read.getView()).getBuffer())) return out.stored(value);
+    if (mayWrite(analysis, op, bufferOf(read.getView()))) return out.stored(value);
   }
   return read.getView();
 }
@@ -77,7 +77,7 @@ Value findInMemory(Emitter& out, Value value, RoutineOp routine, size_t coreRank
 void borrowOperands(RoutineOp routine) {
   for (OpOperand& operand : routine->getOpOperands()) {
     const Value view = operand.get();
-    Operation* alloc = rootOf(view).getBuffer().getDefiningOp();
+    Operation* alloc = bufferOf(view).getDefiningOp();
     if (alloc == nullptr || !alloc->removeAttr(kOperandAttribute)) continue;
     auto write = cast<WriteOp>(*llvm::find_if(view.getUsers(), llvm::IsaPred<WriteOp>));
     if (llvm::range_size(view.getUses()) != 2) continue;

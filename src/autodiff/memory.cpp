@@ -15,7 +15,7 @@ namespace {
 Values buffersAmong(ValueRange operands) {
   Values buffers;
   for (const Value operand : operands) {
-    if (isView(operand)) buffers.push_back(rootOf(operand).getBuffer());
+    if (isView(operand)) buffers.push_back(bufferOf(operand));
     if (isBuffer(operand)) buffers.push_back(operand);
   }
   return buffers;

@@ -53,7 +53,7 @@ void reverseLaunch(Emitter& out, Tape& tape, Memory& memory, LaunchOp launch,
   Value tapeBytes = out.index(0);
   if (reversed.measuring) {
     const Value deepest = out.stored(out.number(0, typeOf(out.getContext(), DType::Int64)));
-    run(std::move(reversed.measuring), rootOf(deepest).getBuffer());
+    run(std::move(reversed.measuring), bufferOf(deepest));
     tapeBytes = out.cast(out.get(deepest), out.getIndexType());
   }
   Value& shared = sizes[sizes.size() - 2];

@@ -18,13 +18,15 @@ class Saver {
 
   void consider(Operation* read) {
     const Value view = read->getOperand(0);
-    Value buffer = rootOf(view).getBuffer();
+    Value buffer = bufferOf(view);
     const bool isLasting = memory_.isLasting(buffer, read);
     if (!isLasting || isInLoop(buffer.getParentBlock(), derivative_)) {
       Operation* scope = memory_.widestConstantScope(buffer, read);
       if (!isReadOften(read, scope)) return;
-      if (!isLasting)
-        read->setOperand(0, Emitter(read).onBuffer(view, copyBefore(scope, buffer, read)));
+      if (!isLasting) {
+        OpBuilder builder(read);
+        read->setOperand(0, onBuffer(builder, view, copyBefore(scope, buffer, read)));
+      }
     }
     read->setAttr(kLastingAttribute, UnitAttr::get(read->getContext()));
   }

@@ -5,12 +5,6 @@ namespace nf::autodiff {
 using namespace mlir;
 using namespace ir;
 
-namespace {
-
-Value bufferOf(Value view) { return rootOf(view).getBuffer(); }
-
-}  // namespace
-
 void addOneByOne(Emitter& out, Value value, Value view) {
   const Value offsets = out.filled(0, typeOf(out.getContext(), DType::Int64), out.extentsOf(view));
   out.make<ScatterOp>("add", value, offsets, view);

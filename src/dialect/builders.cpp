@@ -84,6 +84,22 @@ ViewOp rootOf(Value view) {
   return view.getDefiningOp<ViewOp>();
 }
 
+Value onBuffer(OpBuilder& builder, Value view, Value buffer) {
+  Operation* op = view.getDefiningOp();
+  const Value source = isa<ViewOp>(op) ? buffer : onBuffer(builder, op->getOperand(0), buffer);
+  Operation* copy = builder.clone(*op);
+  copy->setOperand(0, source);
+  return copy->getResult(0);
+}
+
+bool haveOneLayout(IndexAnalysis& analysis, ViewOp a, ViewOp b) {
+  const auto numbersOf = [&](ViewOp view) {
+    return analysis.polynomialsOf(view->getOperands().drop_front());
+  };
+  return a.getBuffer() == b.getBuffer() && a.getType() == b.getType() &&
+         numbersOf(a) == numbersOf(b);
+}
+
 bool isOwned(Value buffer) { return isa_and_present<AllocOp, TakeOp>(buffer.getDefiningOp()); }
 
 bool staysInBlock(Value buffer) {
@@ -184,14 +200,10 @@ void explain(Location location, const Twine& decision) {
 void mergeEqualViews(Block& block) {
   IndexAnalysis analysis;
   llvm::DenseMap<Value, SmallVector<ViewOp, 1>> kept;
-  const auto numbersOf = [&](ViewOp op) {
-    return analysis.polynomialsOf(op->getOperands().drop_front());
-  };
   for (ViewOp view : llvm::make_early_inc_range(block.getOps<ViewOp>())) {
     SmallVector<ViewOp, 1>& others = kept[view.getBuffer()];
-    const auto* same = llvm::find_if(others, [&](ViewOp other) {
-      return other.getType() == view.getType() && numbersOf(other) == numbersOf(view);
-    });
+    const auto* same =
+        llvm::find_if(others, [&](ViewOp other) { return haveOneLayout(analysis, other, view); });
     if (same == others.end()) {
       others.push_back(view);
     } else {

@@ -50,6 +50,11 @@ void storeInTemporary(IndexAnalysis& analysis, mlir::Value value);
 
 /// The `nf.view` that `view` is part of.
 ViewOp rootOf(mlir::Value view);
+inline mlir::Value bufferOf(mlir::Value view) { return rootOf(view).getBuffer(); }
+/// The same elements of another buffer.
+mlir::Value onBuffer(mlir::OpBuilder& builder, mlir::Value view, mlir::Value buffer);
+/// Whether two `nf.view`s have the same elements of one buffer at the same indexes.
+bool haveOneLayout(IndexAnalysis& analysis, ViewOp a, ViewOp b);
 /// Whether the program may replace or reuse the buffer's memory.
 bool isOwned(mlir::Value buffer);
 /// Whether it is owned, and only statements and dispatches of its own block, and perhaps the

@@ -15,7 +15,7 @@ class Liveness {
   Liveness(Operation* root, std::optional<ValueRange> copies) {
     root->walk([&](Operation* op) {
       if (isa<WriteOp, SetOp, ScatterOp>(op)) {
-        const Value buffer = rootOf(op->getOperands().back()).getBuffer();
+        const Value buffer = bufferOf(op->getOperands().back());
         if (buffer.getDefiningOp<AllocOp>()) return writes_[buffer].push_back(op);
       }
       if (const Value buffer = isa<LoadOp>(op) ? nullptr : ElementAccess(op).buffer) {

@@ -48,7 +48,7 @@ Access accessTo(IndexAnalysis& analysis, Value view, bool writes) {
 Access accessOf(IndexAnalysis& analysis, Operation* op) {
   const bool writes = isStatement(op);
   const Value view = writes ? op->getOperands().back() : op->getOperand(0);
-  if (isa<GatherOp, ScatterOp>(op)) return {.buffer = rootOf(view).getBuffer(), .writes = writes};
+  if (isa<GatherOp, ScatterOp>(op)) return {.buffer = bufferOf(view), .writes = writes};
   return accessTo(analysis, view, writes);
 }
 
@@ -77,7 +77,7 @@ bool isBarrier(Operation* op) {
 bool mayWrite(const IndexAnalysis& analysis, Operation* barrier, Value buffer) {
   return anyWithin(barrier, [&](Operation* op) {
     if (isa<WriteOp, SetOp, ScatterOp, RoutineOp>(op)) {
-      return analysis.mayAlias(rootOf(op->getOperands().back()).getBuffer(), buffer);
+      return analysis.mayAlias(bufferOf(op->getOperands().back()), buffer);
     }
     return isa<CallbackOp, CallCOp, LaunchOp, SwapOp, DispatchOp, CallRoutineOp>(op);
   });

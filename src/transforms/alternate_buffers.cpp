@@ -42,7 +42,7 @@ class Alternator {
     Block& block = *alloc_->getBlock();
     Operation* last = alloc_;
     block.walk([&](WriteOp write) {
-      if (rootOf(write.getView()).getBuffer() != buffer_ ||
+      if (bufferOf(write.getView()) != buffer_ ||
           !isInLoop(write->getBlock(), block.getParentOp()) ||
           write->getParentOfType<LaterOp>() != alloc_->getParentOfType<LaterOp>() ||
           !isStencil(write)) {
@@ -59,15 +59,6 @@ class Alternator {
     });
   }
 
-  static Value onBuffer(OpBuilder& builder, Value view, Value buffer) {
-    Operation* copy = builder.clone(*view.getDefiningOp());
-    if (isa<ViewOp>(copy)) return copy->setOperand(0, buffer), copy->getResult(0);
-    const OpBuilder::InsertionGuard guard(builder);
-    builder.setInsertionPoint(copy);
-    copy->setOperand(0, onBuffer(builder, copy->getOperand(0), buffer));
-    return copy->getResult(0);
-  }
-
   /// Until all is done, the views that were there go on naming the first buffer.
   void redirect(Operation* op, Value current) {
     op->walk([&](Operation* user) {
@@ -76,7 +67,7 @@ class Alternator {
       for (OpOperand& use : user->getOpOperands()) {
         if (use.get() == buffer_) {
           use.set(current);
-        } else if (isa<ViewType>(use.get().getType()) && rootOf(use.get()).getBuffer() == buffer_) {
+        } else if (isa<ViewType>(use.get().getType()) && bufferOf(use.get()) == buffer_) {
           use.set(onBuffer(builder, use.get(), current));
         }
       }

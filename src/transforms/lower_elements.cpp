@@ -14,7 +14,7 @@ void lowerElements(Block& block) {
     if (!isa<GetOp, SetOp>(op)) continue;
     OpBuilder builder(&op);
     const Element place = analysis.locate({op.getOperands().back(), {}});
-    const Value buffer = rootOf(place.value).getBuffer();
+    const Value buffer = bufferOf(place.value);
     const Value address = addresses.write(builder, analysis.addressOf(place));
     if (auto set = dyn_cast<SetOp>(op)) {
       StoreOp::create(builder, op.getLoc(), set.getValue(), buffer, address);

@@ -31,9 +31,9 @@ class Composer {
     program_.ordered = !scatter.getDistinct();
     if (program_.ordered) program_.reducedLoops = static_cast<int>(program_.space.size());
     const Element place = analysis_.locate({scatter.getView(), index});
-    program_.outputs.push_back({nodeFor({scatter.getValue(), index}),
-                                rootOf(place.value).getBuffer(), analysis_.addressOf(place),
-                                nullptr, scatter, nodeFor({scatter.getOffsets(), index})});
+    program_.outputs.push_back({nodeFor({scatter.getValue(), index}), bufferOf(place.value),
+                                analysis_.addressOf(place), nullptr, scatter,
+                                nodeFor({scatter.getOffsets(), index})});
   }
 
   void addWrite(WriteOp write, const Index& index) {
@@ -45,8 +45,8 @@ class Composer {
           reduce.getKind() == Reduction::Scan
               ? analysis_.addressOf(analysis_.locate({write.getView(), index}))
               : 0;
-      program_.outputs.push_back({nodeFor({reduce.getSource(), index}),
-                                  rootOf(write.getView()).getBuffer(), address, reduce});
+      program_.outputs.push_back(
+          {nodeFor({reduce.getSource(), index}), bufferOf(write.getView()), address, reduce});
       return;
     }
     if (write.getOrdered()) {
@@ -57,7 +57,7 @@ class Composer {
     const Element place = analysis_.locate({write.getView(), index});
     memory_[place] = node;
     const PointProgram::Output store{.node = node,
-                                     .buffer = rootOf(place.value).getBuffer(),
+                                     .buffer = bufferOf(place.value),
                                      .address = analysis_.addressOf(place),
                                      .isCold = write->hasAttr(kColdAttribute)};
     llvm::erase_if(program_.outputs, [&](const PointProgram::Output& earlier) {
@@ -83,7 +83,7 @@ class Composer {
       const Element place = analysis_.locate({read.getView(), element.index});
       if (auto known = memory_.find(place); known != memory_.end()) return known->second;
       node.kind = Node::Kind::Load;
-      node.host = rootOf(place.value).getBuffer();
+      node.host = bufferOf(place.value);
       node.indexes = {analysis_.addressOf(place)};
       return memory_[place] = add(node);
     }
@@ -96,7 +96,7 @@ class Composer {
     } else if (auto gather = dyn_cast<GatherOp>(op)) {
       const Element place = analysis_.locate({gather.getView(), element.index});
       node.kind = Node::Kind::Gather;
-      node.host = rootOf(place.value).getBuffer();
+      node.host = bufferOf(place.value);
       node.indexes = {analysis_.addressOf(place)};
     } else if (auto search = dyn_cast<SearchOp>(op)) {
       const Access table = accessOf(analysis_, search);

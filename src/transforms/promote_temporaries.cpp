@@ -26,7 +26,7 @@ llvm::MapVector<Value, SmallVector<Use>> collectUses(Block& block) {
     op.walk([&](Operation* user) {
       for (const Value operand : user->getOperands()) {
         const bool isView = isa<ViewType>(operand.getType());
-        auto* found = uses.find(isView ? rootOf(operand).getBuffer() : operand);
+        auto* found = uses.find(isView ? bufferOf(operand) : operand);
         if (found != uses.end()) found->second.push_back({&op, isView ? operand : Value()});
       }
     });

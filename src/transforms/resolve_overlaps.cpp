@@ -31,7 +31,7 @@ class Resolver {
       } else if (isStatement(op)) {
         const Access written = accessOf(analysis_, op);
         protectEarlierReads(op, [&](Operation* read) {
-          return analysis_.mayAlias(bufferOf(read), written.buffer) &&
+          return analysis_.mayAlias(bufferOf(read->getOperand(0)), written.buffer) &&
                  overlapOf(analysis_, accessOf(analysis_, read), written) != Overlap::None;
         });
         if (isa<RoutineOp>(op) || !overwritesOwnInput(op)) continue;
@@ -41,15 +41,14 @@ class Resolver {
           storeInputs(cast<ScatterOp>(op));
         }
       } else if (isBarrier(op)) {
-        protectEarlierReads(
-            op, [&](Operation* read) { return mayWrite(analysis_, op, bufferOf(read)); });
+        protectEarlierReads(op, [&](Operation* read) {
+          return mayWrite(analysis_, op, bufferOf(read->getOperand(0)));
+        });
       }
     }
   }
 
  private:
-  static Value bufferOf(Operation* read) { return rootOf(read->getOperand(0)).getBuffer(); }
-
   /// Saves whatever was read before `op` overwrites it and is still needed afterwards.
   void protectEarlierReads(Operation* op, function_ref<bool(Operation* read)> overwrites) {
     const size_t now = positions_[op];

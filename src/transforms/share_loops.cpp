@@ -64,11 +64,11 @@ class Survey {
   void add(Access access) {
     if (!loop_.isDefinedOutsideOfLoop(access.buffer)) return;
     if (access.element.value) {
-      const Index numbers = numbersOf(access.element.value);
+      auto view = access.element.value.getDefiningOp<ViewOp>();
+      const Index numbers = analysis_.polynomialsOf(view->getOperands().drop_front());
       const auto same = llvm::find_if(accesses_, [&](const Access& other) {
-        return other.buffer == access.buffer && other.element.value &&
-               other.element.value.getType() == access.element.value.getType() &&
-               numbersOf(other.element.value) == numbers;
+        return other.element.value &&
+               haveOneLayout(analysis_, other.element.value.getDefiningOp<ViewOp>(), view);
       });
       if (same != accesses_.end()) access.element.value = same->element.value;
       for (const Polynomial& number : numbers) {
@@ -76,10 +76,6 @@ class Survey {
       }
     }
     accesses_.push_back(std::move(access));
-  }
-
-  Index numbersOf(Value view) {
-    return analysis_.polynomialsOf(view.getDefiningOp()->getOperands().drop_front());
   }
 
   scf::ForOp loop_;
