@@ -79,6 +79,15 @@ Counter counterOf(IndexAnalysis& analysis, mlir::scf::ForOp loop) {
   return {loop, atom, analysis.polynomialOf(loop.getUpperBound())};
 }
 
+void offerLoops(mlir::Block& block, llvm::function_ref<bool(mlir::scf::ForOp)> take) {
+  for (mlir::Operation* op : llvm::to_vector(llvm::make_pointer_range(block))) {
+    if (auto loop = llvm::dyn_cast<mlir::scf::ForOp>(op); loop && take(loop)) continue;
+    for (mlir::Region& region : op->getRegions()) {
+      for (mlir::Block& inner : region) offerLoops(inner, take);
+    }
+  }
+}
+
 Iterations relateIterations(const IndexAnalysis& analysis, llvm::ArrayRef<Access> accesses,
                             const Counter& counter) {
   Iterations most = Iterations::Independent;

@@ -26,6 +26,10 @@ struct Counter {
 
 Counter counterOf(ir::IndexAnalysis& analysis, mlir::scf::ForOp loop);
 
+/// Offers each `for` inside `block` to `take`, from the outermost. It goes on into those for which
+/// that gives false.
+void offerLoops(mlir::Block& block, llvm::function_ref<bool(mlir::scf::ForOp)> take);
+
 enum class Iterations : uint8_t {
   Independent,
   /// Each point of the statements' loop nests depends only on itself in earlier iterations.

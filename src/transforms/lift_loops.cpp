@@ -192,24 +192,18 @@ bool lift(scf::ForOp loop, bool isOutermost) {
   return true;
 }
 
-void liftWithin(Block& block) {
-  for (Operation* op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    if (auto loop = dyn_cast<scf::ForOp>(op); loop && hasOnlyPlainCode(loop)) {
-      auto copy = cast<scf::ForOp>(OpBuilder(op).clone(*op));
-      const bool isLifted = lift(copy, true);
-      (isLifted ? loop : copy).erase();
-      if (isLifted) continue;
-    }
-    for (Region& region : op->getRegions()) {
-      for (Block& inner : region) liftWithin(inner);
-    }
-  }
+bool tryToLift(scf::ForOp loop) {
+  if (!hasOnlyPlainCode(loop)) return false;
+  auto copy = cast<scf::ForOp>(OpBuilder(loop).clone(*loop));
+  const bool isLifted = lift(copy, true);
+  (isLifted ? loop : copy).erase();
+  return isLifted;
 }
 
 }  // namespace
 
 void liftLoops(Block& block) {
-  if (isa<func::FuncOp>(block.getParentOp())) liftWithin(block);
+  if (isa<func::FuncOp>(block.getParentOp())) offerLoops(block, tryToLift);
 }
 
 }  // namespace nf::transforms

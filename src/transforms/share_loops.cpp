@@ -100,23 +100,16 @@ void share(scf::ForOp loop) {
   counter.replaceAllUsesExcept(sum, sum);
 }
 
-void shareWithin(Block& block) {
-  for (Operation* op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    auto loop = dyn_cast<scf::ForOp>(op);
-    if (loop && op->getNumResults() == 0 && Survey(loop).canBeShared()) {
-      share(loop);
-      continue;
-    }
-    for (Region& region : op->getRegions()) {
-      for (Block& inner : region) shareWithin(inner);
-    }
-  }
+bool tryToShare(scf::ForOp loop) {
+  const bool canBeShared = loop.getNumResults() == 0 && Survey(loop).canBeShared();
+  if (canBeShared) share(loop);
+  return canBeShared;
 }
 
 }  // namespace
 
 void shareLoops(Block& block) {
-  if (isa<func::FuncOp>(block.getParentOp())) shareWithin(block);
+  if (isa<func::FuncOp>(block.getParentOp())) offerLoops(block, tryToShare);
 }
 
 }  // namespace nf::transforms
