@@ -13,20 +13,25 @@ Value indexConstant(OpBuilder& builder, int64_t value) {
   return arith::ConstantIndexOp::create(builder, builder.getUnknownLoc(), value);
 }
 
-Value IndexWriter::write(OpBuilder& builder, const Polynomial& index) {
-  if (auto found = written_.find(index); found != written_.end()) return found->second;
-  const Location location = builder.getUnknownLoc();
+Value writePolynomial(OpBuilder& builder, Location location, const Polynomial& polynomial,
+                      function_ref<Value(Atom)> valueOf) {
   Value total;
-  for (const Polynomial::Term& term : index.terms()) {
+  for (const Polynomial::Term& term : polynomial.terms()) {
     const bool isBare = term.coefficient == 1 && !term.atoms.empty();
     Value product = isBare ? Value() : indexConstant(builder, term.coefficient);
     for (const Atom atom : term.atoms) {
-      const Value factor = lookup_(analysis_.hostValueOf(atom));
+      const Value factor = valueOf(atom);
       product = product ? arith::MulIOp::create(builder, location, product, factor) : factor;
     }
     total = total ? arith::AddIOp::create(builder, location, total, product) : product;
   }
-  return written_[index] = total ? total : indexConstant(builder, 0);
+  return total ? total : indexConstant(builder, 0);
+}
+
+Value IndexWriter::write(OpBuilder& builder, const Polynomial& index) {
+  if (auto found = written_.find(index); found != written_.end()) return found->second;
+  const auto valueOf = [&](Atom atom) { return lookup_(analysis_.hostValueOf(atom)); };
+  return written_[index] = writePolynomial(builder, builder.getUnknownLoc(), index, valueOf);
 }
 
 Value reindexed(OpBuilder& builder, Value source, ValueRange extents, ValueRange starts,

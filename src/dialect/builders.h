@@ -10,6 +10,11 @@ namespace nf::ir {
 
 mlir::Value indexConstant(mlir::OpBuilder& builder, int64_t value);
 
+/// Computes a polynomial in the host program, from the value that `valueOf` gives for each atom.
+mlir::Value writePolynomial(mlir::OpBuilder& builder, mlir::Location location,
+                            const Polynomial& polynomial,
+                            llvm::function_ref<mlir::Value(Atom)> valueOf);
+
 /// Computes polynomials in the host program, each once, at places that follow one another.
 class IndexWriter {
  public:

@@ -167,18 +167,12 @@ Value ProgramBuilder::indexOf(ValueId integer) {
     if (known != scopes_[block].integers.end()) return known->second;
   }
   const Polynomial polynomial = entries_[integer].polynomial;
-  Value total;
-  for (const Polynomial::Term& term : polynomial.terms()) {
-    const bool isBare = term.coefficient == 1 && !term.atoms.empty();
-    Value product = isBare ? Value() : indexConstant(builder_, term.coefficient);
-    for (const Atom atom : term.atoms) {
-      const ValueId own = idOf(Polynomial::of(atom));
-      const Value factor = own == integer ? indexOfAtom(atom) : indexOf(own);
-      product = product ? arith::MulIOp::create(builder_, location_, product, factor) : factor;
-    }
-    total = total ? arith::AddIOp::create(builder_, location_, total, product) : product;
-  }
-  return scopes_[open_.back()].integers[integer] = total ? total : indexConstant(builder_, 0);
+  const auto factorFor = [&](Atom atom) {
+    const ValueId own = idOf(Polynomial::of(atom));
+    return own == integer ? indexOfAtom(atom) : indexOf(own);
+  };
+  return scopes_[open_.back()].integers[integer] =
+             writePolynomial(builder_, location_, polynomial, factorFor);
 }
 
 SmallVector<Value> ProgramBuilder::operandsOf(const ValueIds& ids) {

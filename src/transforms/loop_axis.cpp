@@ -193,17 +193,10 @@ class Lifter {
 
   /// How much an index grows in each iteration.
   Value shiftOf(Value index) {
-    Value total = constant(0);
     const Polynomial step = counter_.stepOf(analysis_.polynomialOf(index));
-    for (const Polynomial::Term& term : step.terms()) {
-      Value product = constant(term.coefficient);
-      for (const Atom atom : term.atoms) {
-        product = arith::MulIOp::create(builder_, location_, product,
-                                        copies_.lookupOrDefault(analysis_.hostValueOf(atom)));
-      }
-      total = arith::AddIOp::create(builder_, location_, total, product);
-    }
-    return total;
+    return writePolynomial(builder_, location_, step, [&](Atom atom) {
+      return copies_.lookupOrDefault(analysis_.hostValueOf(atom));
+    });
   }
 
   Value lift(ReindexOp reindex) {
