@@ -128,8 +128,7 @@ class GpuThreadWriter final : ThreadWriter {
 void lowerThreadsForGpu(ThreadKernelOp kernel) {
   int64_t words = abi::kLaunchSizeWords + 1;
   for (const Value input : inputsOf(kernel)) {
-    words +=
-        !isa<BufferType>(input.getType()) && dtypeOf(input.getType()) == DType::Complex128 ? 2 : 1;
+    words += isa<BufferType>(input.getType()) ? 1 : wordsOf(dtypeOf(input.getType()));
   }
   OpBuilder builder(kernel);
   GpuThreadWriter(

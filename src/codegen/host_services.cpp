@@ -23,7 +23,7 @@ constexpr int64_t kStackTile = abi::kTilePadding;
 
 int64_t wordsIn(const Nums& numbers) {
   int64_t words = 0;
-  for (const Num& number : numbers) words += std::max(bytesOf(number.dtype()) / 8, 1);
+  for (const Num& number : numbers) words += ir::wordsOf(number.dtype());
   return words;
 }
 
@@ -125,7 +125,7 @@ Pointer HostServices::packed(const Nums& numbers) const {
   int64_t next = 0;
   for (const Num& number : numbers) {
     (start + next).store(number);
-    next += std::max(bytesOf(number.dtype()), 8);
+    next += 8 * ir::wordsOf(number.dtype());
   }
   return start;
 }
@@ -239,7 +239,7 @@ Nums HostServices::unpacked(const Pointer& start, const Nums& models) {
   int64_t next = 0;
   for (const Num& model : models) {
     numbers.push_back((start + next).load(model.dtype()));
-    next += std::max(bytesOf(model.dtype()), 8);
+    next += 8 * ir::wordsOf(model.dtype());
   }
   return numbers;
 }

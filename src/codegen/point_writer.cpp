@@ -15,9 +15,7 @@ using namespace ir;
 namespace {
 
 int64_t wordsFor(Value argument) {
-  return isa<BufferType>(argument.getType())
-             ? 1
-             : std::max(bytesOf(dtypeOf(argument.getType())) / 8, 1);
+  return isa<BufferType>(argument.getType()) ? 1 : wordsOf(dtypeOf(argument.getType()));
 }
 
 /// No access is wider than 16 bytes.

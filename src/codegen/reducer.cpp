@@ -2,6 +2,7 @@
 
 #include "codegen/control_flow.h"
 #include "codegen/elementwise.h"
+#include "dialect/ops.h"
 
 namespace nf::codegen {
 namespace {
@@ -33,7 +34,7 @@ Reducer::Reducer(Reduction kind, DType dtype, std::optional<Elementwise> step)
       dtype_(dtype),
       accumulated_(dtype) {
   if (dependsOnOrder()) {
-    accumulated_ = isComplex(dtype) ? DType::Complex128 : DType::Float64;
+    accumulated_ = ir::accumulatorOf(dtype);
   } else if (comparesFloats()) {
     accumulated_ = std::max(dtype, DType::Float32);
   }

@@ -57,7 +57,7 @@ ThreadWriter::ThreadWriter(OpBuilder& builder, ThreadKernelOp kernel, const Poin
 }
 
 Num ThreadWriter::takeWord(DType dtype) {
-  return std::exchange(nextWord_, nextWord_ + std::max(bytesOf(dtype), 8)).load(dtype);
+  return std::exchange(nextWord_, nextWord_ + (8 * wordsOf(dtype))).load(dtype);
 }
 
 Lanes ThreadWriter::get(Value value) {

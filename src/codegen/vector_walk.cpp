@@ -70,7 +70,7 @@ VectorWalk::VectorWalk(OpBuilder& builder, KernelOp kernel, const Pointer& dispa
     // In place of each loop's index, the constants have its extent.
     const DType dtype = dtypeOf(argument.getType());
     const Num constant = (constants + nextByte).load(dtype);
-    nextByte += std::max(bytesOf(dtype), 8);
+    nextByte += 8 * wordsOf(dtype);
     if (argument.getArgNumber() < kernel.getRank()) {
       extents_.push_back(constant);
     } else if (argument.getType().isIndex()) {

@@ -32,6 +32,14 @@ DType dtypeOf(mlir::Type type);
 mlir::Type elementTypeOf(mlir::Type type);
 int64_t rankOf(mlir::Type type);
 
+/// How many 64-bit words a scalar takes among the arguments of a kernel.
+inline int64_t wordsOf(DType dtype) { return std::max(bytesOf(dtype) / 8, 1); }
+/// What a sum or a product of such terms is kept in while it runs.
+inline DType accumulatorOf(DType dtype) {
+  if (!isInexact(dtype)) return dtype;
+  return isComplex(dtype) ? DType::Complex128 : DType::Float64;
+}
+
 /// The name must be in the table.
 Elementwise elementwiseNamed(llvm::StringRef name);
 

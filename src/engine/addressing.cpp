@@ -65,7 +65,7 @@ class Reader {
       }
       if (argument.getType().isIndex())
         nodes_[argument] = add({word < kernel.getRank() ? Kind::Loop : Kind::Constant, word});
-      word += std::max(bytesOf(dtypeOf(argument.getType())) / 8, 1);
+      word += wordsOf(dtypeOf(argument.getType()));
     }
     read(*kernel.getBody(), Addressing::kNone);
     if (result.lookups > 0) addInspector(kernel, result);

@@ -83,7 +83,7 @@ class PlanWriter {
         ++step.bufferCount;
         continue;
       }
-      for (int word = 0; 8 * word < bytesOf(dtypeOf(operand.getType())); ++word) {
+      for (int word = 0; word < wordsOf(dtypeOf(operand.getType())); ++word) {
         plan().constants.push_back(places_.lookup(operand) + word);
         ++step.constantCount;
       }

@@ -12,9 +12,7 @@ void unroll(IndexAnalysis& analysis, ReduceOp reduce, int64_t count) {
   OpBuilder builder(reduce);
   const Location location = reduce.getLoc();
   const DType dtype = dtypeOf(reduce.getType());
-  const DType wide =
-      !isInexact(dtype) ? dtype : (isComplex(dtype) ? DType::Complex128 : DType::Float64);
-  const Type type = reduce.getType().clone(typeOf(builder.getContext(), wide));
+  const Type type = reduce.getType().clone(typeOf(builder.getContext(), accumulatorOf(dtype)));
   const auto convert = [&](Value value, Type to) -> Value {
     return value.getType() == to ? value : MapOp::create(builder, location, to, "astype", value);
   };
