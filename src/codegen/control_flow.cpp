@@ -116,7 +116,7 @@ Nums whileLoop(const Nums& initial, function_ref<Num(const Nums&)> condition,
   return carried;
 }
 
-Nums forLoop(const Num& first, const Num& last, int64_t step, const Nums& initial,
+Nums forLoop(const Num& first, const Num& last, const Num& step, const Nums& initial,
              function_ref<Nums(const Num&, const Nums&)> body) {
   Nums carried = initial;
   carried.push_back(first);

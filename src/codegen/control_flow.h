@@ -11,8 +11,12 @@ Nums whileLoop(const Nums& initial, llvm::function_ref<Num(const Nums&)> conditi
 
 /// The same for `index` from `first`, in steps of `step`, while it is less than `last`. The last
 /// of the results is the index at which it stopped.
-Nums forLoop(const Num& first, const Num& last, int64_t step, const Nums& initial,
+Nums forLoop(const Num& first, const Num& last, const Num& step, const Nums& initial,
              llvm::function_ref<Nums(const Num& index, const Nums&)> body);
+inline Nums forLoop(const Num& first, const Num& last, int64_t step, const Nums& initial,
+                    llvm::function_ref<Nums(const Num& index, const Nums&)> body) {
+  return forLoop(first, last, first.constant(step), initial, body);
+}
 
 enum class Expect : bool { Nothing, Otherwise };
 /// The two sides must give the same dtypes and lanes.

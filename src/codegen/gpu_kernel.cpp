@@ -131,29 +131,16 @@ class EntryWriter {
 
   /// Gives the states of one lane, which takes every `lanes`th position from `first` up to `end`.
   Nums reduceLane(const Num& first, const Num& end, const Num& lanes,
-                  function_ref<Nums(const Nums&, const Num&)> add) {
-    const auto every = [](const Num& step, const Num& from, const Num& to, Nums initial,
-                          function_ref<Nums(const Nums&, const Num&)> body) {
-      initial.push_back(from);
-      Nums last = whileLoop(
-          initial, [&](const Nums& state) { return state.back() < to; },
-          [&](Nums state) {
-            const Num position = state.pop_back_val();
-            state = body(state, position);
-            state.push_back(position + step);
-            return state;
-          });
-      last.pop_back();
-      return last;
-    };
+                  function_ref<Nums(const Num& position, const Nums& states)> add) {
     const Nums identities = states_.identities(builder_, 1);
     const Num strip = lanes * kTermsInStrip;
+    const auto addStrip = [&](const Num& start, const Nums& totals) {
+      Nums states = forLoop(start, minimum(start + strip, end), lanes, identities, add);
+      states.pop_back();
+      return states_.addToTotals(totals, states);
+    };
     return states_.finishTotals(
-        every(strip, first, end, ReductionStates::startTotals(identities),
-              [&](const Nums& totals, const Num& start) {
-                return states_.addToTotals(
-                    totals, every(lanes, start, minimum(start + strip, end), identities, add));
-              }));
+        forLoop(first, end, strip, ReductionStates::startTotals(identities), addStrip));
   }
 
   void writeReduction(bool isSecond) {
@@ -191,7 +178,7 @@ class EntryWriter {
       const Num end =
           select(point < kept_, minimum((chunk + 1) * length, reduced_), point.constant(0));
       moveToKept(point);
-      const auto add = [&](const Nums& states, const Num& position) {
+      const auto add = [&](const Num& position, const Nums& states) {
         return isSecond ? states_.merge(states, states_.load(scratch, placeOf(point, position), 1))
                         : addPoint(states, position);
       };
