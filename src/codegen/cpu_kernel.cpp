@@ -106,8 +106,8 @@ class EntryWriter {
         lanes_(chooseLanes(kernel, options.vectorBytes)),
         rowsAtOnce_(rowsAtOnce(kernel, options)),
         kernel_(kernel),
-        walk_(builder, kernel, dispatch_, lanes_, options.compact,
-              canGoAlong(kernel) || rowsAtOnce_ > 1),
+        body_(builder, kernel, dispatch_, lanes_, canGoAlong(kernel) || rowsAtOnce_ > 1),
+        walk_(body_, options.compact),
         states_(kernel),
         kept_(keptLoops(kernel)),
         reduced_(reducedLoops(kernel)) {
@@ -117,12 +117,12 @@ class EntryWriter {
               ((states + (abi::kTilePadding - 1)) & -abi::kTilePadding) * abi::kStateBytes};
   }
 
-  void finish() { walk_.finish(); }
+  void finish() { body_.finish(); }
 
   void writeMap() {
     Cursor cursor = walk_.cursorAt(kept_, firstKept_);
     walk_.walk(kept_, cursor, lastKept_, {}, {},
-               [&](const Nums&, const Points& points) { return walk_.run(points); });
+               [&](const Nums&, const Points& points) { return body_.run(points); });
   }
 
   void writeRows() {
@@ -167,7 +167,7 @@ class EntryWriter {
         const Nums before = states_.load(local_, index, lanes_, points.mask);
         const Nums after = canGoAlong(kernel_)
                                ? addAlong(top, bottom, 1, points, before)
-                               : addTerms(before, walk_.run(points), points, top.position);
+                               : addTerms(before, body_.run(points), points, top.position);
         states_.store(local_, index, after, points.mask);
         return Nums{};
       });
@@ -197,7 +197,7 @@ class EntryWriter {
       for (const Reduced& reduction : states_.reductions()) {
         if (reduction.address) continue;
         const Num result = reduction.reducer.result(reduction.in(states));
-        (walk_.buffer(reduction.results) + first * bytesOf(result.dtype())).storeRun(result, mask);
+        (body_.buffer(reduction.results) + first * bytesOf(result.dtype())).storeRun(result, mask);
       }
     });
   }
@@ -221,7 +221,7 @@ class EntryWriter {
     // Each step waits for the one before, so a vector alone would leave the processor idle.
     if (states_.reductions().empty()) return rows.constant(1);
     const Num width =
-        minimum(walk_.pointsIn({kept_.first + kept_.count - 1, 1}), lastKept_ - firstKept_);
+        minimum(body_.pointsIn({kept_.first + kept_.count - 1, 1}), lastKept_ - firstKept_);
     return maximum(kTermsInBlock / maximum(width, width.constant(1)),
                    width.constant(kLeastRowsInBlock));
   }
@@ -234,7 +234,7 @@ class EntryWriter {
     return states_.each([&](const Reduced& one) {
       Nums state =
           one.reducer.add(one.in(states), *term++, position, kept_.count == 0 && lanes_ > 1);
-      if (one.address) walk_.store(state.front(), one.results, one.address, points);
+      if (one.address) body_.store(state.front(), one.results, one.address, points);
       return state;
     });
   }
@@ -266,7 +266,7 @@ class EntryWriter {
       const Num positions = points.position + Num::laneNumbers(builder_, lanes_);
       Nums added = eachRow([&](int row) {
         const Nums terms =
-            rows.size() > 1 ? walk_.runAt(kept_, rows[row], points) : walk_.run(points);
+            rows.size() > 1 ? walk_.runAt(kept_, rows[row], points) : body_.run(points);
         return addTerms(ofRow(states, row), terms, points, positions);
       });
       for (auto [after, before] : llvm::zip(added, states)) {
@@ -365,6 +365,7 @@ class EntryWriter {
   int lanes_;
   int rowsAtOnce_;
   KernelOp kernel_;
+  VectorBody body_;
   VectorWalk walk_;
   ReductionStates states_;
   ReductionStates::Tiles local_;
