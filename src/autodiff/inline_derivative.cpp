@@ -2,7 +2,6 @@
 #include "autodiff/tape.h"
 #include "dialect/overlap.h"
 #include "mlir/IR/IRMapping.h"
-#include "runtime/routine.h"
 
 namespace nf::autodiff {
 namespace {

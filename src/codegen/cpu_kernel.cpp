@@ -127,9 +127,8 @@ class EntryWriter {
 
   void writeRows() {
     if (canGoAlong(kernel_)) return writeAcrossRows();
-    const auto [first, last] = shareOf(1);
+    const auto [first, end] = shareOf(1);
     const Cursor start = walk_.cursorAt(reduced_, first);
-    const Num end = last;
     forLoop(firstKept_, lastKept_, rowsAtOnce_, {}, [&](const Num& top, const Nums&) {
       SmallVector<Cursor> rows;
       for (int row = 0; row < rowsAtOnce_; ++row) {  // The last may be done more than once.
@@ -153,10 +152,9 @@ class EntryWriter {
     when(field(workgroup_, offsetof(abi::Workgroup, resumes)) == 0, Expect::Nothing, [&] {
       eachVectorOfResults([&](const Num& index) { states_.store(local_, index, identities()); });
     });
-    const auto [first, last] = shareOf(1);
+    const auto [first, end] = shareOf(1);
     const Cursor start = walk_.cursorAt(kept_, firstKept_);
-    const Num depth = rowsInBlock(last - first);
-    const Num end = last;
+    const Num depth = rowsInBlock(end - first);
     const auto block = [&](const Nums& state) -> Nums {
       const Cursor top = walk_.cursorAt(reduced_, state.front());
       const Num bottom = minimum(top.position + depth, end);

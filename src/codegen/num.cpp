@@ -1,6 +1,5 @@
 #include "codegen/num.h"
 
-#include <cmath>
 #include <limits>
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -301,7 +300,6 @@ Num operator/(const Num& a, const Num& b) {
   return isSigned(a.dtype()) ? uniform<LLVM::SDivOp>(a, b) : uniform<LLVM::UDivOp>(a, b);
 }
 
-Num operator%(const Num& a, const Num& b) { return a - a / b * b; }
 Num operator&(const Num& a, const Num& b) { return uniform<LLVM::AndOp>(a, b); }
 Num operator|(const Num& a, const Num& b) { return uniform<LLVM::OrOp>(a, b); }
 Num operator^(const Num& a, const Num& b) { return uniform<LLVM::XOrOp>(a, b); }

@@ -82,7 +82,7 @@ bool hasNarrowVectors(mlir::OpBuilder& builder);
 /// The LLVM type of a real dtype, or of one part of a complex one.
 mlir::Type llvmType(mlir::MLIRContext* context, DType dtype, int lanes);
 
-// Integers wrap. On bool, + is "or" and * is "and". On integers, / and % truncate and must not
+// Integers wrap. On bool, + is "or" and * is "and". On integers, / truncates and must not
 // overflow or divide by zero, and a shift must be less than the width.
 #define NF_OPERATOR(symbol)                        \
   Num operator symbol(const Num& a, const Num& b); \
@@ -97,7 +97,7 @@ mlir::Type llvmType(mlir::MLIRContext* context, DType dtype, int lanes);
     return b.constant(a) symbol b;                 \
   }
 // clang-format off
-NF_OPERATOR(+) NF_OPERATOR(-) NF_OPERATOR(*) NF_OPERATOR(/) NF_OPERATOR(%)
+NF_OPERATOR(+) NF_OPERATOR(-) NF_OPERATOR(*) NF_OPERATOR(/)
 NF_OPERATOR(&) NF_OPERATOR(|) NF_OPERATOR(^) NF_OPERATOR(<<) NF_OPERATOR(>>)
 NF_OPERATOR(==) NF_OPERATOR(!=) NF_OPERATOR(<) NF_OPERATOR(<=) NF_OPERATOR(>) NF_OPERATOR(>=)
 #undef NF_OPERATOR

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <unordered_map>
 
 #include "dialect/index_analysis.h"
 

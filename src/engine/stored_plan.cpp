@@ -1,10 +1,9 @@
 #include "engine/stored_plan.h"
 
-#include "dialect/threads.h"
-
 #include <cstring>
 
 #include "codegen/cpu_kernel.h"
+#include "dialect/threads.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -1,9 +1,7 @@
 // Sorting, and the functions of single elements that kernels have no code for.
 
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <limits>
 #include <numeric>
 #include <span>
 

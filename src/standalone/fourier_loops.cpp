@@ -1,6 +1,5 @@
 // Fourier transforms of contiguous rows, in double precision.
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <numbers>

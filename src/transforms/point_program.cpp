@@ -1,11 +1,11 @@
 #include "transforms/point_program.h"
 
 #include <unordered_map>
-#include "dialect/control.h"
-#include "mlir/Dialect/Func/IR/FuncOps.h"
 
 #include "dialect/builders.h"
+#include "dialect/control.h"
 #include "dialect/overlap.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "support/settings.h"
 
 namespace nf::transforms {

@@ -4,7 +4,6 @@
 #include <array>
 #include <cstring>
 #include <limits>
-#include <utility>
 
 #include "runtime/block_abi.h"
 #include "runtime/cuda/libraries.h"

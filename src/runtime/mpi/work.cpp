@@ -1,7 +1,6 @@
 #include "runtime/mpi/work.h"
 
 #include <algorithm>
-
 #include <map>
 #include <tuple>
 #include <utility>
