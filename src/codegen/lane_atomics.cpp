@@ -1,7 +1,5 @@
 #include "codegen/lane_atomics.h"
 
-#include <numeric>
-
 #include "codegen/atomics.h"
 #include "codegen/control_flow.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -89,8 +87,7 @@ Num updateInTurn(const LaneUpdate& update, const Pointer& base, const Num& offse
 
 Num sumOfLanes(Num terms) {
   while (terms.lanes() > 1) {
-    SmallVector<int32_t> picks(terms.lanes());
-    std::iota(picks.begin(), picks.end(), 0);
+    const auto picks = llvm::to_vector(llvm::seq(terms.lanes()));
     const size_t half = picks.size() / 2;
     terms = terms.shuffle(ArrayRef(picks).take_front(half)) +
             terms.shuffle(ArrayRef(picks).drop_front(half));

@@ -165,7 +165,7 @@ void ClusterDriver::synchronize() {
 void ClusterDriver::lend(const char* data, bool writes, std::span<const int64_t> starts) {
   requireRanks();
   std::vector<int64_t> words = {placeOf(data), writes ? 1 : 0};
-  words.insert(words.end(), starts.begin(), starts.end());
+  words.append_range(starts);
   add(Command::Lend, words);
 }
 
@@ -188,7 +188,7 @@ void ClusterDriver::add(Command command, const std::vector<int64_t>& words, std:
   const size_t textWords = text.empty() ? 0 : (text.size() / sizeof(int64_t)) + 1;
   batch_.insert(batch_.end(),
                 {static_cast<int64_t>(command), static_cast<int64_t>(words.size() + textWords)});
-  batch_.insert(batch_.end(), words.begin(), words.end());
+  batch_.append_range(words);
   batch_.resize(batch_.size() + textWords);
   std::ranges::copy(text, reinterpret_cast<char*>(batch_.data() + batch_.size() - textWords));
 }
@@ -199,7 +199,7 @@ void ClusterDriver::submit(Command command, int64_t number, std::span<const abi:
   if (profile::isOn()) add(Command::Line, {profile::inheritedLine()});
   std::vector<int64_t> words = {number, std::ssize(buffers)};
   for (const abi::Binding& one : buffers) words.push_back(placeOf(one.data) + one.offset);
-  words.insert(words.end(), constants.begin(), constants.end());
+  words.append_range(constants);
   add(command, words);
   work_ += work / rank_.cluster().network->ranks;
   if (batch_.size() >= kMostWordsInBatch || work_ >= kMostWorkOfRank) flush();

@@ -1,7 +1,7 @@
 #include "runtime/mpi/directory.h"
 
 #include <algorithm>
-#include <numeric>
+#include <ranges>
 #include <utility>
 
 namespace nf::mpi {
@@ -60,7 +60,7 @@ void unite(Ranges& ranges) {
   ranges = std::move(joined);
 }
 
-bool Segment::isHeldBy(int rank) const { return std::ranges::find(holders, rank) != holders.end(); }
+bool Segment::isHeldBy(int rank) const { return std::ranges::contains(holders, rank); }
 
 std::vector<Segment> Directory::within(Range bytes) const {
   std::vector<Segment> found;
@@ -72,9 +72,7 @@ std::vector<Segment> Directory::within(Range bytes) const {
 }
 
 std::vector<int> everyRank(int ranks) {
-  std::vector<int> all(ranks);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
+  return std::views::iota(0, ranks) | std::ranges::to<std::vector>();
 }
 
 void Directory::findMissing(std::span<const Ranges> wanted, int32_t buffer,

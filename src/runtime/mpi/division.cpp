@@ -68,8 +68,6 @@ bool addRanges(const Touch& touch, const Candidate& candidate, int64_t bufferByt
   return hasGaps;
 }
 
-void append(Ranges& all, const Ranges& more) { all.insert(all.end(), more.begin(), more.end()); }
-
 /// In order. Nothing if two ranks would write to one place.
 std::optional<std::vector<Directory::Segment>> segmentsOf(std::span<const Ranges> writes) {
   std::vector<Directory::Segment> all;
@@ -192,8 +190,8 @@ class Divider {
         auto& [reads, writes, scatters] = usages[touch.buffer];
         Ranges ranges;
         const bool hasGaps = addRanges(touch, candidate, task_.buffers[touch.buffer].bytes, ranges);
-        if (touch.writes) append((touch.isScatter ? scatters : writes)[rank], ranges);
-        if (!touch.writes || (hasGaps && !touch.isScatter)) append(reads[rank], ranges);
+        if (touch.writes) (touch.isScatter ? scatters : writes)[rank].append_range(ranges);
+        if (!touch.writes || (hasGaps && !touch.isScatter)) reads[rank].append_range(ranges);
       }
       for (auto& [reads, writes, scatters] : usages) {
         for (Ranges* ranges : {&reads[rank], &writes[rank], &scatters[rank]}) unite(*ranges);
@@ -230,7 +228,7 @@ class Divider {
     }
     for (int rank = 0; rank < ranks_; ++rank) {
       for (Ranges* ranges : {&reads[rank], &writes[rank]}) {
-        append(*ranges, scatters[rank]);
+        ranges->append_range(scatters[rank]);
         unite(*ranges);
       }
     }

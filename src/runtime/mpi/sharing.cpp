@@ -228,7 +228,7 @@ std::optional<Inspection> Sharing::inspect(Kernel& kernel, std::span<const int64
   for (const size_t loop : addressing.loopsOfOffsets) words[loop] = extents[loop];
   Inspection found{static_cast<size_t>(std::ranges::max_element(words) - words.begin())};
   const int64_t extent = words[found.loop];
-  words.insert(words.end(), constants.begin() + kernel.shape.rank, constants.end());
+  words.append_range(constants.subspan(kernel.shape.rank));
   KernelWork work(inspector, words, inspect(inspector, words, operands));
   work.inspectedLoop = found.loop;
   follow(planFor(work, operands), operands, [] {});
@@ -259,8 +259,7 @@ std::optional<Inspection> Sharing::inspect(Kernel& kernel, std::span<const int64
   for (int64_t number = 0; number < pieces * network_.ranks; ++number) {
     if (pieceOf(number).count() == 0) continue;
     found.pieces.push_back(pieceOf(number));
-    found.bounds.insert(found.bounds.end(), all.begin() + (number * width),
-                        all.begin() + ((number + 1) * width));
+    found.bounds.append_range(std::span(all).subspan(number * width, width));
   }
   if (!extents.empty()) found.pieces.back().end = extents[found.loop];
   return found;

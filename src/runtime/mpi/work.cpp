@@ -27,12 +27,12 @@ int64_t KernelWork::resultsInside(size_t loop) const {
 
 void KernelWork::addToKey(std::vector<int64_t>& key) const {
   key.push_back(static_cast<int64_t>(std::hash<std::string>()(kernel_.name())));
-  key.insert(key.end(), constants_.begin(), constants_.begin() + kernel_.shape.rank);
+  key.append_range(constants_.first(kernel_.shape.rank));
   for (const Addressing::Node& node : addressing_.nodes) {
     if (node.kind == Addressing::Node::Kind::Constant) key.push_back(constants_[node.a]);
   }
   if (inspectedLoop) key.push_back(static_cast<int64_t>(*inspectedLoop));
-  if (inspection_) key.insert(key.end(), inspection_->bounds.begin(), inspection_->bounds.end());
+  if (inspection_) key.append_range(inspection_->bounds);
 }
 
 std::vector<Touch> KernelWork::resultsOf(const Box& box) const {

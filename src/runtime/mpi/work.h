@@ -59,9 +59,7 @@ class RoutineWork final : public Work {
   explicit RoutineWork(std::vector<int64_t> constants);
   static bool canBeDivided(const RoutineCall& call);
 
-  void addToKey(std::vector<int64_t>& key) const override {
-    key.insert(key.end(), constants_.begin(), constants_.end());
-  }
+  void addToKey(std::vector<int64_t>& key) const override { key.append_range(constants_); }
   Task describe() const override;
   void run(const Box& box, std::span<const abi::Binding> buffers, std::span<const int64_t> reach,
            Processor& processor) const override;
