@@ -59,7 +59,7 @@ Num doubleToHalf(const Num& a) {
   const Num back = single.to(DType::Float64);
   const Num bits = single.bits();
   const Num neighbour = select(fabs(back) < fabs(a), bits + 1, bits - 1);
-  const Num odd = select((back<a | back> a) & (bits & 1) == 0, neighbour, bits);
+  const Num odd = select(((back < a) | (back > a)) & (bits & 1) == 0, neighbour, bits);
   return odd.as(DType::Float32).to(DType::Float16);
 }
 

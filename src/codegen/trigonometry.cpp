@@ -74,7 +74,8 @@ Num otherLeg(const Num& x) { return sqrt(fma(-x, x, x.constant(1))); }
 
 /// Whether the square of `size` would overflow or lose precision, or it is NaN.
 Num isExtreme(const Num& size) {
-  return ~(size<byPrecision(size, 0x1p500, 0x1p60) & size> byPrecision(size, 0x1p-480, 0x1p-48));
+  return ~((size < byPrecision(size, 0x1p500, 0x1p60)) &
+           (size > byPrecision(size, 0x1p-480, 0x1p-48)));
 }
 
 }  // namespace

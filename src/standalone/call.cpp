@@ -23,6 +23,8 @@ namespace {
 
 using Arguments = std::span<const nf_argument>;
 
+constexpr int64_t kAddressSpace = int64_t{1} << 48;
+
 struct Refusal {
   int code;
   std::string message;
@@ -76,8 +78,8 @@ int64_t bytesIn(const nf_argument& argument) {
   for (const int64_t extent : std::span(argument.extents, argument.rank)) {
     if (extent < 0) refuse(argument, "has a negative extent");
     isEmpty |= extent == 0;
-    if (__builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes) || bytes >= int64_t{1}
-                                                                                            << 48)
+    if (__builtin_mul_overflow(bytes, std::max<int64_t>(extent, 1), &bytes) ||
+        bytes >= kAddressSpace)
       refuse(argument, "is too big");
   }
   return isEmpty ? 0 : bytes;

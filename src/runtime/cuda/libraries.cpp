@@ -9,8 +9,11 @@ bool Libraries::open(std::unique_ptr<Library>& library, const char* name, Argume
   if (library || missing_.contains(name)) return library != nullptr;
   const std::string path = settings.findCudaFile(name);
   void* opened = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_NOW);
-  opened != nullptr ? void(library = std::make_unique<Library>(opened, arguments...))
-                    : void(missing_.insert(name));
+  if (opened != nullptr) {
+    library = std::make_unique<Library>(opened, arguments...);
+  } else {
+    missing_.insert(name);
+  }
   return opened != nullptr;
 }
 

@@ -84,9 +84,11 @@ class MpiNetwork final : public Network {
     for (Handle& request : requests_) {
       for (int isDone = 0; test_(&request, &isDone, status.data()), isDone == 0;) {
         const auto waited = std::chrono::steady_clock::now() - start;
-        mayNap&& waited > kTimeAwake
-            ? std::this_thread::sleep_for(std::min(waited / 100, kLongestNap))
-            : std::this_thread::yield();
+        if (mayNap && waited > kTimeAwake) {
+          std::this_thread::sleep_for(std::min(waited / 100, kLongestNap));
+        } else {
+          std::this_thread::yield();
+        }
       }
     }
     requests_.clear();

@@ -188,8 +188,11 @@ void Sharing::launch(Kernel& kernel, std::span<const int64_t> constants,
   follow(plan, operands, [&] {
     if (kernel.shape.ordered && !plan.members.empty())
       return relay(kernel, constants, plan, operands);
-    plan.sums&& addressing.scatter ? runAndSum(work, plan, operands, *addressing.scatter)
-                                   : runPart(work, plan, operands.bindings);
+    if (plan.sums && addressing.scatter) {
+      runAndSum(work, plan, operands, *addressing.scatter);
+    } else {
+      runPart(work, plan, operands.bindings);
+    }
     if (plan.members.empty()) return;
     processor_.finish();
     const profile::Span span("exchange", "merge results", line);
