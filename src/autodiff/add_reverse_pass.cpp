@@ -239,7 +239,7 @@ class Reverser {
   }
   /// What a shadow holds before the first write to its buffer does not matter.
   Value take(Operation* write, Value view) {
-    return shadows_.take(view, !isFirstUse(write, rootOf(view).getBuffer()));
+    return shadows_.take(view, !isFirstUse(write, bufferOf(view)));
   }
 
   void undo(GetOp get, Value g) {
@@ -347,11 +347,9 @@ class Reverser {
   }
 
   bool hasActivity(Operation* op) {
-    const auto look = [&](Operation* inner) {
-      const bool isActive = llvm::any_of(inner->getOperands(), std::cref(isActive_));
-      return isActive || isa<RuleOp>(inner) ? WalkResult::interrupt() : WalkResult::advance();
-    };
-    return op->walk(look).wasInterrupted();
+    return anyWithin(op, [&](Operation* inner) {
+      return isa<RuleOp>(inner) || llvm::any_of(inner->getOperands(), std::cref(isActive_));
+    });
   }
 
   void undo(scf::IfOp branch) {

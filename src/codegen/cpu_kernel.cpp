@@ -106,8 +106,8 @@ class EntryWriter {
         lanes_(chooseLanes(kernel, options.vectorBytes)),
         rowsAtOnce_(rowsAtOnce(kernel, options)),
         kernel_(kernel),
-        walk_(builder, kernel, dispatch_, lanes_, options.compact,
-              canGoAlong(kernel) || rowsAtOnce_ > 1),
+        body_(builder, kernel, dispatch_, lanes_, canGoAlong(kernel) || rowsAtOnce_ > 1),
+        walk_(body_, options.compact),
         states_(kernel),
         kept_(keptLoops(kernel)),
         reduced_(reducedLoops(kernel)) {
@@ -117,19 +117,18 @@ class EntryWriter {
               ((states + (abi::kTilePadding - 1)) & -abi::kTilePadding) * abi::kStateBytes};
   }
 
-  void finish() { walk_.finish(); }
+  void finish() { body_.finish(); }
 
   void writeMap() {
     Cursor cursor = walk_.cursorAt(kept_, firstKept_);
     walk_.walk(kept_, cursor, lastKept_, {}, {},
-               [&](const Nums&, const Points& points) { return walk_.run(points); });
+               [&](const Nums&, const Points& points) { return body_.run(points); });
   }
 
   void writeRows() {
     if (canGoAlong(kernel_)) return writeAcrossRows();
-    const auto [first, last] = shareOf(1);
+    const auto [first, end] = shareOf(1);
     const Cursor start = walk_.cursorAt(reduced_, first);
-    const Num end = last;
     forLoop(firstKept_, lastKept_, rowsAtOnce_, {}, [&](const Num& top, const Nums&) {
       SmallVector<Cursor> rows;
       for (int row = 0; row < rowsAtOnce_; ++row) {  // The last may be done more than once.
@@ -153,10 +152,9 @@ class EntryWriter {
     when(field(workgroup_, offsetof(abi::Workgroup, resumes)) == 0, Expect::Nothing, [&] {
       eachVectorOfResults([&](const Num& index) { states_.store(local_, index, identities()); });
     });
-    const auto [first, last] = shareOf(1);
+    const auto [first, end] = shareOf(1);
     const Cursor start = walk_.cursorAt(kept_, firstKept_);
-    const Num depth = rowsInBlock(last - first);
-    const Num end = last;
+    const Num depth = rowsInBlock(end - first);
     const auto block = [&](const Nums& state) -> Nums {
       const Cursor top = walk_.cursorAt(reduced_, state.front());
       const Num bottom = minimum(top.position + depth, end);
@@ -167,7 +165,7 @@ class EntryWriter {
         const Nums before = states_.load(local_, index, lanes_, points.mask);
         const Nums after = canGoAlong(kernel_)
                                ? addAlong(top, bottom, 1, points, before)
-                               : addTerms(before, walk_.run(points), points, top.position);
+                               : addTerms(before, body_.run(points), points, top.position);
         states_.store(local_, index, after, points.mask);
         return Nums{};
       });
@@ -197,7 +195,7 @@ class EntryWriter {
       for (const Reduced& reduction : states_.reductions()) {
         if (reduction.address) continue;
         const Num result = reduction.reducer.result(reduction.in(states));
-        (walk_.buffer(reduction.results) + first * bytesOf(result.dtype())).storeRun(result, mask);
+        (body_.buffer(reduction.results) + first * bytesOf(result.dtype())).storeRun(result, mask);
       }
     });
   }
@@ -221,7 +219,7 @@ class EntryWriter {
     // Each step waits for the one before, so a vector alone would leave the processor idle.
     if (states_.reductions().empty()) return rows.constant(1);
     const Num width =
-        minimum(walk_.pointsIn({kept_.first + kept_.count - 1, 1}), lastKept_ - firstKept_);
+        minimum(body_.pointsIn({kept_.first + kept_.count - 1, 1}), lastKept_ - firstKept_);
     return maximum(kTermsInBlock / maximum(width, width.constant(1)),
                    width.constant(kLeastRowsInBlock));
   }
@@ -234,7 +232,7 @@ class EntryWriter {
     return states_.each([&](const Reduced& one) {
       Nums state =
           one.reducer.add(one.in(states), *term++, position, kept_.count == 0 && lanes_ > 1);
-      if (one.address) walk_.store(state.front(), one.results, one.address, points);
+      if (one.address) body_.store(state.front(), one.results, one.address, points);
       return state;
     });
   }
@@ -266,7 +264,7 @@ class EntryWriter {
       const Num positions = points.position + Num::laneNumbers(builder_, lanes_);
       Nums added = eachRow([&](int row) {
         const Nums terms =
-            rows.size() > 1 ? walk_.runAt(kept_, rows[row], points) : walk_.run(points);
+            rows.size() > 1 ? walk_.runAt(kept_, rows[row], points) : body_.run(points);
         return addTerms(ofRow(states, row), terms, points, positions);
       });
       for (auto [after, before] : llvm::zip(added, states)) {
@@ -365,6 +363,7 @@ class EntryWriter {
   int lanes_;
   int rowsAtOnce_;
   KernelOp kernel_;
+  VectorBody body_;
   VectorWalk walk_;
   ReductionStates states_;
   ReductionStates::Tiles local_;

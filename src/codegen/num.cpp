@@ -1,6 +1,5 @@
 #include "codegen/num.h"
 
-#include <cmath>
 #include <limits>
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -60,7 +59,7 @@ Num doubleToHalf(const Num& a) {
   const Num back = single.to(DType::Float64);
   const Num bits = single.bits();
   const Num neighbour = select(fabs(back) < fabs(a), bits + 1, bits - 1);
-  const Num odd = select((back<a | back> a) & (bits & 1) == 0, neighbour, bits);
+  const Num odd = select(((back < a) | (back > a)) & (bits & 1) == 0, neighbour, bits);
   return odd.as(DType::Float32).to(DType::Float16);
 }
 
@@ -301,7 +300,6 @@ Num operator/(const Num& a, const Num& b) {
   return isSigned(a.dtype()) ? uniform<LLVM::SDivOp>(a, b) : uniform<LLVM::UDivOp>(a, b);
 }
 
-Num operator%(const Num& a, const Num& b) { return a - a / b * b; }
 Num operator&(const Num& a, const Num& b) { return uniform<LLVM::AndOp>(a, b); }
 Num operator|(const Num& a, const Num& b) { return uniform<LLVM::OrOp>(a, b); }
 Num operator^(const Num& a, const Num& b) { return uniform<LLVM::XOrOp>(a, b); }

@@ -1,5 +1,6 @@
 #include "dialect/builders.h"
 
+#include "dialect/control.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Interfaces/LoopLikeInterface.h"
@@ -12,20 +13,25 @@ Value indexConstant(OpBuilder& builder, int64_t value) {
   return arith::ConstantIndexOp::create(builder, builder.getUnknownLoc(), value);
 }
 
-Value IndexWriter::write(OpBuilder& builder, const Polynomial& index) {
-  if (auto found = written_.find(index); found != written_.end()) return found->second;
-  const Location location = builder.getUnknownLoc();
+Value writePolynomial(OpBuilder& builder, Location location, const Polynomial& polynomial,
+                      function_ref<Value(Atom)> valueOf) {
   Value total;
-  for (const Polynomial::Term& term : index.terms()) {
+  for (const Polynomial::Term& term : polynomial.terms()) {
     const bool isBare = term.coefficient == 1 && !term.atoms.empty();
     Value product = isBare ? Value() : indexConstant(builder, term.coefficient);
     for (const Atom atom : term.atoms) {
-      const Value factor = lookup_(analysis_.hostValueOf(atom));
+      const Value factor = valueOf(atom);
       product = product ? arith::MulIOp::create(builder, location, product, factor) : factor;
     }
     total = total ? arith::AddIOp::create(builder, location, total, product) : product;
   }
-  return written_[index] = total ? total : indexConstant(builder, 0);
+  return total ? total : indexConstant(builder, 0);
+}
+
+Value IndexWriter::write(OpBuilder& builder, const Polynomial& index) {
+  if (auto found = written_.find(index); found != written_.end()) return found->second;
+  const auto valueOf = [&](Atom atom) { return lookup_(analysis_.hostValueOf(atom)); };
+  return written_[index] = writePolynomial(builder, builder.getUnknownLoc(), index, valueOf);
 }
 
 Value reindexed(OpBuilder& builder, Value source, ValueRange extents, ValueRange starts,
@@ -83,6 +89,22 @@ ViewOp rootOf(Value view) {
   return view.getDefiningOp<ViewOp>();
 }
 
+Value onBuffer(OpBuilder& builder, Value view, Value buffer) {
+  Operation* op = view.getDefiningOp();
+  const Value source = isa<ViewOp>(op) ? buffer : onBuffer(builder, op->getOperand(0), buffer);
+  Operation* copy = builder.clone(*op);
+  copy->setOperand(0, source);
+  return copy->getResult(0);
+}
+
+bool haveOneLayout(IndexAnalysis& analysis, ViewOp a, ViewOp b) {
+  const auto numbersOf = [&](ViewOp view) {
+    return analysis.polynomialsOf(view->getOperands().drop_front());
+  };
+  return a.getBuffer() == b.getBuffer() && a.getType() == b.getType() &&
+         numbersOf(a) == numbersOf(b);
+}
+
 bool isOwned(Value buffer) { return isa_and_present<AllocOp, TakeOp>(buffer.getDefiningOp()); }
 
 bool staysInBlock(Value buffer) {
@@ -134,7 +156,7 @@ Value contentsAfter(OpBuilder& builder, WriteOp write, Value before) {
 bool canMoveBefore(Value value, Operation* loop, llvm::SetVector<Operation*>* moves) {
   llvm::SetVector<Operation*> own;
   if (moves == nullptr) moves = &own;
-  if (!loop->isAncestor(value.getParentBlock()->getParentOp())) return true;
+  if (!isDefinedIn(loop, value)) return true;
   Operation* op = value.getDefiningOp();
   if (moves->contains(op)) return true;
   if (op == nullptr || op->getNumRegions() > 0 || !isPure(op)) return false;
@@ -150,28 +172,20 @@ llvm::SetVector<Value> capturedBy(Operation* op) {
   op->walk([&](Operation* user) {
     if (user == op) return;
     for (Value operand : user->getOperands()) {
-      if (!op->isAncestor(operand.getParentBlock()->getParentOp())) captured.insert(operand);
+      if (!isDefinedIn(op, operand)) captured.insert(operand);
     }
   });
   return captured;
 }
 
 bool hasOnlyScalars(Block& block) {
-  const auto look = [](Operation* op) {
-    const bool isLarge =
-        isa<LoopLikeOpInterface, DispatchOp, CallRoutineOp, CallbackOp, LaunchOp>(op);
-    return isLarge ? WalkResult::interrupt() : WalkResult::advance();
-  };
-  return !block.walk(look).wasInterrupted();
+  return llvm::none_of(
+      llvm::make_pointer_range(block),
+      contains<LoopLikeOpInterface, DispatchOp, CallRoutineOp, CallbackOp, LaunchOp>);
 }
 
 bool touchesElements(Operation* op) {
-  const auto look = [](Operation* inner) {
-    return isa<LoadOp, StoreOp, CallCOp, ShareOp, LaterOp, LaunchOp>(inner)
-               ? WalkResult::interrupt()
-               : WalkResult::advance();
-  };
-  return op->walk(look).wasInterrupted();
+  return contains<LoadOp, StoreOp, CallCOp, ShareOp, LaterOp, LaunchOp>(op);
 }
 
 bool isFar(const Polynomial& stride) {
@@ -191,14 +205,10 @@ void explain(Location location, const Twine& decision) {
 void mergeEqualViews(Block& block) {
   IndexAnalysis analysis;
   llvm::DenseMap<Value, SmallVector<ViewOp, 1>> kept;
-  const auto numbersOf = [&](ViewOp op) {
-    return analysis.polynomialsOf(op->getOperands().drop_front());
-  };
   for (ViewOp view : llvm::make_early_inc_range(block.getOps<ViewOp>())) {
     SmallVector<ViewOp, 1>& others = kept[view.getBuffer()];
-    const auto* same = llvm::find_if(others, [&](ViewOp other) {
-      return other.getType() == view.getType() && numbersOf(other) == numbersOf(view);
-    });
+    const auto* same =
+        llvm::find_if(others, [&](ViewOp other) { return haveOneLayout(analysis, other, view); });
     if (same == others.end()) {
       others.push_back(view);
     } else {

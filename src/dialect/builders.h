@@ -2,13 +2,18 @@
 #pragma once
 
 #include <functional>
-#include <optional>
+#include <unordered_map>
 
 #include "dialect/index_analysis.h"
 
 namespace nf::ir {
 
 mlir::Value indexConstant(mlir::OpBuilder& builder, int64_t value);
+
+/// Computes a polynomial in the host program, from the value that `valueOf` gives for each atom.
+mlir::Value writePolynomial(mlir::OpBuilder& builder, mlir::Location location,
+                            const Polynomial& polynomial,
+                            llvm::function_ref<mlir::Value(Atom)> valueOf);
 
 /// Computes polynomials in the host program, each once, at places that follow one another.
 class IndexWriter {
@@ -50,6 +55,11 @@ void storeInTemporary(IndexAnalysis& analysis, mlir::Value value);
 
 /// The `nf.view` that `view` is part of.
 ViewOp rootOf(mlir::Value view);
+inline mlir::Value bufferOf(mlir::Value view) { return rootOf(view).getBuffer(); }
+/// The same elements of another buffer.
+mlir::Value onBuffer(mlir::OpBuilder& builder, mlir::Value view, mlir::Value buffer);
+/// Whether two `nf.view`s have the same elements of one buffer at the same indexes.
+bool haveOneLayout(IndexAnalysis& analysis, ViewOp a, ViewOp b);
 /// Whether the program may replace or reuse the buffer's memory.
 bool isOwned(mlir::Value buffer);
 /// Whether it is owned, and only statements and dispatches of its own block, and perhaps the

@@ -1,10 +1,9 @@
 #include "engine/stored_plan.h"
 
-#include "dialect/threads.h"
-
 #include <cstring>
 
 #include "codegen/cpu_kernel.h"
+#include "dialect/threads.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -83,7 +82,7 @@ class PlanWriter {
         ++step.bufferCount;
         continue;
       }
-      for (int word = 0; 8 * word < bytesOf(dtypeOf(operand.getType())); ++word) {
+      for (int word = 0; word < wordsOf(dtypeOf(operand.getType())); ++word) {
         plan().constants.push_back(places_.lookup(operand) + word);
         ++step.constantCount;
       }

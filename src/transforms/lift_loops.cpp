@@ -1,4 +1,5 @@
 #include "dialect/builders.h"
+#include "dialect/control.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "transforms/iterations.h"
@@ -22,14 +23,13 @@ constexpr int kMaxOrderedOperations = 400;
 
 /// Whether it is worth a closer look, which takes a copy.
 bool hasOnlyPlainCode(scf::ForOp loop) {
-  const auto look = [](Operation* op) {
+  return !anyWithin(loop, [](Operation* op) {
     const bool isPlain = isa<scf::ForOp>(op)
                              ? op->getNumResults() == 0
                              : isa<AllocOp, ReadOp, GatherOp, WriteOp, GetOp, SetOp>(op) ||
                                    (op->getNumRegions() == 0 && isMemoryEffectFree(op));
-    return isPlain ? WalkResult::advance() : WalkResult::interrupt();
-  };
-  return !loop.walk(look).wasInterrupted();
+    return !isPlain;
+  });
 }
 
 /// The statements of one loop, and what may be done with them.
@@ -192,24 +192,18 @@ bool lift(scf::ForOp loop, bool isOutermost) {
   return true;
 }
 
-void liftWithin(Block& block) {
-  for (Operation* op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    if (auto loop = dyn_cast<scf::ForOp>(op); loop && hasOnlyPlainCode(loop)) {
-      auto copy = cast<scf::ForOp>(OpBuilder(op).clone(*op));
-      const bool isLifted = lift(copy, true);
-      (isLifted ? loop : copy).erase();
-      if (isLifted) continue;
-    }
-    for (Region& region : op->getRegions()) {
-      for (Block& inner : region) liftWithin(inner);
-    }
-  }
+bool tryToLift(scf::ForOp loop) {
+  if (!hasOnlyPlainCode(loop)) return false;
+  auto copy = cast<scf::ForOp>(OpBuilder(loop).clone(*loop));
+  const bool isLifted = lift(copy, true);
+  (isLifted ? loop : copy).erase();
+  return isLifted;
 }
 
 }  // namespace
 
 void liftLoops(Block& block) {
-  if (isa<func::FuncOp>(block.getParentOp())) liftWithin(block);
+  if (isa<func::FuncOp>(block.getParentOp())) offerLoops(block, tryToLift);
 }
 
 }  // namespace nf::transforms

@@ -64,11 +64,11 @@ class Survey {
   void add(Access access) {
     if (!loop_.isDefinedOutsideOfLoop(access.buffer)) return;
     if (access.element.value) {
-      const Index numbers = numbersOf(access.element.value);
+      auto view = access.element.value.getDefiningOp<ViewOp>();
+      const Index numbers = analysis_.polynomialsOf(view->getOperands().drop_front());
       const auto same = llvm::find_if(accesses_, [&](const Access& other) {
-        return other.buffer == access.buffer && other.element.value &&
-               other.element.value.getType() == access.element.value.getType() &&
-               numbersOf(other.element.value) == numbers;
+        return other.element.value &&
+               haveOneLayout(analysis_, other.element.value.getDefiningOp<ViewOp>(), view);
       });
       if (same != accesses_.end()) access.element.value = same->element.value;
       for (const Polynomial& number : numbers) {
@@ -76,10 +76,6 @@ class Survey {
       }
     }
     accesses_.push_back(std::move(access));
-  }
-
-  Index numbersOf(Value view) {
-    return analysis_.polynomialsOf(view.getDefiningOp()->getOperands().drop_front());
   }
 
   scf::ForOp loop_;
@@ -104,23 +100,16 @@ void share(scf::ForOp loop) {
   counter.replaceAllUsesExcept(sum, sum);
 }
 
-void shareWithin(Block& block) {
-  for (Operation* op : llvm::to_vector(llvm::make_pointer_range(block))) {
-    auto loop = dyn_cast<scf::ForOp>(op);
-    if (loop && op->getNumResults() == 0 && Survey(loop).canBeShared()) {
-      share(loop);
-      continue;
-    }
-    for (Region& region : op->getRegions()) {
-      for (Block& inner : region) shareWithin(inner);
-    }
-  }
+bool tryToShare(scf::ForOp loop) {
+  const bool canBeShared = loop.getNumResults() == 0 && Survey(loop).canBeShared();
+  if (canBeShared) share(loop);
+  return canBeShared;
 }
 
 }  // namespace
 
 void shareLoops(Block& block) {
-  if (isa<func::FuncOp>(block.getParentOp())) shareWithin(block);
+  if (isa<func::FuncOp>(block.getParentOp())) offerLoops(block, tryToShare);
 }
 
 }  // namespace nf::transforms
