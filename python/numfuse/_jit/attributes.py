@@ -29,6 +29,7 @@ from .values import (
     class_of,
     is_array,
     is_constant,
+    is_instance,
     is_tuple,
 )
 
@@ -190,7 +191,7 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
                 if type(owner) is not tuple
                 else value
             )
-        elif type(owner) is Record and owner.cls not in (list, dict):
+        elif is_instance(owner):
             value = _of_instance(state, owner, name)
         elif type(owner) is Super:
             classes = (class_of(owner.receiver) or owner.cls).__mro__
@@ -222,7 +223,7 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
 
 def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
     def of(owner: Value) -> None:
-        if type(owner) is Record and owner.cls not in (list, dict):
+        if is_instance(owner):
             if is_plain(owner.cls, name, "__setattr__"):
                 return store(state, owner, name, value)
             found, place = _class_attribute(state, owner.cls.__mro__, name)

@@ -269,11 +269,7 @@ def _collect(state: State, function: Any, *args: Value) -> Value:
     )
     if items is None:
         return NotImplemented
-    return (
-        tuple(items)
-        if function is tuple
-        else containers.new_container(state, list, dict(enumerate(items)))
-    )
+    return tuple(items) if function is tuple else containers.new_list(state, items)
 
 
 @_handles(slice, sees_choices=True)
@@ -357,10 +353,7 @@ def container_method(
     if kwargs:
         return NotImplemented
     if name == "copy" and not args:
-        items = zip(
-            containers.keys_of(state, record), containers.items_of(state, record), strict=True
-        )
-        return containers.new_container(state, record.cls, dict(items))
+        return containers.new_container(state, record.cls, containers.entries_of(state, record))
     if record.cls is list and name == "append" and len(args) == 1:
         containers.may_grow(state, record, args[0])
         return containers.store(state, record, len(record.cells), args[0])

@@ -80,8 +80,8 @@ def appended(code: "Expressions", node: ast.ListComp) -> Value:
                 raise
             state.hints.looped.add(key)
             state.restage()
-        return containers.new_container(code.at(node), list, dict(enumerate(items)))
-    made = containers.new_container(code.at(node), list, {})
+        return containers.new_list(code.at(node), items)
+    made = containers.new_list(code.at(node), [])
 
     def append() -> None:
         item = code.evaluate(node.elt)

@@ -14,6 +14,7 @@ from .values import (
     Record,
     Unstageable,
     Value,
+    is_instance,
     is_tuple,
 )
 
@@ -35,7 +36,7 @@ def keys_of(state: State, container: Value) -> list[Any]:
 def _cell(state: State, record: Record, key: Any) -> Cell | None:
     if record.place is None:
         return record.cells.get(key)
-    access = "item" if record.cls in (list, dict) else "attribute"
+    access = "attribute" if is_instance(record) else "item"
     return state.outside.cell(state.outside.step(record.place, access, key))
 
 
@@ -52,6 +53,10 @@ def items_of(state: State, container: Value) -> list[Value]:
     )
 
 
+def entries_of(state: State, container: Value) -> dict[Any, Value]:
+    return dict(zip(keys_of(state, container), items_of(state, container), strict=True))
+
+
 def new_container(state: State, cls: type, items: dict[Any, Value], site: Any = None) -> Value:
     """A list, whose keys count from 0, or a dict. It is opaque if staging cannot follow it."""
     key = (state.path, site or state.site, cls)
@@ -64,8 +69,12 @@ def new_container(state: State, cls: type, items: dict[Any, Value], site: Any = 
     return Opaque(made.handle, cls, is_library=True, is_output=True)
 
 
+def new_list(state: State, items: list[Value]) -> Value:
+    return new_container(state, list, dict(enumerate(items)))
+
+
 def sequence_like(state: State, model: Value, items: list[Value]) -> Value:
-    return tuple(items) if is_tuple(model) else new_container(state, list, dict(enumerate(items)))
+    return tuple(items) if is_tuple(model) else new_list(state, items)
 
 
 def may_grow(state: State, record: Record, item: Value) -> None:

@@ -12,7 +12,7 @@ from . import observed, rules, trees
 from .attributes import get_attribute
 from .callbacks import call_back
 from .state import Level, State
-from .values import NewArray, Opaque, Unstageable, Value, is_array, is_tuple
+from .values import NewArray, Opaque, Unstageable, Value, is_array, is_instance, is_tuple
 
 _NUMBER = numpy.dtype(float), False
 
@@ -46,7 +46,7 @@ def _add_in_python(shadow: Any, given: Any) -> None:
 def _add_all(state: State, sources: Value, given: Value) -> None:
     parts = trees.members(state, sources)
     if parts is not None and type(given) is Opaque:
-        read = getattr if trees.is_instance(sources) else operator.getitem
+        read = getattr if is_instance(sources) else operator.getitem
         for key, part in parts.items():
             _add_all(
                 state,

@@ -192,7 +192,7 @@ class Expressions:
         end = len(items) - (count - 1 - star)
         return [
             *items[:star],
-            containers.new_container(state, list, dict(enumerate(items[star:end]))),
+            containers.new_list(state, items[star:end]),
             *items[end:],
         ]
 
@@ -235,13 +235,7 @@ class Expressions:
             if key is not None and is_constant(name):
                 entries[name] = value
             elif key is None and type(value) is Record and value.cls is dict:
-                entries.update(
-                    zip(
-                        containers.keys_of(self.state, value),
-                        containers.items_of(self.state, value),
-                        strict=True,
-                    )
-                )
+                entries.update(containers.entries_of(self.state, value))
             else:
                 raise Refused("only Python knows the keys")
         return entries
@@ -305,7 +299,7 @@ class Expressions:
 
     def _List(self, node: ast.List) -> Value:
         items = self._items(node.elts, self.evaluate)
-        return containers.new_container(self.at(node), list, dict(enumerate(items)))
+        return containers.new_list(self.at(node), items)
 
     def _Dict(self, node: ast.Dict) -> Value:
         entries = self._entries(node.keys, node.values)
@@ -315,7 +309,7 @@ class Expressions:
         if self.state.levels and not self.state.is_in_custom_rule:
             return comprehensions.appended(self, node)
         items = comprehensions.listed(self, node, lambda: self.evaluate(node.elt))
-        return containers.new_container(self.at(node), list, dict(enumerate(items)))
+        return containers.new_list(self.at(node), items)
 
     def _DictComp(self, node: ast.DictComp) -> Value:
         entries = comprehensions.listed(self, node, lambda: self._entries([node.key], [node.value]))

@@ -183,7 +183,7 @@ def call_form(
             raise
         result = form(*args, **kwargs)
     if type(result) is list:
-        return containers.new_container(state, list, dict(enumerate(result)))
+        return containers.new_list(state, result)
     return result
 
 

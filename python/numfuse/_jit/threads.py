@@ -131,8 +131,7 @@ def call_from_kernel(
 ) -> Value:
     if not state.kernel:
         state.fail("ValueError", NO_CONFIGURATION)
-    named = zip(containers.keys_of(state, kwargs), containers.items_of(state, kwargs), strict=True)
-    return state.call(function, list(args), dict(named))
+    return state.call(function, list(args), containers.entries_of(state, kwargs))
 
 
 # The rest are called only inside a kernel.

@@ -18,6 +18,7 @@ from .values import (
     Unstageable,
     Value,
     is_array,
+    is_instance,
     is_tuple,
     number_type,
     tuple_like,
@@ -30,20 +31,15 @@ def _attribute_names(instance: Any) -> tuple[str, ...]:
     return (*getattr(instance, "__dict__", ()), *own)
 
 
-def is_instance(tree: Value) -> bool:
-    return type(tree) is Record and tree.cls not in (list, dict)
-
-
 def members(state: State, tree: Value) -> dict[Any, Value] | None:
     """None for a leaf."""
     if is_tuple(tree):
         return dict(enumerate(tree))
     if type(tree) is not Record or issubclass(tree.cls, Derivative | custom_vjp):
         return None
-    if is_instance(tree) and tree.place is not None:
-        keys = state.outside.measure(tree.place, _attribute_names)
-    else:
-        keys = containers.keys_of(state, tree)
+    if not is_instance(tree) or tree.place is None:
+        return containers.entries_of(state, tree)
+    keys = state.outside.measure(tree.place, _attribute_names)
     return {key: containers.value_at(state, tree, key) for key in keys}
 
 

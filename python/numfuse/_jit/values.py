@@ -235,6 +235,11 @@ def is_tuple(value: Value) -> bool:
     return issubclass(type(value), tuple)
 
 
+def is_instance(value: Value) -> bool:
+    """Whether it is a record of attributes, and not of items."""
+    return type(value) is Record and value.cls not in (list, dict)
+
+
 def is_constant(value: Value) -> bool:
     if is_tuple(value):
         return all(map(is_constant, value))
