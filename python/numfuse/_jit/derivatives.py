@@ -110,7 +110,7 @@ def _auxiliary(state: State, tree: Value) -> Value:
         return growing.as_result(state, tree)
     parts = trees.members(state, tree)
     if parts is None:
-        return dispatch(state, lambda leaf: leaf.copy() if is_array(leaf) else leaf, tree)
+        return dispatch(state, trees.copied, tree)
     return trees.rebuilt(state, tree, {key: _auxiliary(state, part) for key, part in parts.items()})
 
 
@@ -185,9 +185,7 @@ class _Call:
                 state, seeded, tuple(containers.items_of(state, primals)), tangents
             )
             result = self.apply(list(args), {}, watch)
-            value = trees.transform(
-                state, lambda leaf: leaf.copy() if is_array(leaf) else leaf, result
-            )
+            value = trees.transform(state, trees.copied, result)
             return value, trees.transform(state, tangent_of, result, keeps_others=False), *self.aux
 
         return _stage(state, True, 0, body)
@@ -228,9 +226,7 @@ class _Call:
             for i, variable in zip(positions, variables, strict=True):
                 given[i] = variable
             result = self.apply(given, kwargs, watch)
-            value = trees.transform(
-                state, lambda leaf: leaf.copy() if is_array(leaf) else leaf, result
-            )
+            value = trees.transform(state, trees.copied, result)
 
             def pull() -> Value:
                 def gradient_of(leaf: Value, pair: Value) -> Value:

@@ -83,8 +83,7 @@ def _part(
     strides = [storage.itemsize]
     for extent in reversed(shape):
         strides.insert(0, extent * strides[0])
-    buffer = state.program.parts(storage)[0][0]
-    leaves = [buffer, first * storage.itemsize, *shape, *strides[1:]]
+    leaves = [state.buffer_of(storage), first * storage.itemsize, *shape, *strides[1:]]
     return state.program.assemble(storage.dtype, leaves, list(range(len(shape))), True, is_writable)
 
 
@@ -133,7 +132,7 @@ def _store_part(state: State, count: Value, storage: Any, shapes: Any, value: Va
     _part(state, storage.value, used, shape, True)[...] = value
     state.write(shapes, shape)
     if is_array(value) and state.derivatives:
-        state.program.freeze(state.program.parts(value)[0][0].id)
+        state.program.freeze(state.buffer_of(value).id)
 
 
 def length(state: State, items: Growing) -> Value:

@@ -200,6 +200,9 @@ class Loop:
     is_live_after: Callable[[Cell], bool] = lambda cell: True
     indexes_with_items: bool = False
 
+    def is_live(self, cell: Cell) -> bool:
+        return self.is_live_at_top(cell) or self.is_live_after(cell)
+
 
 def _is_worth_unrolling(state: State, loop: Loop, length: Value) -> bool:
     """A few components or neighbours then have fixed slices, and fuse with what is around them."""
@@ -236,14 +239,11 @@ def _attempt_loop(state: State, loop: Loop, count: Value, body: Callable[[Value]
     program = state.program
     templates = state.hints.carried.setdefault(loop.key, {})
 
-    def is_live(cell: Cell) -> bool:
-        return loop.is_live_at_top(cell) or loop.is_live_after(cell)
-
     def entering(cell: Cell) -> Value:
         return cell.value if loop.is_live_at_top(cell) else DEAD
 
     for cell in loop.assigned:
-        if is_live(cell) and number_type(entering(cell)):
+        if loop.is_live(cell) and number_type(entering(cell)):
             templates.setdefault(cell.key, {})
     cells = [state.cells[key] for key in templates if key in state.cells]
     initial = {cell: entering(cell) for cell in cells}
@@ -273,7 +273,7 @@ def _attempt_loop(state: State, loop: Loop, count: Value, body: Callable[[Value]
     before = dict(templates)
     for cell, value in after.items():
         after[cell] = value = value if ends else entering(cell)
-        if is_live(cell):
+        if loop.is_live(cell):
             templates[cell.key] = widen(
                 state, templates.get(cell.key, KEEP), [entering(cell), value]
             )
@@ -292,7 +292,7 @@ def _attempt_loop(state: State, loop: Loop, count: Value, body: Callable[[Value]
             cell, rebuild(state, templates[cell.key], initial[cell], results, (cell.key, loop.key))
         )
     for cell in after:
-        if not is_live(cell):
+        if not loop.is_live(cell):
             state.write(cell, DEAD)
     return True
 
@@ -306,14 +306,11 @@ def iterate(
 ) -> None:
     """Stage `body` for each item of `value`, for as long as `goes_on` gives true."""
 
-    def is_live(cell: Cell) -> bool:
-        return loop.is_live_at_top(cell) or loop.is_live_after(cell)
-
     def unless_stopped(action: Callable[[], object]) -> None:
         def run() -> None:
             action()
 
-        branch(state, goes_on() if goes_on else True, run, lambda: None, is_live)
+        branch(state, goes_on() if goes_on else True, run, lambda: None, loop.is_live)
 
     def iteration(item: Value, if_unstoppable: Value) -> Value:
         body(item)
@@ -329,11 +326,7 @@ def iterate(
                 state, operator.is_not, item, _END, reason=None, result=BOOL, runs_user_code=False
             )
             return branch(
-                state,
-                has_item,
-                lambda: iteration(item, True),
-                lambda: False,
-                is_live,
+                state, has_item, lambda: iteration(item, True), lambda: False, loop.is_live
             )
 
         stage_loop(state, loop, None, step)
@@ -356,12 +349,7 @@ def iterate(
     else:
 
         def counted() -> None:
-            stage_loop(
-                state,
-                loop,
-                sequence.length,
-                lambda k: iteration(sequence.item(k), None),
-            )
+            stage_loop(state, loop, sequence.length, lambda k: iteration(sequence.item(k), None))
 
         has_items = numbers.apply(state, "greater", sequence.length, 0)
         branch(
@@ -369,7 +357,7 @@ def iterate(
             has_items if goes_on or type(has_items) is bool else True,
             counted,
             lambda: None,
-            is_live,
+            loop.is_live,
         )
     if sequence is not None:
         unless_stopped(sequence.finish)

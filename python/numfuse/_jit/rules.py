@@ -11,11 +11,6 @@ from .state import Level, State
 from .values import Value, is_array, number_type
 
 
-def _buffer(state: State, array: Value) -> int:
-    buffer: int = state.program.parts(array)[0][0].id
-    return buffer
-
-
 def stage_rule(
     state: State,
     level: Level,
@@ -28,9 +23,8 @@ def stage_rule(
     block, _ = program.begin_block([], None)
     stage_region(state, body)
     program.leave()
-    program.make_rule(
-        block, level.number, *([_buffer(state, a) for a in side] for side in (inputs, outputs))
-    )
+    buffers = ([state.buffer_of(array).id for array in side] for side in (inputs, outputs))
+    program.make_rule(block, level.number, *buffers)
 
 
 def shadow(state: State, array: Value) -> Value:
@@ -81,7 +75,7 @@ def innermost_level(state: State) -> Iterator[Level]:
 
 def detached(state: State, leaf: Value, levels: Any) -> Value:
     if not trees.is_inexact(leaf):
-        return leaf.copy() if is_array(leaf) else leaf
+        return trees.copied(leaf)
     array = leaf if is_array(leaf) else trees.to_array(state, leaf)
     copy = state.program.detached_copy(array, [level.number for level in levels])
     return trees.like_leaf(state, copy, leaf)

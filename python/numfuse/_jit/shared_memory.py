@@ -93,7 +93,7 @@ class Watch:
         objects = tuple(
             one for one in self._reached() if type(one) is Opaque and one.cls is not str
         )
-        buffers = [state.program.parts(arrays[i])[0][0].id for i in now]
+        buffers = [state.buffer_of(arrays[i]).id for i in now]
         reshapes = state.reshapes > self._reshapes
         may_matter = (
             objects

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .._core import Staging
+from .._core import Handle, Staging
 from .._errors import CompileError
 from .values import Cell, Halt, Record, Restage, Value, is_tuple
 
@@ -127,7 +127,7 @@ class State:
         self.expressions = itertools.count()
         self.withheld: set[Cell] = set()  # The caller's, which a derivative has assigned to.
         self.where_python_ran: tuple[str, int] | None = None
-        self.matrices: Value = None  # The `Snapshots` of the outermost derivative.
+        self.matrices: Value = None  # The `_Snapshots` of the outermost derivative.
         self.reshapes = 0  # Counts the calls that give a view or a copy, as the strides allow.
 
     def now(self) -> int:
@@ -189,6 +189,10 @@ class State:
             hints.stored_names |= stored
             hints.mentioned_names |= mentioned
             self.restage()
+
+    def buffer_of(self, array: Value) -> Handle:
+        buffer: Handle = self.program.parts(array)[0][0]
+        return buffer
 
     def fail(self, exception: str, message: str) -> NoReturn:
         self.program.fail_if(True, exception, message.replace("{", "{{").replace("}", "}}"))

@@ -142,7 +142,7 @@ class Statements(Expressions):
                 self.condition(node.test),
                 lambda: self._iteration(node),
                 lambda: self._set_flow(Flow.EXHAUSTED),
-                lambda cell: loop.is_live_at_top(cell) or loop.is_live_after(cell),
+                loop.is_live,
             )
             return self._flow_is("less", Flow.BREAK)
 

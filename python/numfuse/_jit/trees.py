@@ -137,6 +137,10 @@ def settled(state: State, leaf: Value) -> Value:
     return dispatch(state, converted, leaf)
 
 
+def copied(leaf: Value) -> Value:
+    return leaf.copy() if is_array(leaf) else leaf
+
+
 def to_array(state: State, leaf: Value, dtype: Any = None) -> Value:
     """A new array, without axes for a number."""
     if is_array(leaf):
