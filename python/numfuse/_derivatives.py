@@ -5,6 +5,7 @@
 """
 
 from collections.abc import Callable, Sequence
+from types import MethodType
 from typing import Any
 
 from . import _differentiation
@@ -30,7 +31,7 @@ class Derivative:
         return _differentiation.run(self, args, kwargs)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
-        return self if instance is None else _differentiation.bind(self, instance)
+        return self if instance is None else MethodType(self, instance)
 
 
 def evaluate(derivative: Derivative, /, *args: Any, **kwargs: Any) -> Any:

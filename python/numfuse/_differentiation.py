@@ -105,10 +105,6 @@ def with_options(derivative: Any, is_strict: bool, has_fast_math: bool) -> Any:
     return other
 
 
-def bind(derivative: Any, instance: Any) -> Any:
-    return types.MethodType(derivative, instance)
-
-
 def run(derivative: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     variants = derivative.variants
     args = (derivative, *args)

@@ -135,8 +135,8 @@ class Profile:
             if rank < _LONGEST_REPORT or totals.counts["fallback"] or totals.counts["sharing"]:
                 file, line = self._lines[number]
                 text = f"{os.path.relpath(file)}:{line}  {linecache.getline(file, line).strip()}"
-                calls = f"  [in NumPy: {', '.join(totals.in_numpy)}]" if totals.in_numpy else ""
-                rows.append(_row(totals, text + calls))
+                names = f"  [in NumPy: {', '.join(totals.in_numpy)}]" if totals.in_numpy else ""
+                rows.append(_row(totals, text + names))
         return "\n".join([*rows, _row(everything, "total")])
 
 

@@ -8,6 +8,8 @@ from types import FrameType
 from ._redirect import is_library_file
 
 _OWN_FOLDER = os.path.join(os.path.dirname(__file__), "")
+# The installed packages that count as the user's.
+included: set[str] = set()
 
 
 @functools.cache
@@ -24,7 +26,3 @@ def current_line() -> tuple[str, int]:
             return frame.f_code.co_filename, frame.f_lineno
         frame = frame.f_back
     return "<libraries>", 0
-
-
-# The installed packages that count as the user's.
-included: set[str] = set()

@@ -4,6 +4,7 @@ import contextvars
 import functools
 import warnings
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numpy
@@ -22,7 +23,7 @@ def mark_as_compiled(function: Any) -> None:
 
 def is_compiled(function: Any) -> bool:
     """Whether it is what `jit` returns. Other decorators copy the mark, but not the code."""
-    return type(function) is type(is_compiled) and vars(function).get(_MARK) is function.__code__
+    return type(function) is FunctionType and vars(function).get(_MARK) is function.__code__
 
 
 class Variants:

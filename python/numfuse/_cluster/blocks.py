@@ -1,5 +1,6 @@
 """What each rank does for `numfuse.distributed`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,12 +15,12 @@ _kept: list[Any] = []
 @dataclass(frozen=True)
 class Outline:
     shape: tuple[int, ...]
-    dtype: Any
+    dtype: numpy.dtype[Any]
     is_writable: bool = True
 
     @property
     def row_bytes(self) -> int:
-        return int(numpy.prod(self.shape[1:], dtype=int) * self.dtype.itemsize)
+        return math.prod(self.shape[1:]) * self.dtype.itemsize
 
     def block_in(self, memory: Any, rows: list[int]) -> Any:
         count = rows[calls.ranks.rank + 1] - rows[calls.ranks.rank]

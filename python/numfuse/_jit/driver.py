@@ -108,9 +108,9 @@ def compile_variant(
         program = state.program.finish(
             refusal is None, variants.has_fast_math, state.uses_numfuse, _fail
         )
-    return functools.partial(
-        call_in_contexts, program.call
-    ) if state.enters_contexts else program.call, refusal
+    if state.enters_contexts:
+        return functools.partial(call_in_contexts, program.call), refusal
+    return program.call, refusal
 
 
 def explanation(variants: Variants, args: tuple[Any, ...], kwargs: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """Lists that a differentiated loop appends to. Their items are kept in one array."""
 
 import functools
-import operator
+import math
 from typing import Any, NamedTuple, NoReturn
 
 import numpy
@@ -87,10 +87,6 @@ def _part(
     return state.program.assemble(storage.dtype, leaves, list(range(len(shape))), True, is_writable)
 
 
-def _size(shape: Any) -> Value:
-    return functools.reduce(operator.mul, shape, 1)
-
-
 def append(state: State, items: Growing, value: Value) -> None:
     if not state.derivatives:
         leave_to_python(state, items)
@@ -119,7 +115,7 @@ def _store_part(state: State, count: Value, storage: Any, shapes: Any, value: Va
             "ValueError",
             "under a derivative, the arrays that a loop appends to a list must have one shape",
         )
-    used, size = count * _size(shape), _size(shape)
+    used, size = count * math.prod(shape), math.prod(shape)
 
     def grow() -> None:
         larger = np.empty(2 * (used + size), storage.value.dtype)
@@ -148,7 +144,7 @@ def item(state: State, items: Growing, index: Value) -> Value:
     length(state, items)
     parts = []
     for column, (storage, shapes) in zip(_columns(items.kind), items.columns, strict=True):
-        part = _part(state, storage.value, index * _size(shapes.value), shapes.value)
+        part = _part(state, storage.value, index * math.prod(shapes.value), shapes.value)
         parts.append(part[()] if column.rank is None else part)
     return tuple(parts) if type(items.kind) is list else parts[0]
 
@@ -217,7 +213,7 @@ def join(state: State, function: Any, items: Growing, axis: Value = 0) -> Value:
     if is_stacked:
         return moved
     return moved.reshape(
-        (*moved.shape[:axis], _size(moved.shape[axis : axis + 2]), *moved.shape[axis + 2 :])
+        (*moved.shape[:axis], math.prod(moved.shape[axis : axis + 2]), *moved.shape[axis + 2 :])
     )
 
 

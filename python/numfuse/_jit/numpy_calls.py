@@ -75,6 +75,10 @@ def is_numpys(function: Any) -> bool:
     )
 
 
+def _is_number_class(function: Any) -> bool:
+    return isinstance(function, type) and issubclass(function, numpy.number | numpy.bool)
+
+
 def _nested(
     state: State, value: Value, index: tuple[int, ...], leaves: dict[Any, Value]
 ) -> tuple[Any, ...]:
@@ -246,7 +250,7 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
         return linear_algebra.call(state, function, args)
     if isinstance(function, type):
         is_cast = len(args) == 1 and not kwargs and is_array(args[0]) and args[0].ndim > 0
-        if is_cast and issubclass(function, numpy.number | numpy.bool):
+        if is_cast and _is_number_class(function):
             return args[0].astype(function, copy=False)
         raise NotCompiled("it has no compiled form", False)
     if name not in _TAKE_SEQUENCES and function not in DUCK_TYPED:
@@ -274,14 +278,11 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
 
 
 def is_foldable(function: Any, args: list[Value], kwargs: dict[str, Value]) -> bool:
-    """Whether calling it now gives a constant, and has no effect."""
-    is_scalar_type = isinstance(function, type) and issubclass(function, numpy.number | numpy.bool)
-    if not is_constant((*args, *kwargs.values())):
-        return False
+    """Whether calling it now, with these constants, gives a constant and has no effect."""
     if function in _PURE:
         return True
     return (
-        (is_scalar_type or isinstance(function, numpy.ufunc))
+        (_is_number_class(function) or isinstance(function, numpy.ufunc))
         and not kwargs
         and all(type(a) is int or number_type(a) for a in args)
     )

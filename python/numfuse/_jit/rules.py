@@ -88,7 +88,7 @@ def stop_gradient(state: State, tree: Value) -> Value:
 Linear = Callable[[Value], Value]
 
 
-def attach(
+def _attach(
     state: State, level: Level, result: Value, source: Value, apply: Linear, transposed: Linear
 ) -> None:
     """Say that the new array `result` changes by `apply` of the change in `source`."""
@@ -111,5 +111,5 @@ def linear(state: State, apply: Linear, transposed: Linear, operand: Value) -> V
         return apply(operand)
     with innermost_level(state) as level:
         result = linear(state, apply, transposed, detached(state, operand, [level]))
-        attach(state, level, result, operand, apply, transposed)
+        _attach(state, level, result, operand, apply, transposed)
     return result

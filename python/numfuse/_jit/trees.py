@@ -141,11 +141,9 @@ def copied(leaf: Value) -> Value:
     return leaf.copy() if is_array(leaf) else leaf
 
 
-def to_array(state: State, leaf: Value, dtype: Any = None) -> Value:
+def to_array(state: State, leaf: Value) -> Value:
     """A new array, without axes for a number."""
-    if is_array(leaf):
-        return leaf.astype(dtype or leaf.dtype)
-    return state.as_array(leaf, dtype)
+    return leaf.astype(leaf.dtype) if is_array(leaf) else state.as_array(leaf)
 
 
 def like_leaf(state: State, array: Value, leaf: Value, may_be_weak: bool = True) -> Value:
