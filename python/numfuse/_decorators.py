@@ -59,16 +59,23 @@ def jit(function: Any = None, *, strict: bool = False, fast_math: bool = False) 
     return compiled
 
 
+def fresh_variants(function: Any) -> tuple[Variants, tuple[Any, ...]]:
+    """For staging it apart from its calls. The arguments go before those of the caller."""
+    first: tuple[Any, ...] = ()
+    while isinstance(function, types.MethodType):
+        function, first = function.__func__, (function.__self__, *first)
+    if not isinstance(function, Derivative):
+        return Variants(_python_function(function), False, False), first
+    variants = Variants(evaluate, False, False)
+    variants.origin = vars(function)["variants"].origin
+    return variants, (function, *first)
+
+
 def explain(function: Any, /, *args: Any, **kwargs: Any) -> str:
     """Say, by source line, how `jit` or `grad` compiles this call. The function is not run."""
     from ._jit.driver import explanation
 
     if isinstance(function, functools.partial):
         return explain(function.func, *function.args, *args, **function.keywords | kwargs)
-    if isinstance(function, types.MethodType):
-        function, args = function.__func__, (function.__self__, *args)
-    if not isinstance(function, Derivative):
-        return explanation(Variants(_python_function(function), False, False), args, kwargs)
-    variants = Variants(evaluate, False, False)
-    variants.origin = vars(function)["variants"].origin
-    return explanation(variants, (function, *args), kwargs)
+    variants, first = fresh_variants(function)
+    return explanation(variants, (*first, *args), kwargs)

@@ -7,13 +7,13 @@ extents and integers that fit together as theirs do.
 import copy
 import functools
 import inspect
-import types
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy
 
-from .._derivatives import Derivative, evaluate
+from .._decorators import fresh_variants
+from .._derivatives import evaluate
 from .._errors import CompileError, DerivativeError
 from .._jit import numbers, trees
 from .._jit.driver import staged
@@ -21,7 +21,6 @@ from .._jit.merging import dispatch
 from .._jit.outside import Place
 from .._jit.state import Export, State
 from .._jit.values import Choice, Record, Unstageable, Value, is_array, is_tuple, number_type
-from .._variants import Variants, is_compiled
 from .signatures import TYPES, Names, Parameter, Polynomial, Signature, outline_of, parts_of
 
 HANDLE, NUMBER = -2, -1  # As in standalone/library.h.
@@ -90,22 +89,11 @@ def _keys_of(place: Place) -> tuple[Any, ...] | None:
 class Function:
     def __init__(self, name: str, function: Any, examples: tuple[Any, ...], names: Names) -> None:
         self._names = names
-        self._first: tuple[Any, ...] = ()
         doc = inspect.getdoc(function) or ""
         bound = inspect.signature(function).bind(*examples)
-        while isinstance(function, types.MethodType):
-            function, self._first = function.__func__, (function.__self__, *self._first)
-        if isinstance(function, Derivative):
-            self._variants = Variants(evaluate, True, False)
-            self._variants.origin = vars(function)["variants"].origin
-            self._first = (function, *self._first)
-            doc = f"`{function.kind}` of {self._variants.origin.__name__}."
-        elif isinstance(function, types.FunctionType):
-            self._variants = Variants(
-                vars(function)["__wrapped__"] if is_compiled(function) else function, True, False
-            )
-        else:
-            raise TypeError(f"expected a Python function or method, not {type(function).__name__}")
+        self._variants, self._first = fresh_variants(function)
+        if self._variants.function is evaluate:
+            doc = f"`{self._first[0].kind}` of {self._variants.origin.__name__}."
         self.signature = Signature(name, doc, outline_of(examples), [])
         self.variants: list[Variant] = []
         labels = [
