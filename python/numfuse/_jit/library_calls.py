@@ -23,6 +23,7 @@ from . import (
     observed,
     operators,
     predictions,
+    sparse,
     substitutes,
     thread_numbers,
     thread_output,
@@ -286,7 +287,7 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
         takes_numpy=module.startswith("scipy."),
     )
     if type(result) is Opaque:
-        result.matrix = predictions.of_sparse_matrix(function, args, kwargs)
+        result.matrix = sparse.of_matrix(function, args, kwargs)
     if is_manager:
         result.lets_exceptions_through = True
     if type(result) is Opaque and module.partition(".")[0] == "tqdm":

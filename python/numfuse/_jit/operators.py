@@ -4,7 +4,7 @@ import operator
 from typing import Any
 
 from .._core import NotCompiled, Scalar
-from . import attributes, containers, growing, numbers, observed, predictions, thread_numbers
+from . import attributes, containers, growing, numbers, observed, sparse, thread_numbers
 from .callbacks import call_back, call_library_for, fold, not_compiled, raise_in_python
 from .merging import branch, dispatch
 from .state import State
@@ -185,7 +185,7 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
         is_change = in_place and not is_tuple(a)
         if not is_change and (result := _on_sequences(state, function, a, b)) is not NotImplemented:
             return result
-        if result := predictions.of_sparse_product(function, a, b):
+        if result := sparse.of_product(function, a, b):
             return call_library_for(state, actual, [a, b], {}, result)
         is_text = function is operator.mod and type(a) is str
         result = call_back(
@@ -199,7 +199,7 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
         )
         if is_text or (function is operator.add and class_of(a) is class_of(b) is str):
             result.cls = str
-        result.matrix = None if in_place else predictions.of_sparse_matrix(function, (a, b), {})
+        result.matrix = None if in_place else sparse.of_matrix(function, (a, b), {})
         return a if in_place and is_array(a) else result
 
     return dispatch(state, of, left, right)

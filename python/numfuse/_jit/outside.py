@@ -36,6 +36,7 @@ from .values import (
     Opaque,
     Record,
     Refused,
+    Sparse,
     Special,
     Value,
     is_numbas,
@@ -283,7 +284,7 @@ class Outside:
         is_library = is_plain and all(map(self.is_library, kinds))
         opaque = Opaque(self.handle(place), cls, is_library, cls is list)
         if sparse.describe(place.example):
-            opaque.matrix = sparse.Sparse(*self.measure(place, sparse.describe, is_lasting=True))
+            opaque.matrix = Sparse(*self.measure(place, sparse.describe, is_lasting=True))
             opaque.is_library = True
         return opaque
 

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy
 
 from .._core import Scalar
-from .sparse import Sparse
+from . import sparse
 from .state import MOST_UNROLLED, State
 from .values import (
     Bound,
@@ -63,18 +63,6 @@ _OF_TIME = [
     for unit in ("", "_ns")
 ]
 _OF_RANDOM = ("random", "gauss", "normalvariate", "expovariate", "randint", "randrange")
-_FACTORISERS = ("splu", "factorized")
-_FORMATS = ("csr", "csc", "coo", "dia", "bsr", "lil")
-_SPARSE_MAKERS = (
-    "diags",
-    "spdiags",
-    "eye",
-    "identity",
-    "kron",
-    "kronsum",
-    *_FORMATS,
-    *_FACTORISERS,
-)
 _STAND_IN_EXTENT = 4
 
 
@@ -172,67 +160,6 @@ def _type_like(result: Any, others: Any) -> Any:
     return NewArray(result.dtype, tuple(order))
 
 
-def of_sparse_product(function: Any, a: Value, b: Value) -> NewArray | None:
-    other, dense = (b, a) if is_array(a) else (a, b)
-    if not (type(other) is Opaque and other.matrix and is_array(dense) and 0 < dense.ndim < 3):
-        return None
-    kinds = {operator.matmul: ("array", "matrix"), operator.mul: ("matrix",)}.get(function, ())
-    dtype = numpy.promote_types(other.matrix.dtype, dense.dtype)
-    if other.matrix.kind not in kinds or dtype.char not in "fdFD" or dense.dtype.char not in "fdFD":
-        return None
-    return NewArray(dtype, tuple(range(dense.ndim))[:: 1 if dense is b else -1])
-
-
-def _widest_in(value: Value) -> Any:
-    """The dtype that SciPy would give a matrix made of it, except that integers count as floats."""
-    if is_tuple(value) or (type(value) is Record and value.cls is list and value.place is None):
-        items = value if is_tuple(value) else [cell.value for cell in value.cells.values()]
-        found = [_widest_in(item) for item in items]
-        return None if any(one is None for one in found) else numpy.result_type(float, *found)
-    if type(value) is Opaque and value.matrix:
-        dtype = value.matrix.dtype
-    elif is_array(value) or number_type(value):
-        dtype = value.dtype if is_array(value) else numpy.dtype(class_of(value))
-    else:
-        return numpy.dtype(float) if value is None or type(value) is str else None
-    return numpy.promote_types(dtype, float) if dtype.char in "ildD" else None
-
-
-def _has_two_axes(args: Any) -> bool:
-    return bool(args) and (is_tuple(args[0]) or (is_array(args[0]) and args[0].ndim == 2))
-
-
-def of_sparse_matrix(function: Any, args: Any, kwargs: dict[str, Value]) -> Sparse | None:
-    """What one of SciPy's constructors or operators makes."""
-    name, module = getattr(function, "__name__", ""), str(getattr(function, "__module__", ""))
-    count = sum(type(a) is Opaque and a.matrix is not None for a in args)
-    if module.startswith("scipy.sparse."):
-        # A dtype can be a string too, and comes among the later parameters.
-        is_made = name.removesuffix("_array").removesuffix("_matrix") in _SPARSE_MAKERS
-        # These give a number for their product with a vector, if they have one axis or one row.
-        is_made &= name != "coo_array" and not (
-            name.removesuffix("_array") in _FORMATS and not (count or _has_two_axes(args))
-        )
-        is_made &= "dtype" not in kwargs and all(type(a) is not str or a in _FORMATS for a in args)
-    elif function in (operator.add, operator.sub, operator.matmul):
-        is_made = count == 2
-    else:
-        is_scaled = function in (operator.mul, operator.truediv) and count == 1
-        is_made = is_scaled and bool(number_type(args[1]) or number_type(args[0]))
-    dtype = _widest_in((*args, *kwargs.values())) if is_made else None
-    return None if dtype is None else Sparse(dtype, "factors" if name in _FACTORISERS else "array")
-
-
-def _of_solve(left: Value, right: Value, most_axes: int) -> NewArray | None:
-    matrix = left if is_array(left) else left.matrix if type(left) is Opaque else None
-    if is_array(left) and left.ndim != 2:
-        return None
-    if matrix is None or not (is_array(right) and 0 < right.ndim <= most_axes):
-        return None
-    dtype = numpy.promote_types(matrix.dtype, right.dtype)
-    return NewArray(dtype, tuple(range(right.ndim))[::-1]) if dtype.char in "dD" else None
-
-
 def of_library_call(
     state: State, function: Value, args: list[Value], kwargs: dict[str, Value]
 ) -> Any:
@@ -242,11 +169,11 @@ def of_library_call(
         if is_array(receiver) and name in ("argsort", "argpartition"):
             return _type_of(state, getattr(numpy.ndarray, name), [receiver, *args], kwargs)
         if name == "dot" and len(args) == 1 and not kwargs:
-            return of_sparse_product(operator.matmul, receiver, args[0])
+            return sparse.of_product(operator.matmul, receiver, args[0])
         function = receiver if name == "solve" else None
     if type(function) is Opaque:
         is_solver = function.matrix and function.matrix.kind == "factors"
-        return _of_solve(function, args[0], 2) if is_solver and args else None
+        return sparse.of_solve(function, args[0], 2) if is_solver and args else None
     if not is_constant(function) or any(key.startswith(("out", "overwrite")) for key in kwargs):
         return None
     name = getattr(function, "__name__", "")
@@ -256,7 +183,7 @@ def of_library_call(
         return _type_of(state, function, args, {}) if is_special and is_plain else None
     module = str(getattr(function, "__module__", "")).partition("._")[0]
     if module.startswith("scipy.") and len(args) == _SOLVERS.get(name, -9) + 2:
-        return _of_solve(args[-2], args[-1], 2 if "banded" in name else 1)
+        return sparse.of_solve(args[-2], args[-1], 2 if "banded" in name else 1)
     is_listed = name in _LIBRARY_CALLS.get(module, "").split()
     return _type_of(state, function, args, kwargs) if is_listed else None
 

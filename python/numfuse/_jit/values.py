@@ -10,12 +10,11 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy
 
 from .._core import Handle, Scalar, ndarray
-from .sparse import Sparse
 
 if TYPE_CHECKING:
     from .frames import Frame
@@ -139,6 +138,11 @@ class Intrinsic:
         if self.in_python is None:
             raise RuntimeError(ONLY_IN_KERNELS)
         return self.in_python(*args, **kwargs)
+
+
+class Sparse(NamedTuple):
+    dtype: numpy.dtype[Any]
+    kind: str  # "array"; "matrix", for which `*` is the product; or "factors".
 
 
 @dataclass(eq=False)
