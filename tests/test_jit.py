@@ -209,6 +209,16 @@ def stores(a, value):
 # Arrays
 
 
+Position = collections.namedtuple("Position", "row column")
+
+
+@case((MATRIX, Position(1, 2)), (MATRIX, Position(slice(2), COUNTS)))
+def a_named_tuple_as_an_index(m, position):
+    m[position] = 7
+    m[Position(3, 4)] += 1
+    return m[position]
+
+
 @case((MATRIX, VECTOR[:9]), compare=assert_close)
 def triangular_solve(m, b):
     x = np.zeros_like(b)

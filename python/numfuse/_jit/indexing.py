@@ -44,7 +44,7 @@ def _array_index(state: State, key: Value) -> Value:
             step = state.constant(step) or step
         return slice(numbers.as_index(state, item.start), numbers.as_index(state, item.stop), step)
 
-    return tuple(map(part, key)) if type(key) is tuple else part(key)
+    return tuple(map(part, key)) if is_tuple(key) else part(key)
 
 
 def _position(state: State, index: Value) -> Any:
