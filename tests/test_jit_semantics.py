@@ -1,5 +1,6 @@
 """Corners of Python's object model. Each scenario runs compiled and plain, and must agree."""
 
+import collections
 import dataclasses
 import functools
 import io
@@ -146,6 +147,30 @@ def dataclass_hooks(jit):
             self.x *= scale
 
     return jit(lambda x: (Positive(x).x, Scaled(x).x))(-1.5)
+
+
+@scenario
+def constructors_that_only_python_can_run(jit):
+    class Table(collections.UserDict):
+        pass
+
+    class Mixin:
+        def __init__(self):
+            super().__init__()
+
+    class Mixed(Mixin, collections.UserDict):
+        pass
+
+    @dataclasses.dataclass
+    class Scaled:
+        x: float
+
+        def scale(self, factor):
+            self.x *= factor
+
+        __post_init__ = functools.partialmethod(scale, 3)
+
+    return jit(lambda x: (Table(), Mixed(), Scaled(x).x))(1.5)
 
 
 @scenario

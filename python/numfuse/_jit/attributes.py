@@ -194,10 +194,7 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
         elif is_instance(owner):
             value = _of_instance(state, owner, name)
         elif type(owner) is Super:
-            classes = (class_of(owner.receiver) or owner.cls).__mro__
-            value = _through_class(
-                state, owner.receiver, classes[classes.index(owner.cls) + 1 :], name
-            )
+            value = _through_class(state, owner.receiver, owner.classes, name)
         elif type(owner) is slice or is_constant(owner):
             value = _of_constant(state, owner, name)
         if value is not NotImplemented:

@@ -83,6 +83,6 @@ def instantiate(state: State, cls: Any, args: list[Value], kwargs: dict[str, Val
         record, name = state.new_record(cls, key, {}), "__init__"
     if method := attributes.user_method(state, record, name):
         state.call(method, args, kwargs)
-    elif args or kwargs:
-        return NotImplemented
+    elif args or kwargs or getattr(cls, name, object.__init__) is not object.__init__:
+        return NotImplemented  # A library's method, say, has to run in Python.
     return record

@@ -96,7 +96,7 @@ def call_method(state: State, method: Bound, args: list[Value], kwargs: dict[str
         type(receiver) is Super
         and name == "__init__"
         and not (args or kwargs)
-        and receiver.cls.__mro__[1:] == (object,)
+        and not any(name in vars(cls) for cls in receiver.classes[:-1])
     ):
         result = None
     elif type(receiver) is Growing and name == "append" and len(args) == 1 and not kwargs:

@@ -205,6 +205,12 @@ class Super:
     cls: type
     receiver: Value
 
+    @property
+    def classes(self) -> tuple[type, ...]:
+        """Those in which it looks for an attribute."""
+        order: tuple[type, ...] = (class_of(self.receiver) or self.cls).__mro__
+        return order[order.index(self.cls) + 1 :]
+
 
 @dataclass(eq=False)
 class Address:
