@@ -174,6 +174,22 @@ def constructors_that_only_python_can_run(jit):
 
 
 @scenario
+def any_and_all_stop_at_the_answer(jit):
+    @jit
+    def run(a):
+        items = iter(range(10))
+        return (
+            any(i > 2 for i in items),
+            next(items, None),
+            all(a[i] < j for i in range(99) if a[i] > 0 for j in range(3, 5)),
+            any([a[1] > 0, a]),
+            all([a[0], a]),
+        )
+
+    return run(np.arange(6.0))
+
+
+@scenario
 def private_names(jit):
     class Counter:
         def __init__(self):

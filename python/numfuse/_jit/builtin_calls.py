@@ -239,12 +239,14 @@ def _any_or_all(state: State, function: Any, *args: Value) -> Value:
     if len(args) != 1 or type(args[0]) is Opaque:
         return NotImplemented
     name = "bitwise_or" if function is any else "bitwise_and"
-    return fold_items(
-        state,
-        args[0],
-        function is all,
-        lambda sofar, item: numbers.apply(state, name, sofar, operators.truth(state, item)),
-    )
+
+    def combine(sofar: Value, item: Value) -> Value:
+        if number_type(item):  # Testing it has no effect, so it needs no branch.
+            return numbers.apply(state, name, sofar, operators.truth(state, item))
+        sides = (lambda: operators.truth(state, item), lambda: sofar)
+        return branch(state, sofar, *(sides if function is all else sides[::-1]))
+
+    return fold_items(state, args[0], function is all, combine)
 
 
 @_handles(range, sees_choices=True)

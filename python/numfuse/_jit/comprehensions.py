@@ -15,9 +15,14 @@ if TYPE_CHECKING:
 
 
 def _comprehend(
-    code: "Expressions", node: Any, give: Callable[[], None], is_unrolled: bool, depth: int = 0
+    code: "Expressions",
+    node: Any,
+    give: Callable[[], None],
+    is_unrolled: bool,
+    goes_on: Callable[[], Value] | None = None,
+    depth: int = 0,
 ) -> None:
-    """Stage `give` for each item. The variables are the comprehension's own."""
+    """Stage `give` for each item, while `goes_on`. The variables are the comprehension's own."""
     state, frame = code.state, code.frame
     if depth == len(node.generators):
         return give()
@@ -26,7 +31,7 @@ def _comprehend(
 
     def filtered(tests: list[ast.expr]) -> None:
         if not tests:
-            return _comprehend(code, node, give, is_unrolled, depth + 1)
+            return _comprehend(code, node, give, is_unrolled, goes_on, depth + 1)
         passes = code.condition(tests[0])
         if is_unrolled and type(passes) is not bool:
             raise Refused("only Python knows how many items pass the test")
@@ -46,7 +51,7 @@ def _comprehend(
             frame.cells = outer
 
     if not is_unrolled:
-        return loops.iterate(state, loops.Loop((state.path, generator), []), source, body)
+        return loops.iterate(state, loops.Loop((state.path, generator), []), source, body, goes_on)
     items = loops.all_items(state, source)
     if items is None:
         raise Refused("it has too many items to unroll, or only Python knows how many")
@@ -116,15 +121,12 @@ def consume(
         found = state.new_cell((state.path, generator), function is all)
 
         def test() -> None:
-            is_open = found.value if function is all else numbers.negate(state, found.value)
-            branch(
-                state,
-                is_open,
-                lambda: state.write(found, code.condition(generator.elt)),
-                lambda: None,
-            )
+            state.write(found, code.condition(generator.elt))
 
-        _comprehend(code, generator, test, False)
+        def is_open() -> Value:
+            return found.value if function is all else numbers.negate(state, found.value)
+
+        _comprehend(code, generator, test, False, is_open)
         return found.value
     items = listed(code, generator, lambda: code.evaluate(generator.elt))
     return code.at(node).call(function, [tuple(items)], {})
