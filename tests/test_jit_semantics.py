@@ -4,6 +4,8 @@ import collections
 import dataclasses
 import functools
 import io
+import os
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -187,6 +189,21 @@ def any_and_all_stop_at_the_answer(jit):
         )
 
     return run(np.arange(6.0))
+
+
+@scenario
+def a_librarys_containers_can_change(jit):
+    @jit
+    def run(flag):
+        return "A_NEW_NAME" in os.environ, len(sys.argv), (os.environ if flag else None) is None
+
+    seen = [run(True)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("A_NEW_NAME", "1")
+        sys.argv.append("more")
+        seen.append(run(False))
+        sys.argv.pop()
+    return seen
 
 
 @scenario

@@ -13,6 +13,7 @@ import inspect
 import random
 import sys
 import types
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -344,7 +345,9 @@ class Outside:
             return slice(*bounds) if cls is slice else Iterable(range, bounds)
         if cls is types.FunctionType or cls is types.MethodType or cls is types.BuiltinFunctionType:
             return self._callable(place)
-        if isinstance(example, _CONSTANT_TYPES) or (place.is_library and place.parent):
+        # What cannot be hashed can change, as `os.environ` and `sys.argv` do.
+        is_fixed = place.is_library and place.parent and isinstance(example, Hashable)
+        if is_fixed or isinstance(example, _CONSTANT_TYPES):
             return self._expect(place, "identical", example)
         is_instance = not self.is_library(cls) and not any(
             self.is_library(base) and base.__basicsize__ > object.__basicsize__ + 16
