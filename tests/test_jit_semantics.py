@@ -207,6 +207,14 @@ def a_librarys_containers_can_change(jit):
 
 
 @scenario
+def numpys_classes_and_functions_on_numbers(jit):
+    for wrong in (lambda x: np.power(x), lambda x: np.real(x, 1), lambda x: np.size(x, 0)):
+        with pytest.raises((TypeError, np.exceptions.AxisError)):
+            jit(wrong)(1.0)
+    return jit(lambda x: (np.finfo(x).eps, np.dtype(x)))(np.float32(1))
+
+
+@scenario
 def private_names(jit):
     class Counter:
         def __init__(self):

@@ -197,19 +197,22 @@ def _as_tuples(value: Any) -> Any:
 
 def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
     if isinstance(function, numpy.ufunc):
-        return numbers.numpy_ufunc(state, function.__name__, *args)
-    if isinstance(function, type) and len(args) == 1 and (kind := number_type(function(0))):
+        fits = len(args) == function.nin
+        return numbers.numpy_ufunc(state, function.__name__, *args) if fits else NotImplemented
+    if function is numpy.clip and len(args) == 3:
+        return state.program.ufunc("clip", *args)
+    if len(args) != 1:
+        return NotImplemented
+    if _is_number_class(function) and (kind := number_type(function(0))):
         is_checked = class_of(args[0]) in PYTHON_TYPES or kind[0].kind not in "iu"
         return (
             state.program.stored_as(args[0], kind[0])
             if is_checked
             else numbers.cast(state, args[0], kind)
         )
-    if function is numpy.clip and len(args) == 3:
-        return state.program.ufunc("clip", *args)
     if function in (numpy.real, numpy.imag):
         return attributes.get_attribute(state, args[0], function.__name__)
-    if function.__name__ in _OF_ONE_ELEMENT and len(args) == 1:
+    if function.__name__ in _OF_ONE_ELEMENT:
         return call_numpy(state, function, [as_array(state, args[0])], {})
     if function in (numpy.isscalar, numpy.ndim, numpy.shape, numpy.size):
         return function(0)
