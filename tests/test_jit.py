@@ -165,11 +165,22 @@ def bits(a, b):
     (2.5, 3),
     (-8.0, 3.0),
     (0.0, -1.0),
+    (0.0, -math.inf),
     (np.int64(2), -1),
     compare=assert_close,
 )
 def powers(a, b):
     return a**b, pow(a, 3)
+
+
+@case((0.0, -1.0), (0.0, -math.inf), (10.0, 400), (2, -2))
+def powers_in_math(a, b):
+    return math.pow(a, b)
+
+
+@case((1j, 2), (np.complex128(1j), 2))
+def complex_order(a, b):
+    return a != b, a < b
 
 
 @case((2.5,), (-3.5,), (7,), (np.float32(1.5),), (math.nan,), (math.inf,))

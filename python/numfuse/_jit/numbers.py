@@ -231,22 +231,21 @@ def _integer_power(state: State, base: Value, exponent: Value) -> Value:
     )
 
 
+def _fail_at_pole(state: State, base: Value, exponent: Value, exception: str, message: str) -> None:
+    """Zero to the power of minus infinity is no error."""
+    is_pole = apply(state, "equal", base, 0)
+    for test, bound in (("less", 0), ("greater", -math.inf)):
+        is_pole = apply(state, "bitwise_and", is_pole, apply(state, test, exponent, bound))
+    _fail_if(state, "equal", is_pole, True, exception, message)
+
+
 def _float_power(state: State, base: Value, exponent: Value) -> Value:
     if _is_small_exponent(exponent):
         result = _multiplied(state, base, int(exponent))
     else:
         result = cast(state, state.program.ufunc("power", base, exponent), FLOAT)
-        is_pole = apply(
-            state, "bitwise_and", apply(state, "equal", base, 0), apply(state, "less", exponent, 0)
-        )
-        _fail_if(
-            state,
-            "equal",
-            is_pole,
-            True,
-            "ZeroDivisionError",
-            "0.0 cannot be raised to a negative power",
-        )
+        message = "0.0 cannot be raised to a negative power"
+        _fail_at_pole(state, base, exponent, "ZeroDivisionError", message)
     complex_result = (
         "ValueError",
         "a negative float to a fractional power is complex: write complex(x) ** y",
@@ -314,6 +313,8 @@ def _python(state: State, name: str, operands: list[Value]) -> Value:
     kinds = [_kind(operand) for operand in operands]
     kind = max(kinds, key=[BOOL, INT, FLOAT, COMPLEX].index)
     if name in COMPARISONS.values():
+        if kind == COMPLEX and name not in ("equal", "not_equal") and not state.kernel:
+            raise NotCompiled("complex numbers have no order", True)
         known = _known_comparison(state, name, *operands) if kinds == [INT, INT] else None
         return cast(state, state.program.ufunc(name, *operands), BOOL) if known is None else known
     if kind == BOOL and not name.startswith("bitwise"):
@@ -448,6 +449,8 @@ def math_function(state: State, function: Any, *args: Value) -> Value:
         and result.dtype != bool
     ):
         domain = ("ValueError", "math domain error")
+        if name == "pow":
+            _fail_at_pole(state, operands[0], operands[1], *domain)
         has_pole = name.startswith("log") or name == "atanh"
         _check_math(
             state,
