@@ -51,16 +51,21 @@ def matrix_power(a: Any, n: int) -> Any:
     return power
 
 
+def _with_axes(a: Any, rank: int) -> Any:
+    a = np.asarray(a)
+    return a[(None,) * (rank - a.ndim)] if a.ndim < rank else a
+
+
 def kron(a: Any, b: Any) -> Any:
-    if a.ndim == 1 and b.ndim == 1:
-        return np.outer(a, b).ravel()
-    left, right = np.atleast_2d(a), np.atleast_2d(b)
-    rows, columns = left.shape
-    blocks = left[:, None, :, None] * right[None, :, None, :]
-    return blocks.reshape(rows * right.shape[0], columns * right.shape[1])
+    rank = max(np.ndim(a), np.ndim(b))
+    left, right = _with_axes(a, rank), _with_axes(b, rank)
+    blocks = left[(slice(None), None) * rank] * right[(None, slice(None)) * rank]
+    shape = [m * n for m, n in zip(left.shape, right.shape, strict=True)]
+    return blocks.reshape(shape) if rank else blocks
 
 
 def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    a, v = _with_axes(a, 1), _with_axes(v, 1)
     long, short = (a, v) if len(a) >= len(v) else (v, a)
     full = np.zeros(len(long) + len(short) - 1, np.result_type(a.dtype, v.dtype))
     for k in range(len(short)):
@@ -70,6 +75,9 @@ def convolve(a: Any, v: Any, mode: str = "full") -> Any:
 
 
 def median(a: Any, axis: Any = None) -> Any:
+    if isinstance(axis, tuple):
+        moved = np.moveaxis(a, axis, tuple(range(len(axis))))
+        a, axis = moved.reshape(-1, *moved.shape[len(axis) :]), 0
     ordered = np.sort(a.ravel() if axis is None else np.moveaxis(a, axis, 0), axis=0)
     middle = (ordered[(len(ordered) - 1) // 2] + ordered[len(ordered) // 2]) / 2
     return np.maximum(middle, np.minimum(ordered[-1], -np.inf))  # Any NaN comes last.

@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy
 
+from .._core import NotCompiled
 from .._substitutes import SUBSTITUTES
 from .state import State
 from .values import Opaque, Value, class_of, is_array
 
 _FOURIER = "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn".split()
+_NOT_ARRAYS = ("axis", "c_and_lower")  # For any other parameter a sequence means an array.
 
 
 def _is(function: Any, module: str, name: str) -> bool:
@@ -35,10 +37,15 @@ def call_substitute(
     if not found:
         return NotImplemented
     try:
-        inspect.signature(found[0]).bind(*args, **kwargs)
+        arguments = inspect.signature(found[0]).bind(*args, **kwargs).arguments
     except TypeError:
         return NotImplemented
-    if any(type(value) is Opaque for value in (*args, *kwargs.values())):
+    if any(type(value) is Opaque for value in arguments.values()):
         return NotImplemented
-    given = [state.as_array(a) if class_of(a) is list else a for a in args]
-    return state.call(state.outside.function(state.outside.root(found[0])), given, kwargs)
+    try:
+        for key, value in arguments.items():
+            if class_of(value) in (list, tuple) and key not in _NOT_ARRAYS:
+                arguments[key] = state.as_array(value)
+    except NotCompiled:
+        return NotImplemented
+    return state.call(state.outside.function(state.outside.root(found[0])), [], arguments)
