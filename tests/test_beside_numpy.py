@@ -54,6 +54,7 @@ def test_functions_look_like_numpys():
         lambda np: np.apply_along_axis(np.sum, 0, np.eye(3) + 1),
         lambda np: np.fromfunction(lambda i, j: np.maximum(i, j), (2, 3)),
         lambda np: np.mgrid[:2, 0:1:3j] + np.r_[np.ones(2) * 2, 5],
+        lambda np: copy.copy(np.r_)[1, 2] + pickle.loads(pickle.dumps(np.mgrid))[0:2],
         lambda np: np.random.default_rng(5).normal(size=4) + np.random.RandomState(5).rand(4),
         lambda np: (np.random.seed(3), np.random.rand(3))[1],
         lambda np: divmod(np.arange(5) + 1, 2),

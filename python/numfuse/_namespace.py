@@ -34,6 +34,9 @@ class Indexable:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._original, name)
 
+    def __reduce__(self) -> Any:
+        return Indexable, (self._original,)
+
 
 def indexing_of(original: Any) -> _core.Function:
     if original is numpy.mgrid or original is numpy.ogrid:
