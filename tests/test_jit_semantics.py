@@ -1,8 +1,11 @@
 """Corners of Python's object model. Each scenario runs compiled and plain, and must agree."""
 
+import collections
 import dataclasses
 import functools
 import io
+import os
+import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -146,6 +149,69 @@ def dataclass_hooks(jit):
             self.x *= scale
 
     return jit(lambda x: (Positive(x).x, Scaled(x).x))(-1.5)
+
+
+@scenario
+def constructors_that_only_python_can_run(jit):
+    class Table(collections.UserDict):
+        pass
+
+    class Mixin:
+        def __init__(self):
+            super().__init__()
+
+    class Mixed(Mixin, collections.UserDict):
+        pass
+
+    @dataclasses.dataclass
+    class Scaled:
+        x: float
+
+        def scale(self, factor):
+            self.x *= factor
+
+        __post_init__ = functools.partialmethod(scale, 3)
+
+    return jit(lambda x: (Table(), Mixed(), Scaled(x).x))(1.5)
+
+
+@scenario
+def any_and_all_stop_at_the_answer(jit):
+    @jit
+    def run(a):
+        items = iter(range(10))
+        return (
+            any(i > 2 for i in items),
+            next(items, None),
+            all(a[i] < j for i in range(99) if a[i] > 0 for j in range(3, 5)),
+            any([a[1] > 0, a]),
+            all([a[0], a]),
+        )
+
+    return run(np.arange(6.0))
+
+
+@scenario
+def a_librarys_containers_can_change(jit):
+    @jit
+    def run(flag):
+        return "A_NEW_NAME" in os.environ, len(sys.argv), (os.environ if flag else None) is None
+
+    seen = [run(True)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("A_NEW_NAME", "1")
+        sys.argv.append("more")
+        seen.append(run(False))
+        sys.argv.pop()
+    return seen
+
+
+@scenario
+def numpys_classes_and_functions_on_numbers(jit):
+    for wrong in (lambda x: np.power(x), lambda x: np.real(x, 1), lambda x: np.size(x, 0)):
+        with pytest.raises((TypeError, np.exceptions.AxisError)):
+            jit(wrong)(1.0)
+    return jit(lambda x: (np.finfo(x).eps, np.dtype(x)))(np.float32(1))
 
 
 @scenario

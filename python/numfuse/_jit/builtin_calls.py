@@ -239,12 +239,14 @@ def _any_or_all(state: State, function: Any, *args: Value) -> Value:
     if len(args) != 1 or type(args[0]) is Opaque:
         return NotImplemented
     name = "bitwise_or" if function is any else "bitwise_and"
-    return fold_items(
-        state,
-        args[0],
-        function is all,
-        lambda sofar, item: numbers.apply(state, name, sofar, operators.truth(state, item)),
-    )
+
+    def combine(sofar: Value, item: Value) -> Value:
+        if number_type(item):  # Testing it has no effect, so it needs no branch.
+            return numbers.apply(state, name, sofar, operators.truth(state, item))
+        sides = (lambda: operators.truth(state, item), lambda: sofar)
+        return branch(state, sofar, *(sides if function is all else sides[::-1]))
+
+    return fold_items(state, args[0], function is all, combine)
 
 
 @_handles(range, sees_choices=True)
@@ -269,11 +271,7 @@ def _collect(state: State, function: Any, *args: Value) -> Value:
     )
     if items is None:
         return NotImplemented
-    return (
-        tuple(items)
-        if function is tuple
-        else containers.new_container(state, list, dict(enumerate(items)))
-    )
+    return tuple(items) if function is tuple else containers.new_list(state, items)
 
 
 @_handles(slice, sees_choices=True)
@@ -357,10 +355,7 @@ def container_method(
     if kwargs:
         return NotImplemented
     if name == "copy" and not args:
-        items = zip(
-            containers.keys_of(state, record), containers.items_of(state, record), strict=True
-        )
-        return containers.new_container(state, record.cls, dict(items))
+        return containers.new_container(state, record.cls, containers.entries_of(state, record))
     if record.cls is list and name == "append" and len(args) == 1:
         containers.may_grow(state, record, args[0])
         return containers.store(state, record, len(record.cells), args[0])

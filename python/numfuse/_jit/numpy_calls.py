@@ -75,6 +75,10 @@ def is_numpys(function: Any) -> bool:
     )
 
 
+def _is_number_class(function: Any) -> bool:
+    return isinstance(function, type) and issubclass(function, numpy.number | numpy.bool)
+
+
 def _nested(
     state: State, value: Value, index: tuple[int, ...], leaves: dict[Any, Value]
 ) -> tuple[Any, ...]:
@@ -183,7 +187,7 @@ def call_form(
             raise
         result = form(*args, **kwargs)
     if type(result) is list:
-        return containers.new_container(state, list, dict(enumerate(result)))
+        return containers.new_list(state, result)
     return result
 
 
@@ -193,19 +197,22 @@ def _as_tuples(value: Any) -> Any:
 
 def _on_numbers(state: State, function: Any, args: list[Value]) -> Value:
     if isinstance(function, numpy.ufunc):
-        return numbers.numpy_ufunc(state, function.__name__, *args)
-    if isinstance(function, type) and len(args) == 1 and (kind := number_type(function(0))):
+        fits = len(args) == function.nin
+        return numbers.numpy_ufunc(state, function.__name__, *args) if fits else NotImplemented
+    if function is numpy.clip and len(args) == 3:
+        return state.program.ufunc("clip", *args)
+    if len(args) != 1:
+        return NotImplemented
+    if _is_number_class(function) and (kind := number_type(function(0))):
         is_checked = class_of(args[0]) in PYTHON_TYPES or kind[0].kind not in "iu"
         return (
             state.program.stored_as(args[0], kind[0])
             if is_checked
             else numbers.cast(state, args[0], kind)
         )
-    if function is numpy.clip and len(args) == 3:
-        return state.program.ufunc("clip", *args)
     if function in (numpy.real, numpy.imag):
         return attributes.get_attribute(state, args[0], function.__name__)
-    if function.__name__ in _OF_ONE_ELEMENT and len(args) == 1:
+    if function.__name__ in _OF_ONE_ELEMENT:
         return call_numpy(state, function, [as_array(state, args[0])], {})
     if function in (numpy.isscalar, numpy.ndim, numpy.shape, numpy.size):
         return function(0)
@@ -246,7 +253,7 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
         return linear_algebra.call(state, function, args)
     if isinstance(function, type):
         is_cast = len(args) == 1 and not kwargs and is_array(args[0]) and args[0].ndim > 0
-        if is_cast and issubclass(function, numpy.number | numpy.bool):
+        if is_cast and _is_number_class(function):
             return args[0].astype(function, copy=False)
         raise NotCompiled("it has no compiled form", False)
     if name not in _TAKE_SEQUENCES and function not in DUCK_TYPED:
@@ -274,14 +281,11 @@ def call_numpy(state: State, function: Any, args: list[Value], kwargs: dict[str,
 
 
 def is_foldable(function: Any, args: list[Value], kwargs: dict[str, Value]) -> bool:
-    """Whether calling it now gives a constant, and has no effect."""
-    is_scalar_type = isinstance(function, type) and issubclass(function, numpy.number | numpy.bool)
-    if not is_constant((*args, *kwargs.values())):
-        return False
+    """Whether calling it now, with these constants, gives a constant and has no effect."""
     if function in _PURE:
         return True
     return (
-        (is_scalar_type or isinstance(function, numpy.ufunc))
+        (_is_number_class(function) or isinstance(function, numpy.ufunc))
         and not kwargs
         and all(type(a) is int or number_type(a) for a in args)
     )

@@ -10,12 +10,11 @@ import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy
 
 from .._core import Handle, Scalar, ndarray
-from .sparse import Sparse
 
 if TYPE_CHECKING:
     from .frames import Frame
@@ -141,6 +140,11 @@ class Intrinsic:
         return self.in_python(*args, **kwargs)
 
 
+class Sparse(NamedTuple):
+    dtype: numpy.dtype[Any]
+    kind: str  # "array"; "matrix", for which `*` is the product; or "factors".
+
+
 @dataclass(eq=False)
 class Opaque:
     """An object that only callbacks look into."""
@@ -201,6 +205,12 @@ class Super:
     cls: type
     receiver: Value
 
+    @property
+    def classes(self) -> tuple[type, ...]:
+        """Those in which it looks for an attribute."""
+        order: tuple[type, ...] = (class_of(self.receiver) or self.cls).__mro__
+        return order[order.index(self.cls) + 1 :]
+
 
 @dataclass(eq=False)
 class Address:
@@ -233,6 +243,11 @@ def is_array(value: Value) -> bool:
 
 def is_tuple(value: Value) -> bool:
     return issubclass(type(value), tuple)
+
+
+def is_instance(value: Value) -> bool:
+    """Whether it is a record of attributes, and not of items."""
+    return type(value) is Record and value.cls not in (list, dict)
 
 
 def is_constant(value: Value) -> bool:
