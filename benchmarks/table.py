@@ -150,10 +150,11 @@ def race(cases: list[Case], threads: int, options: argparse.Namespace) -> Iterat
         for contestant in dict.fromkeys(ways + peers):
             entered[contestant].append(number)
     outcomes: list[dict[str, Any]] = [{} for _ in cases]
-    for contestant, numbers in entered.items():
+    for _, (contestant, numbers) in itertools.product(range(options.rounds), entered.items()):
         found = run(contestant, [cases[number] for number in numbers], threads, options.seconds)
         for number, outcome in zip(numbers, found, strict=True):
-            outcomes[number][contestant] = outcome
+            best = outcomes[number].get(contestant, outcome)
+            outcomes[number][contestant] = min(best, outcome, key=lambda one: one.get("later", 0))
     for case, own in zip(cases, outcomes, strict=True):
         if own.get("NumPy", {}).get("error"):  # NumPy has no such operation for this dtype.
             continue
@@ -225,6 +226,7 @@ def main() -> int:
     )
     parser.add_argument("--threads", nargs="+", type=int, default=[len(os.sched_getaffinity(0))])
     parser.add_argument("--seconds", type=float, default=0.03, help="how long to repeat each call")
+    parser.add_argument("--rounds", type=int, default=1, help="of which each one's best counts")
     options = parser.parse_args()
     options.sizes = [int(size) for size in options.sizes]
     if options.programs:

@@ -26,6 +26,18 @@ std::optional<int64_t> leastValueOf(Value value) {
   return least ? std::optional(least.getInt()) : std::nullopt;
 }
 
+/// Nothing if it would leave the analyses no room to compute with it, as a hash of an index does.
+std::optional<Polynomial> combined(Operation* op, const Polynomial& a, const Polynomial& b) try {
+  constexpr int64_t kMostFactor = int64_t{1} << 40;
+  Polynomial result = isa<arith::MulIOp>(op) ? a * b : (isa<arith::AddIOp>(op) ? a + b : a - b);
+  const bool isSmall = llvm::all_of(result.terms(), [](const Polynomial::Term& term) {
+    return term.atoms.empty() || std::abs(term.coefficient) < kMostFactor;
+  });
+  return isSmall ? std::optional(std::move(result)) : std::nullopt;
+} catch (const Error&) {
+  return std::nullopt;
+}
+
 }  // namespace
 
 IndexAnalysis::IndexAnalysis() : atoms_(kMaxRank) {}
@@ -67,22 +79,18 @@ Polynomial IndexAnalysis::polynomialOf(Value index) {
   if (auto found = polynomials_.find(index); found != polynomials_.end()) return found->second;
   Operation* op = index.getDefiningOp();
   const auto operand = [&](unsigned i) { return polynomialOf(op->getOperand(i)); };
-  Polynomial result;
+  std::optional<Polynomial> result;
   if (auto constant = index.getDefiningOp<arith::ConstantIndexOp>()) {
     result = constant.value();
   } else if (isa_and_present<arith::AddIOp, arith::SubIOp, arith::MulIOp>(op)) {
     const Polynomial a = operand(0);
-    const Polynomial b = operand(1);
-    if (isa<arith::MulIOp>(op)) {
-      result = a * b;
-    } else {
-      result = isa<arith::AddIOp>(op) ? a + b : a - b;
-    }
-  } else {
+    result = combined(op, a, operand(1));
+  }
+  if (!result) {
     result = Polynomial::of(static_cast<Atom>(atoms_.size()));
     atoms_.push_back({index, leastValueOf(index), std::nullopt});
   }
-  return polynomials_[index] = result;
+  return polynomials_[index] = *result;
 }
 
 Index IndexAnalysis::polynomialsOf(ValueRange indexes) {
