@@ -175,3 +175,14 @@ def test_searches_for_keys_in_order_and_nearly_so(side):
     keys = numpy.linspace(-5, 710, 9000).round(1)
     keys[::97] = numpy.nan
     assert_like_numpy(lambda np: np.searchsorted(np.array(table), np.array(keys), side))
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+def test_a_search_in_even_and_nearly_even_tables(side, dtype):
+    even = numpy.linspace(-3, 5, 257).astype(dtype)
+    odd = [-numpy.inf, numpy.inf, numpy.nan, -9, 9, -0.0]
+    keys = numpy.r_[even, numpy.random.default_rng(0).uniform(-4, 6, 999), odd].astype(dtype)
+    ends = (numpy.r_[-numpy.inf, even, end].astype(dtype) for end in (numpy.inf, numpy.nan))
+    for table in (even, even.repeat(2), even**3, even * 0, even[:32], *ends):
+        assert_like_numpy(lambda np, t=table: np.searchsorted(np.array(t), np.array(keys), side))

@@ -126,6 +126,7 @@ def test_masks_of_any_length_and_any_bytes(size):
             mask = numfuse.array(raw).view(bool)
             found = mask.any(), mask.all(), numfuse.count_nonzero(mask)
             assert found == (raw.any(), raw.all(), numpy.count_nonzero(raw))
+            assert (mask[::-2].any(), mask[::-2].all()) == (raw[::-2].any(), raw[::-2].all())
 
 
 @pytest.mark.parametrize("order", ["C", "F"])

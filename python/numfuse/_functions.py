@@ -94,6 +94,7 @@ def wrap(original: Any) -> _core.Function:
     if isinstance(owner, numpy.ufunc):
         is_numpys = vars(numpy).get(owner.__name__) is owner
         composition = _bound(vars(numpy.ufunc).get(name), owner) if is_numpys else None
+        form = f"{owner.__name__}.reduce" if is_numpys and name == "reduce" else ""
     else:
         path = f"{getattr(original, '__module__', '')}.{name}".removeprefix("numpy.")
         composition = _compositions.get(original) or _compositions.get(path)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 #include <vector>
 
 #include "array/recorder.h"
@@ -254,6 +255,15 @@ bool contains(std::span<const char> mask, bool sought) {
   if (mask.empty()) return false;
   if (!sought) return std::memchr(mask.data(), 0, mask.size()) != nullptr;
   return mask[0] != 0 || std::memcmp(mask.data(), mask.data() + 1, mask.size() - 1) != 0;
+}
+
+bool beginsWith(const Array& mask, bool sought) {
+  const char* data = mask.dtype() == DType::Bool && mask.rank() > 0 ? storedData(mask) : nullptr;
+  if (data == nullptr || mask.size() == 0) return false;
+  const int64_t step = mask.view().strides().back().constant();
+  return std::ranges::any_of(
+      std::views::iota(int64_t{0}, std::min(mask.shape().back().constant(), kFewElements)),
+      [&](int64_t index) { return (data[index * step] != 0) == sought; });
 }
 
 int64_t countTrue(std::span<const char> mask) {

@@ -34,6 +34,8 @@ bool scatterAtOnce(const Array& array, std::span<const Subscript> subscripts, co
 std::optional<std::span<const char>> storedMask(const Array& array);
 /// Whether any is `sought`. It stops at the first.
 bool contains(std::span<const char> mask, bool sought);
+/// Whether one of the first few elements of a stored bool array, in any layout, is `sought`.
+bool beginsWith(const Array& mask, bool sought);
 int64_t countTrue(std::span<const char> mask);
 
 }  // namespace nf

@@ -129,7 +129,8 @@ int32_t newLoopOfNumpy(const std::string& name, std::span<const DType> dtypes) {
     const int32_t even = newLoopOfNumpy(name + "_n_even", dtypes);
     return byParity(name, even, newLoopOfNumpy(name + "_n_odd", dtypes));
   }
-  for (const char* module : {"numpy", "numpy.linalg._umath_linalg", "numpy.fft._pocketfft_umath"}) {
+  for (const char* module :
+       {"numpy._core.umath", "numpy", "numpy.linalg._umath_linalg", "numpy.fft._pocketfft_umath"}) {
     const nb::object ufunc = membersOf(module).get(name.c_str(), nb::none());
     if (ufunc.type().is(nb::object(membersOf("numpy")["add"]).type()))
       return borrowLoop(ufunc, dtypes);

@@ -83,6 +83,8 @@ nb::object anyOrAll(const Arguments& arguments) {
   constexpr bool kIsAny = Kind == Reduction::Sum;
   if (const auto mask = wholeMask(arguments))
     return toPython(Scalar::of(DType::Bool, false, contains(*mask, kIsAny) == kIsAny));
+  if (const Array* array = wholeArray(arguments); array != nullptr && beginsWith(*array, kIsAny))
+    return toPython(Scalar::of(DType::Bool, false, kIsAny));
   return reduction<inBool<Kind>, 2>(arguments);
 }
 
@@ -448,6 +450,20 @@ const auto kForms = std::to_array<CompiledForm>({
 });
 
 }  // namespace
+
+nb::object callReduce(Elementwise op, const Arguments& arguments) {
+  const ArrayObject* object = asArrayObject(arguments[0]);
+  if (object == nullptr || object->array.rank() == 0 || infoOf(op).arity != 2 ||
+      !isAbsent(arguments[3]) || !floatErrorsAreHarmless()) {
+    return {};
+  }
+  return wrapOrScalar(operation([&] {
+    const Array array = arrayArgument(arguments[0]);
+    const nb::object axis = arguments[1].is_valid() ? nb::borrow(arguments[1]) : nb::int_(0);
+    return reduce(op, array, axesArgument(axis, arguments[4], array.rank()),
+                  dtypeArgument(arguments[2]));
+  }));
+}
 
 const CompiledForm* findCompiledForm(std::string_view name) {
   for (const auto table : {std::span<const CompiledForm>(kForms), selectionForms()}) {

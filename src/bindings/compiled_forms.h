@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "bindings/python.h"
+#include "support/operations.h"
 
 namespace nf::bindings {
 
@@ -24,6 +25,9 @@ struct CompiledForm {
 };
 
 std::span<const CompiledForm> selectionForms();
+
+/// A ufunc's `reduce`, with its parameters up to `keepdims`.
+nb::object callReduce(Elementwise op, const Arguments& arguments);
 
 /// A method's name finds the function of that name if it has no form of its own.
 const CompiledForm* findCompiledForm(std::string_view name);

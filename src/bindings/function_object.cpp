@@ -74,6 +74,7 @@ struct Compiled {
   std::optional<Elementwise> ufunc;
   PyObject* composition = nullptr;  ///< Returns `NotImplemented` to leave a call to NumPy.
   Parameters parameters{""};
+  bool reduces = false;  ///< It is the ufunc's method of that name.
 };
 
 struct FunctionObject {
@@ -95,6 +96,7 @@ nb::object callForm(const Compiled& compiled, const CallArguments& call) {
   nb::object rest;
   if (!compiled.parameters.bind(call, bound, rest)) return {};
   if (!compiled.ufunc) return compiled.form->call(bound);
+  if (compiled.reduces) return callReduce(*compiled.ufunc, bound);
   const size_t arity = infoOf(*compiled.ufunc).arity;
   nb::handle out = bound[arity];
   if (call.positional == arity && out.is_valid() && PyTuple_CheckExact(out.ptr()) &&
@@ -235,11 +237,17 @@ PyTypeObject* createType(const char* name, bool isMethod) {
 }
 
 std::unique_ptr<Compiled> findCompiled(std::string_view name, nb::handle composition) {
+  constexpr std::string_view kReduce = ".reduce";
   Compiled compiled{.form = findCompiledForm(name)};
   if (compiled.form != nullptr) {
     compiled.parameters = Parameters(compiled.form->parameters);
   } else if (compiled.ufunc = findByName<Elementwise>(kElementwise, name); compiled.ufunc) {
     compiled.parameters = Parameters(infoOf(*compiled.ufunc).arity == 1 ? "x out=" : "x1 x2 out=");
+  } else if (name.ends_with(kReduce) &&
+             (compiled.ufunc = findByName<Elementwise>(
+                  kElementwise, name.substr(0, name.size() - kReduce.size())))) {
+    compiled.parameters = Parameters("array axis= dtype= out= keepdims=");
+    compiled.reduces = true;
   } else if (composition.is_none()) {
     return nullptr;
   }

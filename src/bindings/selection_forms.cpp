@@ -108,12 +108,8 @@ nb::object ufuncAccumulate(const Arguments& arguments) {
 }
 
 nb::object ufuncReduce(const Arguments& arguments) {
-  return wrapOrScalar(operation([&] {
-    const Array array = arrayArgument(arguments[1]);
-    return reduce(operationNamed(arguments[0]), array,
-                  axesArgument(arguments[2], arguments[4], array.rank()),
-                  dtypeArgument(arguments[3]));
-  }));
+  return callReduce(operationNamed(arguments[0]),
+                    {arguments[1], arguments[2], arguments[3], {}, arguments[4]});
 }
 
 nb::object ufuncAt(const Arguments& arguments) {

@@ -28,7 +28,8 @@ class Window {
 
   int width() const { return lanes_ * pitch_; }
   bool isPlain() const { return pitch_ == 1 && !backward_; }
-  bool hasGaps() const { return pitch_ != parts_; }
+  int gap() const { return pitch_ - parts_; }
+  bool hasGaps() const { return gap() != 0; }
   /// In steps from lane 0 to the start of the run.
   int firstLane() const { return backward_ ? lanes_ - 1 : 0; }
 
@@ -184,11 +185,24 @@ Num Pointer::load(DType dtype, int lanes, const Step& step, const Num& mask) con
   if (dtype == DType::Float16) return load(DType::Int16, lanes, step, mask).as(dtype);
   const DType part = realOf(dtype);
   if (const std::optional<Window> window = Window::of(dtype, lanes, step); window && lanes > 1) {
-    const Num run = (*this + (window->firstLane() * step.known.value_or(0)))
-                        .loadAdjacent(part, window->width(), window->widen(*builder_, mask));
+    const Pointer start = *this + (window->firstLane() * step.known.value_or(0));
+    // Only the last gap may lie outside the buffer, so a second half that ends early needs no mask.
+    const bool isInHalves = !mask && window->hasGaps() && lanes % 2 == 0;
+    const int width = window->width() / (isInHalves ? 2 : 1);
+    const int early = isInHalves ? window->gap() : 0;
+    const Num run =
+        start.loadAdjacent(part, width, isInHalves ? mask : window->widen(*builder_, mask));
     if (window->isPlain()) return run;
-    const Num first = run.shuffle(window->placesOf(0));
-    return isComplex(dtype) ? Num::complex(first, run.shuffle(window->placesOf(1))) : first;
+    const Num rest = isInHalves
+                         ? (start + ((width - early) * bytesOf(part))).loadAdjacent(part, width, {})
+                         : run;
+    const auto partOf = [&](int which) {
+      SmallVector<int32_t> places = window->placesOf(which);
+      for (int32_t& place : places) place += place >= width ? early : 0;
+      return run.shuffle(places, rest);
+    };
+    const Num first = partOf(0);
+    return isComplex(dtype) ? Num::complex(first, partOf(1)) : first;
   }
   // A stride that is not known is usually this one all the same, and a gather is far slower.
   if (lanes > 1 && !step.known && step.mayBeAdjacent) {
