@@ -137,5 +137,15 @@ class Scalar:
 class Handle:
     id: int
 
+class Continuation:
+    def __call__(self) -> Any: ...
+
+class Program:
+    # None if the call does not fit. Otherwise the result and perhaps a `Continuation`, or nothing
+    # if the function must run in Python.
+    def call(
+        self, function: Any, positional: tuple[Any, ...], keywords: dict[str, Any], /
+    ) -> tuple[Any, ...] | None: ...
+
 class Staging:
     def __getattr__(self, name: str) -> Any: ...
