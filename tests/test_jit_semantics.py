@@ -1,9 +1,12 @@
 """Corners of Python's object model. Each scenario runs compiled and plain, and must agree."""
 
+import calendar
 import collections
 import dataclasses
+import enum
 import functools
 import io
+import math
 import os
 import sys
 from types import SimpleNamespace
@@ -17,6 +20,13 @@ import numfuse
 
 SCENARIOS = []
 scenario = SCENARIOS.append
+
+
+def outcome(function, *args):
+    try:
+        return function(*args)
+    except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
+        return type(error)
 
 
 @scenario
@@ -274,6 +284,16 @@ def breaking_out_of_a_progress_bar(jit):
     return run(5, io.StringIO())
 
 
+@scenario
+def integers_past_64_bits_in_arrays(jit):
+    return jit(lambda x: (np.array([x, 2**63]), np.array([x, 2**64]), np.full(x, 2**63)))(1)
+
+
+@scenario
+def a_librarys_containers_need_no_callback(jit):
+    return jit(lambda i: (calendar.mdays[i], len(sys.argv), np.typecodes["Float"]), strict=True)(2)
+
+
 @pytest.mark.parametrize("play", SCENARIOS)
 def test_it_agrees_with_python(play):
-    assert repr(play(numfuse.jit)) == repr(play(lambda function: function))
+    assert repr(play(numfuse.jit)) == repr(play(lambda function, **options: function))

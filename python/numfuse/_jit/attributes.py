@@ -121,7 +121,7 @@ def _of_constant(state: State, owner: Any, name: str) -> Value:
     if isinstance(owner, types.ModuleType):
         if owner.__name__.startswith("numfuse"):
             state.uses_numfuse = True
-        if outside.is_library(owner):
+        if outside.is_library(owner) and name not in vars(owner):
             fold(state, getattr, owner, name)  # Libraries define some names on first use.
         if name in vars(owner):
             return outside.read(outside.root(vars(owner)), "item", name)

@@ -108,7 +108,8 @@ def _stand_in(state: State, value: Value, fill: int, probe: _Probe) -> Any:
         return tuple(_stand_in(state, item, fill, probe) for item in value)
     if type(value) is slice:
         return slice(None)
-    if not is_constant(value):
+    # An integer past 64 bits changes the dtype, which a small one in its place would hide.
+    if not is_constant(value) or (type(value) is int and not number_type(value)):
         raise _Unknown
     return min(value, MOST_UNROLLED) if type(value) is int else value
 
