@@ -294,6 +294,41 @@ def a_librarys_containers_need_no_callback(jit):
     return jit(lambda i: (calendar.mdays[i], len(sys.argv), np.typecodes["Float"]), strict=True)(2)
 
 
+@scenario
+def slots_forbid_other_attributes(jit):
+    class Slotted:
+        __slots__ = ("x",)
+        shared = 1
+
+    def made(x):
+        point = Slotted()
+        point.x = point.y = x
+        return x
+
+    def given(point):
+        point.x = 2
+        point.shared = 3
+        point.x = point.shared + 1
+
+    point = Slotted()
+    return outcome(jit(made), 1), outcome(jit(given), point), point.x
+
+
+@scenario
+def keywords_are_distinct_strings(jit):
+    def take(**named):
+        return len(named)
+
+    calls = (
+        lambda named: take(a=1, **named),
+        lambda named: take(**named, a=1),
+        lambda named: take(**named, **named),
+        lambda named: dict(a=1, **named),
+        lambda named: {"a": 1, **named},
+    )
+    return [outcome(jit(call), {key: 2}) for call in calls for key in ("a", "b", 0)]
+
+
 @pytest.mark.parametrize("play", SCENARIOS)
 def test_it_agrees_with_python(play):
     assert repr(play(numfuse.jit)) == repr(play(lambda function, **options: function))

@@ -80,9 +80,11 @@ def user_method(state: State, value: Value, name: str) -> Bound | None:
 
 
 def is_plain(cls: type, name: str, hook: str) -> bool:
-    """Whether getting or setting the attribute runs no code."""
+    """Whether getting or setting the attribute runs no code, and setting it is allowed."""
     found = inspect.getattr_static(cls, name, None)
     is_slot = type(found) is types.MemberDescriptorType
+    if hook == "__setattr__" and not (is_slot or cls.__dictoffset__):
+        return False
     return type(getattr(cls, hook)) is types.WrapperDescriptorType and (
         is_slot or not hasattr(type(found), "__set__")
     )

@@ -244,7 +244,18 @@ class Expressions:
         self, node: ast.Call, evaluate: Callable[[ast.expr], Value]
     ) -> tuple[list[Value], dict[str, Value]]:
         args = self._items(node.args, evaluate)
-        return args, self._entries([k.arg for k in node.keywords], [k.value for k in node.keywords])
+        kwargs: dict[str, Value] = {}
+        # Python merges each `**` as it comes, and named arguments a run at a time.
+        for _, run in itertools.groupby(node.keywords, lambda k: k.arg is not None or k):
+            keywords = list(run)
+            more = self._entries([k.arg for k in keywords], [k.value for k in keywords])
+            if repeated := [name for name in more if name in kwargs]:
+                message = f"got multiple values for keyword argument {repeated[0]!r}"
+                self.at(node).fail("TypeError", message)
+            kwargs |= more
+        if not all(isinstance(name, str) for name in kwargs):
+            self.at(node).fail("TypeError", "keywords must be strings")
+        return args, kwargs
 
     def _short_circuit(
         self, op: ast.boolop, nodes: list[ast.expr], evaluate: Callable[[ast.expr], Value]
