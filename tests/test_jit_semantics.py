@@ -329,6 +329,150 @@ def keywords_are_distinct_strings(jit):
     return [outcome(jit(call), {key: 2}) for call in calls for key in ("a", "b", 0)]
 
 
+@scenario
+def operators_that_decline(jit):
+    class Shy:
+        def __init__(self):
+            self.asked = 0
+
+        def decline(self, other):
+            self.asked += 1
+            return NotImplemented
+
+        __radd__ = __iadd__ = __mul__ = __eq__ = __gt__ = decline
+
+        def __add__(self, other):
+            return NotImplemented if other < 0 else other
+
+        def __sub__(self, other):
+            return self.asked.__sub__(other)
+
+    def in_place(shy, x):
+        shy += x
+        return shy
+
+    def made(_, x):
+        shy = Shy()
+        return shy != x, shy == shy, shy.asked
+
+    uses = (
+        lambda shy, x: x + shy,
+        lambda shy, x: shy + x,
+        lambda shy, x: shy - x,
+        lambda shy, x: shy * x,
+        lambda shy, x: x < shy,
+        lambda shy, x: shy == x,
+        in_place,
+        made,
+    )
+    return [(outcome(jit(use), shy := Shy(), x), shy.asked) for use in uses for x in (1, -1.0)]
+
+
+@scenario
+def the_method_that_goes_first(jit):
+    class Base:
+        def __add__(self, other):
+            return "add"
+
+        def __lt__(self, other):
+            return "lt"
+
+        def __rmul__(self, other):
+            return other
+
+    class Derived(Base):
+        def __radd__(self, other):
+            return "radd"
+
+        def __gt__(self, other):
+            return "gt"
+
+    @jit(strict=True)
+    def run(a, b, x):
+        return a + b, b + a, b + b, a < b, a < a, x * a, 2 * a
+
+    return run(Base(), Derived(), np.float32(2))
+
+
+@scenario
+def results_that_python_checks(jit):
+    class Odd:
+        def __init__(self, value):
+            self.value = value
+
+        def __len__(self):
+            return self.value
+
+    class Flag(Odd):
+        def __bool__(self):
+            return self.value
+
+    class Returning:
+        def __init__(self, value):
+            return value
+
+    uses = (lambda x: len(Odd(x)), lambda x: not Odd(x), lambda x: not Flag(x))
+    checked = [outcome(jit(use), x) for use in uses for x in (-1, 2, True, 1.5)]
+    return checked, outcome(jit(lambda x: Returning(x) is None), 1)
+
+
+@scenario
+def named_tuples_with_their_own_methods(jit):
+    pair = collections.namedtuple("Pair", "x y")
+
+    class Flagged(pair):
+        def __bool__(self):
+            return self.x > limit
+
+        def __contains__(self, item):
+            return item > limit
+
+        def __neg__(self):
+            return limit
+
+        def __radd__(self, other):
+            return limit
+
+        @property
+        def y(self):
+            return limit
+
+    class Short(pair):
+        def __len__(self):
+            return 0
+
+    class Backward(pair):
+        def __iter__(self):
+            return iter((self.y, self.x))
+
+    @jit
+    def run(cls, given):
+        fixed = cls(1, 2)
+        return not given, bool(fixed), len(given), [*given], given.y, 2 in fixed, (1,) + fixed
+
+    seen, negate = [], jit(lambda: -Flagged(1, 2))
+    for limit in (0, 5):
+        seen += [limit, negate(), *(run(cls, cls(3, 4)) for cls in (Flagged, Short, Backward))]
+    noted = Flagged(1, 2)
+    noted.note = 3
+    return seen, jit(lambda given: given.note)(noted)
+
+
+@scenario
+def enums_with_their_own_methods(jit):
+    asked = []
+
+    class Level(enum.Enum):
+        LOW = 1
+
+        def __bool__(self):
+            asked.append(self)
+            return len(asked) > 1
+
+    run = jit(lambda level: 1 if level else 0)
+    return [run(Level.LOW) for _ in range(3)], asked
+
+
 @pytest.mark.parametrize("play", SCENARIOS)
 def test_it_agrees_with_python(play):
     assert repr(play(numfuse.jit)) == repr(play(lambda function, **options: function))

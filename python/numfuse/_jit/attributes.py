@@ -5,6 +5,7 @@ import enum
 import inspect
 import operator
 import types
+from collections.abc import Callable
 from typing import Any
 
 import numpy
@@ -22,6 +23,7 @@ from .values import (
     Function,
     Opaque,
     Record,
+    Sparse,
     Special,
     Super,
     Unstageable,
@@ -31,11 +33,13 @@ from .values import (
     is_constant,
     is_instance,
     is_tuple,
+    options_of,
 )
 
 _ARRAY_ATTRIBUTES = "shape ndim dtype size T mT real imag itemsize nbytes strides".split()
 _IMMUTABLE = (type, numpy.dtype, numpy.finfo, numpy.iinfo, numpy.generic, numpy.ufunc, slice)
 _ABSENT = object()
+_FIELD = type(vars(Sparse)["kind"])  # That of any named tuple.
 
 
 def _class_attribute(state: State, classes: Any, name: str) -> tuple[Any, Any]:
@@ -77,6 +81,26 @@ def user_method(state: State, value: Value, name: str) -> Bound | None:
         return None
     method = _through_class(state, value, cls.__mro__, name)
     return method if type(method) is Bound else None
+
+
+def has_own(state: State, value: Value, *names: str) -> bool:
+    """Whether it is an object, a named tuple or a member of an enum with such a method."""
+    is_users = is_instance(value) or is_tuple(value) or isinstance(value, enum.Enum)
+    return is_users and state.outside.defines(class_of(value), *names)
+
+
+def call_special(
+    state: State, owner: Value, name: str, args: list[Value], is_final: Callable[[Value], bool]
+) -> Value:
+    """NotImplemented unless the method compiles, and Python would take its result as it is."""
+    key = (state.path, state.site, class_of(owner), name)
+    if key in state.hints.in_python or not (method := user_method(state, owner, name)):
+        return NotImplemented
+    result = state.call(method, args, {})
+    if not all(map(is_final, options_of(result))):
+        state.hints.in_python[key] = "Python must look at its result"
+        state.restage()
+    return result
 
 
 def is_plain(cls: type, name: str, hook: str) -> bool:
@@ -185,7 +209,7 @@ def get_attribute(state: State, owner: Value, name: str, is_called: bool = False
             value = Address(owner.array, (*owner.steps, (name, None)))
         elif type(owner) is Scalar:
             value = _of_scalar(state, owner, name)
-        elif is_tuple(owner) and name in getattr(owner, "_fields", ()):
+        elif is_tuple(owner) and type(getattr(type(owner), name, None)) is _FIELD:
             value = getattr(owner, name)
         elif is_tuple(owner):
             value = (
@@ -238,6 +262,8 @@ def set_attribute(state: State, owner: Value, name: str, value: Value) -> None:
         if is_array(owner) and name in ("real", "imag") and owner.dtype.kind == "c":
             state.call(operator.setitem, [getattr(owner, name), ..., value], {})
             return None
+        if is_tuple(owner) and type(owner).__dictoffset__:
+            raise Unstageable("it sets an attribute of a named tuple", state.where)
         if is_array(owner) and name not in ("real", "flat"):
             raise Unstageable(f"it changes the {name} of an array in place", state.where)
         if not (type(owner) is Opaque and owner.is_library and owner.cls):

@@ -54,6 +54,8 @@ PURE = (
     str,
     sum,
 )
+# Through these they would run the user's code, even for a constant.
+HOOKS = [f"__{name}__" for name in "abs add bool complex float index int len pow round".split()]
 RESULT_TYPES = {
     len: INT,
     int: INT,
@@ -159,8 +161,8 @@ def _round(state: State, _: Any, *args: Value) -> Value:
 def _len(state: State, _: Any, *args: Value) -> Value:
     if len(args) != 1:
         return NotImplemented
-    if method := attributes.user_method(state, args[0], "__len__"):
-        return state.call(method, [], {})
+    if attributes.has_own(state, args[0], "__len__"):
+        return operators.length(state, args[0])
     sequence = (
         None
         if type(args[0]) is Opaque or class_of(args[0]) is None

@@ -12,6 +12,7 @@ from .state import State
 from .values import (
     Value,
     is_constant,
+    is_plain_tuple,
     tuple_like,
 )
 
@@ -50,6 +51,8 @@ def _dataclass_fields(
 def instantiate(state: State, cls: Any, args: list[Value], kwargs: dict[str, Value]) -> Value:
     """NotImplemented if Python must make it."""
     if issubclass(cls, tuple) and hasattr(cls, "_make"):
+        if not is_plain_tuple(cls):
+            return NotImplemented
         try:
             bound = inspect.signature(cls).bind(*args, **kwargs)
         except TypeError:
@@ -82,7 +85,9 @@ def instantiate(state: State, cls: Any, args: list[Value], kwargs: dict[str, Val
     else:
         record, name = state.new_record(cls, key, {}), "__init__"
     if method := attributes.user_method(state, record, name):
-        state.call(method, args, kwargs)
+        if state.call(method, args, kwargs) is not None and name == "__init__":
+            state.hints.opaque.add(key)  # Python checks the result.
+            state.restage()
     elif args or kwargs or getattr(cls, name, object.__init__) is not object.__init__:
         return NotImplemented  # A library's method, say, has to run in Python.
     return record

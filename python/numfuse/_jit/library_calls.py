@@ -217,7 +217,9 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
         return result
     original = numpy_calls.original_of(function)
     state.uses_numfuse |= original is not function
-    are_constant = is_constant((*args, *kwargs.values()))
+    are_constant = is_constant((*args, *kwargs.values())) and not any(
+        attributes.has_own(state, argument, *builtin_calls.HOOKS) for argument in args
+    )
     if state.levels and not are_constant:
         substituted = substitutes.call_substitute(state, original, args, kwargs)
         if substituted is not NotImplemented:

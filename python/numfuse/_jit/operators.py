@@ -3,9 +3,20 @@
 import operator
 from typing import Any
 
+import numpy
+
 from .._core import NotCompiled, Scalar
 from . import attributes, containers, growing, numbers, observed, sparse, thread_numbers
-from .callbacks import call_back, call_library_for, fold, not_compiled, raise_in_python
+from .callbacks import (
+    Site,
+    call_back,
+    call_library_for,
+    describe,
+    emit,
+    fold,
+    not_compiled,
+    raise_in_python,
+)
 from .merging import branch, dispatch
 from .state import State
 from .values import (
@@ -20,6 +31,7 @@ from .values import (
     class_of,
     is_array,
     is_constant,
+    is_instance,
     is_tuple,
     number_type,
 )
@@ -42,8 +54,34 @@ def _dunder(function: Any, prefix: str = "") -> str:
     return f"__{prefix}{function.__name__.rstrip('_')}__"
 
 
+def _reflected(function: Any) -> str:
+    return f"__{_MIRRORED[function]}__" if function in _MIRRORED else _dunder(function, "r")
+
+
 def _is_operand(value: Value) -> bool:
     return is_array(value) or type(value) is int or number_type(value) is not None
+
+
+def _by_users_code(state: State, function: Any, *args: Value, result: Any = None) -> Value:
+    """Leaves to Python an operation whose special methods may change anything."""
+    if state.kernel:
+        state.refuse_in_kernel(f"it needs Python for {describe(function)}")
+    site = Site(state, False)
+    site.user_code += [cls for cls in map(class_of, args) if cls]
+    expression = site.call(function, args, {})
+    reason = "Python must choose among the special methods, or check their result"
+    state.note(f"calls back into Python for {describe(function)}: {reason}", is_fallback=True)
+    return emit(state, site, expression, [result])[0]
+
+
+def length(state: State, value: Value) -> Value:
+    """Of an object that has its own `__len__`."""
+    size = attributes.call_special(state, value, "__len__", [], lambda n: number_type(n) == INT)
+    if size is NotImplemented:
+        return _by_users_code(state, len, value, result=INT)
+    if (is_negative := numbers.apply(state, "less", size, 0)) is not False:
+        state.program.fail_if(is_negative, "ValueError", "__len__() should return >= 0")
+    return size
 
 
 def truth(state: State, value: Value) -> Value:
@@ -52,6 +90,14 @@ def truth(state: State, value: Value) -> Value:
     def of(value: Value) -> Value:
         if number_type(value):
             return numbers.truth(state, value)
+        if attributes.has_own(state, value, "__bool__"):
+            is_true = attributes.call_special(
+                state, value, "__bool__", [], lambda result: number_type(result) == BOOL
+            )
+            if is_true is not NotImplemented:
+                return is_true
+        if attributes.has_own(state, value, "__bool__", "__len__"):
+            return _by_users_code(state, bool, value, result=BOOL)
         if is_constant(value):
             return fold(state, bool, value)
         if type(value) is Growing:
@@ -75,10 +121,12 @@ def unary(state: State, function: Any, operand: Value) -> Value:
     def of(value: Value) -> Value:
         if is_constant(value) and state.kernel and _is_operand(value):
             return thread_numbers.unary(state, numbers.UFUNCS[function], value)
-        if is_constant(value):
-            return fold(state, function, value)
         if method := attributes.user_method(state, value, _dunder(function)):
             return state.call(method, [], {})
+        if attributes.has_own(state, value, _dunder(function)):
+            return _by_users_code(state, function, value)
+        if is_constant(value):
+            return fold(state, function, value)
         try:
             if is_array(value):
                 return function(value)
@@ -96,8 +144,49 @@ def _on_arrays(state: State, function: Any, a: Value, b: Value, in_place: bool) 
         b = small if (small := state.program.specialize(b, 8)) is not None else b
     if is_array(a):
         return (IN_PLACE[function] if in_place else function)(a, b)
-    mirrored = f"__{_MIRRORED[function]}__" if function in _MIRRORED else _dunder(function, "r")
-    return getattr(b, mirrored)(a)
+    return getattr(b, _reflected(function))(a)
+
+
+def _is_answer(result: Value) -> bool:
+    """Whether it cannot be NotImplemented."""
+    is_unknown = type(result) is Opaque and not (result.cls or result.matrix)
+    return result is not NotImplemented and not is_unknown
+
+
+def _passed_by(state: State, number: Value, other: Value) -> Value:
+    """What the reflected method of `other` gets from `number`. None if only NumPy can tell."""
+    cls = class_of(other)
+    is_numpys = issubclass(class_of(number), numpy.generic) and not state.kernel
+    if not is_numpys or getattr(cls, "__array_ufunc__", True) is None:
+        return number
+    if any(name.startswith(("__array", "__len__")) for name in dir(cls)):
+        return None
+    return numbers.to_python(state, number) if type(number) is Scalar else number.item()
+
+
+def _by_methods(state: State, function: Any, a: Value, b: Value, in_place: bool) -> Value:
+    """Inlines the method that Python tries first, if it answers. Otherwise Python goes on."""
+    actual = IN_PLACE[function] if in_place else function
+    first, second = class_of(a), class_of(b)
+    name = _dunder(actual if hasattr(first, _dunder(actual)) else function)
+    result: Value = NotImplemented
+    if type(a) is int or number_type(a):
+        is_ufunc = function in (*_MIRRORED, operator.matmul) and issubclass(first, numpy.generic)
+        if not is_ufunc and (given := _passed_by(state, a, b)) is not None:
+            result = attributes.call_special(state, b, _reflected(function), [given], _is_answer)
+    elif first and second and first in second.__mro__[1:] and name == _dunder(function):
+        # A subclass goes first, in arithmetic only with a method of its own.
+        reflected = _reflected(function)
+        is_own = getattr(second, reflected, None) is not getattr(first, reflected, None)
+        if function in _MIRRORED or is_own:
+            result = attributes.call_special(state, b, reflected, [a], _is_answer)
+        else:
+            result = attributes.call_special(state, a, name, [b], _is_answer)
+    else:
+        result = attributes.call_special(state, a, name, [b], _is_answer)
+    if result is NotImplemented:
+        result = _by_users_code(state, actual, a, b)
+    return result
 
 
 def _on_sequences(state: State, function: Any, a: Value, b: Value) -> Value:
@@ -148,6 +237,11 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
 
     def of(a: Value, b: Value) -> Value:
         actual = IN_PLACE[function] if in_place else function
+        # An array takes a named tuple for a sequence, whatever methods it has.
+        if attributes.has_own(state, a, _dunder(actual), _dunder(function)) or (
+            attributes.has_own(state, b, _reflected(function)) and not (is_array(a) and is_tuple(b))
+        ):
+            return _by_methods(state, function, a, b, in_place)
         if is_constant((a, b)) and state.kernel and _is_operand(a) and _is_operand(b):
             return fold(state, thread_numbers.fold, state, numbers.UFUNCS.get(function), a, b)
         if is_constant((a, b)):
@@ -158,18 +252,8 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
                 raise_in_python(state, function, a, b)
             if not (is_array(a) or is_array(b)):
                 return function is operator.ne
-        if method := attributes.user_method(state, a, _dunder(actual)) or attributes.user_method(
-            state, a, _dunder(function)
-        ):
-            result = state.call(method, [b], {})
-            if result is not NotImplemented:
-                return result
-        if (
-            _is_operand(a)
-            and (method := attributes.user_method(state, b, _dunder(function, "r")))
-            and not is_array(a)
-        ):
-            return state.call(method, [a], {})
+        if is_instance(a) or is_instance(b):  # An inherited `!=`, say, calls their `==`.
+            return _by_users_code(state, actual, a, b)
         try:
             if is_array(a) and containers.is_sequence(b):
                 return _on_arrays(state, function, a, state.as_array(b), in_place)
@@ -232,6 +316,8 @@ def contains(state: State, container: Value, item: Value) -> Value:
         found = truth(state, binary(state, operator.eq, items[0], item))
         return branch(state, found, lambda: True, lambda: search(items[1:]))
 
+    if is_instance(container) or attributes.has_own(state, container, "__contains__"):
+        return _by_users_code(state, operator.contains, container, item, result=BOOL)
     if is_constant((container, item)):
         return fold(state, operator.contains, container, item)
     if type(container) is Record and container.cls is dict and is_constant(item):

@@ -41,6 +41,7 @@ from .values import (
     Special,
     Value,
     is_numbas,
+    is_plain_tuple,
     is_tuple,
     number_type,
     numpy_type,
@@ -169,6 +170,16 @@ class Outside:
         if package in ("numfuse", "numpy", "scipy") or package in sys.builtin_module_names:
             return True
         return package != self._package and is_library_file(thing.get("__file__") or "")
+
+    def defines(self, cls: type, *names: str) -> bool:
+        """Whether a class of the user's gives `cls` one of these attributes."""
+        return any(
+            name in vars(base)
+            and not self.is_library(vars(base)[name])
+            and not self.is_library(base)
+            for base in cls.__mro__
+            for name in names
+        )
 
     def global_place(self, namespace: dict[str, Any], name: str) -> Place:
         place = self.step(self.root(namespace), "item", name)
@@ -329,14 +340,20 @@ class Outside:
             return self._numba_function(place)
         if cls is functools.partial:
             return self._partial(place)
-        if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_make")) or cls is list:
+        if cls in (tuple, list) or is_plain_tuple(cls):
             if len(example) > MOST_UNROLLED or self._varies(place, len(example)):
                 return self._remember(place, self._opaque(place))
             if cls is not list:
                 self._expect(place, "type", cls)
+                if cls.__dictoffset__ and self.measure(
+                    self.step(place, "attribute", "__dict__"), len
+                ):
+                    return self._remember(place, self._opaque(place))
                 return tuple_like(
                     cls, [self.read(place, "item", i) for i in range(self.measure(place, len))]
                 )
+        if issubclass(cls, tuple) and not place.is_library:
+            return self._remember(place, self._opaque(place))
         if cls in (slice, range):
             self._expect(place, "type", cls)
             bounds = tuple(

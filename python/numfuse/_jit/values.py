@@ -7,6 +7,7 @@ only when the program runs, tuples and slices of values, and any immutable objec
 import ast
 import enum
 import functools
+import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType
@@ -29,6 +30,9 @@ FLOAT: NumberType = (numpy.dtype(float), True)
 COMPLEX: NumberType = (numpy.dtype(complex), True)
 PYTHON_TYPES: dict[type, NumberType] = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
 _NUMPY_TYPES = {numpy.dtype(code).type: (numpy.dtype(code), False) for code in "?bBhHiIlLefdFD"}
+_OF_NAMED_TUPLES = ("_make", "_replace", "_fields")
+_OF_TUPLES = """__init__ __del__ __len__ __iter__ __reversed__ __getitem__ __getattribute__
+    __array__ __array_ufunc__ __array_function__ __array_priority__""".split()
 
 
 # A module of numfuse that has this name is staged as the user's code is.
@@ -295,6 +299,20 @@ def options_of(value: Value) -> list[Value]:
 
 def tuple_like(cls: Any, items: Any) -> Any:
     return tuple(items) if cls is tuple else cls._make(items)
+
+
+def is_plain_tuple(cls: type) -> bool:
+    """Whether it is a named tuple that is made, measured and read as any tuple is."""
+    if not (issubclass(cls, tuple) and hasattr(cls, "_make")):
+        return False
+    # The class that `namedtuple` has made is the last to have fields.
+    made = next((base for base in reversed(cls.__mro__) if "_fields" in vars(base)), None)
+    return made is not None and all(
+        inspect.getattr_static(cls, name, None) is vars(made).get(name)
+        if name in _OF_NAMED_TUPLES
+        else inspect.getattr_static(cls, name, None) is inspect.getattr_static(tuple, name, None)
+        for name in (*_OF_NAMED_TUPLES, *_OF_TUPLES)
+    )
 
 
 def is_numbas(thing: Any) -> bool:
