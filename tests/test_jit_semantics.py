@@ -9,6 +9,7 @@ import io
 import math
 import os
 import sys
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -471,6 +472,45 @@ def enums_with_their_own_methods(jit):
 
     run = jit(lambda level: 1 if level else 0)
     return [run(Level.LOW) for _ in range(3)], asked
+
+
+@scenario
+def containers_find_the_same_nan(jit):
+    @jit(strict=True)
+    def known(x, a):
+        return x in [x], (x, 1) == (x, 1), x + 1 in [x], a[0] in [a[0]], np.nan in [1.0, np.nan]
+
+    @jit
+    def given(x, items):
+        return x in items, [x] != items
+
+    @jit
+    def carried(a):
+        new = old = a[0]
+        for item in a[1:]:
+            old, new = new, item if item > 0 else new
+        return (new,) == (old,)
+
+    nan = math.nan
+    with warnings.catch_warnings(action="ignore", category=numfuse.CompileWarning):
+        return (
+            known(nan, np.full(1, nan)),
+            [given(x, [y]) for x, y in ((1.0, 1.0), (1.0, nan), (nan, nan), (nan, -nan))],
+            carried(np.full(9, nan)),
+            jit(lambda x: [x, x].count(x))(nan),
+        )
+
+
+@scenario
+def complex_powers_raise(jit):
+    powers = (lambda z: z**-1, lambda z: z**-2, lambda z: z**0, lambda z: z**2, lambda z: z**9)
+    bases = (0j, 1 + 1j, 1e200 + 0j, 1e-200 + 0j)
+    general = jit(lambda z, w: z**w)
+    pairs = ((0j, -1), (0j, -0.5), (0j, 1j), (0.0, 1 + 1j), (0j, 0), (0j, 2.5), (1e200 + 0j, 2.5))
+    return (
+        [outcome(power, z) for power in map(jit, powers) for z in bases],
+        [outcome(general, *pair) for pair in pairs],
+    )
 
 
 @pytest.mark.parametrize("play", SCENARIOS)

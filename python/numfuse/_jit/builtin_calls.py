@@ -180,7 +180,8 @@ def better_of(state: State, function: Any, best: Value, other: Value) -> Value:
         state, operators.binary(state, operator.lt if function is min else operator.gt, other, best)
     )
     if kind and kind == number_type(other) and type(beats) is Scalar:
-        return numbers.cast(state, state.program.ufunc("where", beats, other, best), kind)
+        chosen = state.program.ufunc("where", beats, other, best)
+        return state.pass_on(numbers.cast(state, chosen, kind))
     return branch(state, beats, lambda: other, lambda: best)
 
 

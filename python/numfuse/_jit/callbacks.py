@@ -66,6 +66,9 @@ class Site:
         return name
 
     def _input(self, leaf: Value) -> str:
+        for index, earlier in enumerate(self.inputs if type(leaf) is Scalar else ()):
+            if earlier is leaf:  # It stays one object, which is how a list finds a NaN.
+                return f"v{index}"
         self.inputs.append(leaf)
         return f"v{len(self.inputs) - 1}"
 
@@ -221,7 +224,7 @@ def emit(
             cell,
             Opaque(value, old.cls, old.is_library, old.is_output)
             if type(value) is Handle
-            else value,
+            else state.pass_on(value),
         )
     return [
         Opaque(value, None, not runs_user_code) if type(value) is Handle else value

@@ -223,7 +223,7 @@ def rebuild(
     options = []
     for kind, details in template.items():
         if kind[0] == "number":
-            options.append(program.cast(casts[kind[1]], *kind[1:]))
+            options.append(state.pass_on(program.cast(casts[kind[1]], *kind[1:])))
         elif kind[0] == "array":
             order, hows = details
             olds = program.parts(kept)[0] if KEEP in hows else hows

@@ -260,6 +260,55 @@ def _float_power(state: State, base: Value, exponent: Value) -> Value:
     return result
 
 
+def _repeated(state: State, base: Value, count: int) -> Value:
+    """Python's order of multiplications, which decides between an infinity and a NaN."""
+    result: Value = 1 + 0j
+    for bit in range(count.bit_length()):
+        if count >> bit & 1:
+            result = apply(state, "multiply", result, base)
+        base = apply(state, "multiply", base, base)
+    return result
+
+
+def _complex_power(state: State, base: Value, exponent: Value) -> Value:
+    program = state.program
+
+    def checked(result: Value) -> Value:
+        if type(result) is Scalar and not state.kernel:
+            is_infinite = program.ufunc("isinf", result)
+            program.fail_if(is_infinite, "OverflowError", "complex exponentiation")
+        return result
+
+    if _is_small_exponent(exponent):
+        quick = _multiplied(state, base, int(exponent))
+        if not state.kernel:
+
+            def diagnose() -> None:
+                checked(_repeated(state, base, int(exponent)))
+
+            branch(state, program.ufunc("isfinite", quick), lambda: None, diagnose)
+        return quick
+    base = cast(state, base, COMPLEX)
+    if type(exponent) in (int, float) and exponent in range(-100, 101) and not state.kernel:
+        power = _repeated(state, base, abs(int(exponent)))
+        return checked(apply(state, "divide", 1 + 0j, power) if exponent < 0 else power)
+    exponent = cast(state, exponent, COMPLEX)
+    if not state.kernel:
+        real, imag = (
+            program.complex_part(exponent, part == "imag")
+            if type(exponent) is Scalar
+            else getattr(exponent, part)
+            for part in ("real", "imag")
+        )
+        is_pole = apply(
+            state, "bitwise_or", apply(state, "less", real, 0), apply(state, "not_equal", imag, 0)
+        )
+        is_pole = apply(state, "bitwise_and", is_pole, apply(state, "equal", base, 0))
+        message = "0.0 to a negative or complex power"
+        _fail_if(state, "equal", is_pole, True, "ZeroDivisionError", message)
+    return checked(cast(state, program.ufunc("power", base, exponent), COMPLEX))
+
+
 def _python_integers(state: State, name: str, a: Value, b: Value) -> Value:
     program = state.program
     if name in ("floor_divide", "remainder") and not program.is_at_least(b, 1, True):
@@ -323,8 +372,8 @@ def _python(state: State, name: str, operands: list[Value]) -> Value:
         kind = FLOAT
     if name == "power" and kind == FLOAT:
         return _float_power(state, cast(state, operands[0], FLOAT), operands[1])
-    if name == "power" and kind == COMPLEX and _is_small_exponent(operands[1]):
-        return _multiplied(state, operands[0], int(operands[1]))
+    if name == "power" and kind == COMPLEX:
+        return _complex_power(state, *operands)
     given = operands[-1]
     operands = [cast(state, operand, kind) for operand in operands]
     if kind == INT and name in ("negative", "absolute"):

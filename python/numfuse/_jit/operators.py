@@ -1,5 +1,6 @@
 """Python's operators on any staged values."""
 
+import cmath
 import operator
 from typing import Any
 
@@ -27,6 +28,7 @@ from .values import (
     Growing,
     Opaque,
     Record,
+    Unstageable,
     Value,
     class_of,
     is_array,
@@ -189,6 +191,38 @@ def _by_methods(state: State, function: Any, a: Value, b: Value, in_place: bool)
     return result
 
 
+def _may_be_one_nan(state: State, a: Value, b: Value) -> bool:
+    """Whether two numbers that staging holds apart may be one NaN object in Python."""
+    kind = number_type(a)
+    if not kind or kind != number_type(b) or kind[0].kind not in "fc" or is_constant((a, b)):
+        return False
+    if any(is_constant(number) and not cmath.isnan(number) for number in (a, b)):
+        return False
+    places = [state.outside.place_of(number) for number in (a, b)]
+    # What the function has computed is a new object, which only a later value can share.
+    for number, place, other in zip((a, b), places, (b, a), strict=True):
+        if type(number) is Scalar and not place and number.id not in state.passed_on:
+            if type(other) is not Scalar or other.id < number.id or other.id not in state.passed_on:
+                return False
+    return all(
+        state.outside.measure(place, cmath.isnan, is_lasting=True) for place in places if place
+    )
+
+
+def _is_same_item(state: State, a: Value, b: Value) -> Value:
+    """As containers compare their items: by identity first, which matters for a NaN."""
+
+    def of(a: Value, b: Value) -> Value:
+        if a is b and not state.kernel:
+            return True
+        # These three have no Python to fall back to.
+        if not (state.kernel or state.export or state.derivatives) and _may_be_one_nan(state, a, b):
+            raise Unstageable("it compares items that may be the very same NaN", state.where)
+        return truth(state, binary(state, operator.eq, a, b))
+
+    return True if a is b and not state.kernel else dispatch(state, of, a, b)
+
+
 def _on_sequences(state: State, function: Any, a: Value, b: Value) -> Value:
     """NotImplemented unless they are tuples or lists that can be joined, repeated or compared."""
     cls = class_of(a)
@@ -210,9 +244,7 @@ def _on_sequences(state: State, function: Any, a: Value, b: Value) -> Value:
         return NotImplemented
     same: Value = len(left) == len(right)
     for x, y in zip(left, right, strict=False):
-        same = numbers.apply(
-            state, "bitwise_and", same, numbers.truth(state, numbers.apply(state, "equal", x, y))
-        )
+        same = numbers.apply(state, "bitwise_and", same, _is_same_item(state, x, y))
     return same if function is operator.eq else numbers.negate(state, same)
 
 
@@ -313,7 +345,7 @@ def contains(state: State, container: Value, item: Value) -> Value:
     def search(items: list[Value]) -> Value:
         if not items:
             return False
-        found = truth(state, binary(state, operator.eq, items[0], item))
+        found = _is_same_item(state, items[0], item)
         return branch(state, found, lambda: True, lambda: search(items[1:]))
 
     if is_instance(container) or attributes.has_own(state, container, "__contains__"):

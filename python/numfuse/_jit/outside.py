@@ -241,6 +241,11 @@ class Outside:
         self.cell(self._find(path))
         return self._first_values[path]
 
+    def place_of(self, value: Value) -> Place | None:
+        """Where this very value was on entry."""
+        found = (path for path, first in self._first_values.items() if first is value)
+        return self._places.get(next(found, None))
+
     def first_values(self) -> list[Value]:
         """What was there on entry, once for each place that has been read."""
         return list(self._first_values.values())

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .._core import Handle, Staging
+from .._core import Handle, Scalar, Staging
 from .._errors import CompileError
 from .values import Cell, Halt, Record, Restage, Value, is_tuple
 
@@ -112,6 +112,7 @@ class State:
         self.function_name = ""
         self.open_functions: list[Any] = []
         self.counters: dict[int, tuple[Any, Value]] = {}  # Of the open loops: key and count.
+        self.passed_on: set[int] = set()  # Scalars that may be the same object as an earlier one.
         self.notes: list[Note] = []
         self.has_called_back = False
         self.must_restage = False
@@ -189,6 +190,11 @@ class State:
             hints.stored_names |= stored
             hints.mentioned_names |= mentioned
             self.restage()
+
+    def pass_on(self, value: Value) -> Value:
+        if type(value) is Scalar:
+            self.passed_on.add(value.id)
+        return value
 
     def buffer_of(self, array: Value) -> Handle:
         buffer: Handle = self.program.parts(array)[0][0]
