@@ -513,6 +513,35 @@ def complex_powers_raise(jit):
     )
 
 
+@scenario
+def sums_of_pythons_floats_are_compensated(jit):
+    listed = jit(lambda items, first: sum(items, first), strict=True)
+    generated = jit(lambda x, n: sum(x * i**0 for i in range(n)), strict=True)
+    converted = jit(lambda a: (sum(float(x) for x in a), sum(a), sum(a, 0.0)), strict=True)
+    unknown = jit(lambda items: (sum(x for x in items), sum(items[i] for i in range(99))))
+    lists = (
+        [0.1] * 10,
+        [1, 1e100, 1.0, 2, -1e100],
+        [1e100, 1.0, -1e100, np.float64(1), 1e100, -1e100],
+        [1e308, 1e308, 1.0],
+    )
+    return (
+        [listed(items, 0) for items in lists],
+        [listed(lists[0], first) for first in (0.0, False, np.float64(0))],
+        [generated(0.1, n) for n in (0, 1, 10, 1000)],
+        converted(np.full(100, 0.1)),
+        unknown([0.1] * 100),
+        outcome(jit(lambda text: sum([text], "")), "a"),
+    )
+
+
 @pytest.mark.parametrize("play", SCENARIOS)
 def test_it_agrees_with_python(play):
     assert repr(play(numfuse.jit)) == repr(play(lambda function, **options: function))
+
+
+def test_a_compensated_sum_has_a_gradient():
+    def total(x):
+        return sum(float(x) * 0.1 * i for i in range(100))
+
+    assert numfuse.grad(total)(1.0) == pytest.approx(495)

@@ -12,6 +12,7 @@ from . import attributes, containers, indexing, loops, numbers, operators, threa
 from .callbacks import call_back
 from .merging import branch, dispatch
 from .state import State
+from .sums import Sum
 from .values import (
     BOOL,
     COMPLEX,
@@ -229,12 +230,19 @@ def _sum(state: State, _: Any, *args: Value) -> Value:
     if len(args) not in (1, 2) or type(args[0]) is Opaque:
         return NotImplemented
     first = args[1] if args[1:] else 0
-    return fold_items(
-        state,
-        args[0],
-        first,
-        lambda total, item: operators.binary(state, operator.add, total, item),
-    )
+    key = (state.path, state.site, "sum")
+    if key in state.hints.in_python or class_of(first) in (str, bytes, bytearray):
+        return NotImplemented
+    running = Sum(state, key, first)
+
+    def add(item: Value) -> None:
+        if running.needs_python(item):
+            state.hints.in_python[key] = "only Python knows whether it adds floats"
+            state.restage()
+        running.add(item)
+
+    loops.iterate(state, loops.Loop(key, [running.total]), args[0], add)
+    return running.result()
 
 
 @_handles(any, all)

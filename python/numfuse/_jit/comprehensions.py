@@ -1,13 +1,13 @@
 """Comprehensions, and generator expressions that are consumed where they stand."""
 
 import ast
-import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from . import containers, loops, numbers, operators
+from . import containers, loops, numbers
 from .merging import branch
 from .source import names_bound
+from .sums import Sum
 from .values import UNBOUND, Bound, Refused, Value, is_array
 
 if TYPE_CHECKING:
@@ -98,17 +98,19 @@ def appended(code: "Expressions", node: ast.ListComp) -> Value:
 
 def _summed(code: "Expressions", node: ast.GeneratorExp) -> Value:
     state = code.state
-    total = state.new_cell((state.path, node), 0)
+    total = Sum(state, (state.path, node), 0)
     key = (state.path, node.generators[0])
 
     def add() -> None:
         term = code.evaluate(node.elt)
         if is_array(term):  # A few terms, such as a filter's, then share one pass.
             loops.unroll_if_short(state, key)
-        state.write(total, operators.binary(state, operator.add, total.value, term))
+        if total.needs_python(term):
+            raise Refused("only Python knows whether it adds floats")
+        total.add(term)
 
     _comprehend(code, node, add, False)
-    return total.value
+    return total.result()
 
 
 def consume(

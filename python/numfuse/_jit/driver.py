@@ -58,6 +58,7 @@ def staged(
     hints = Hints()
     for passes_left in reversed(range(_MOST_PASSES)):
         state = State(hints, variants.types, export)
+        state.has_fast_math = variants.has_fast_math
         try:
             state.outside = Outside(
                 state, (variants.function, args, kwargs), variants.history, variants.origin

@@ -116,6 +116,7 @@ class State:
         self.notes: list[Note] = []
         self.has_called_back = False
         self.must_restage = False
+        self.has_fast_math = False
         self.uses_numfuse = False
         self.enters_contexts = False
         self.kernel: Kernel | None = None
