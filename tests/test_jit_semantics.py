@@ -449,7 +449,7 @@ def named_tuples_with_their_own_methods(jit):
     @jit
     def run(cls, given):
         fixed = cls(1, 2)
-        return not given, bool(fixed), len(given), [*given], given.y, 2 in fixed, (1,) + fixed
+        return not given, bool(fixed), len(given), list(given), given.y, 2 in fixed, (1,) + fixed
 
     seen, negate = [], jit(lambda: -Flagged(1, 2))
     for limit in (0, 5):
@@ -470,7 +470,10 @@ def enums_with_their_own_methods(jit):
             asked.append(self)
             return len(asked) > 1
 
-    run = jit(lambda level: 1 if level else 0)
+        def __str__(self):
+            return f"asked {len(asked)} times"
+
+    run = jit(lambda level: (1 if level else 0, str(level), f"{level}", "%s" % level))  # noqa: UP031
     return [run(Level.LOW) for _ in range(3)], asked
 
 
@@ -537,7 +540,10 @@ def sums_of_pythons_floats_are_compensated(jit):
 
 @pytest.mark.parametrize("play", SCENARIOS)
 def test_it_agrees_with_python(play):
-    assert repr(play(numfuse.jit)) == repr(play(lambda function, **options: function))
+    def plain(function=None, **options):
+        return function or plain
+
+    assert repr(play(numfuse.jit)) == repr(play(plain))
 
 
 def test_a_compensated_sum_has_a_gradient():

@@ -89,6 +89,13 @@ def has_own(state: State, value: Value, *names: str) -> bool:
     return is_users and state.outside.defines(class_of(value), *names)
 
 
+def has_own_text(state: State, value: Value) -> bool:
+    """Whether showing it, or an item of it, runs the user's code."""
+    return has_own(state, value, "__str__", "__repr__", "__format__") or (
+        is_tuple(value) and any(has_own_text(state, item) for item in value)
+    )
+
+
 def call_special(
     state: State, owner: Value, name: str, args: list[Value], is_final: Callable[[Value], bool]
 ) -> Value:

@@ -380,7 +380,7 @@ class Expressions:
             for part in node.values
         ]
         state = self.at(node)
-        if is_constant(tuple(parts)):
+        if is_constant(tuple(parts)) and not attributes.has_own_text(state, tuple(parts)):
             return fold(state, _join, *parts)
         text = call_back(
             state, _join, *parts, reason=None, only_reads=True, runs_user_code=False, effect="shows"

@@ -218,7 +218,9 @@ def call_library(state: State, function: Any, args: list[Value], kwargs: dict[st
     original = numpy_calls.original_of(function)
     state.uses_numfuse |= original is not function
     are_constant = is_constant((*args, *kwargs.values())) and not any(
-        attributes.has_own(state, argument, *builtin_calls.HOOKS) for argument in args
+        attributes.has_own(state, argument, *builtin_calls.HOOKS)
+        or (function in (str, repr, format) and attributes.has_own_text(state, argument))
+        for argument in args
     )
     if state.levels and not are_constant:
         substituted = substitutes.call_substitute(state, original, args, kwargs)

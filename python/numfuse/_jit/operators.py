@@ -276,7 +276,8 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
             return _by_methods(state, function, a, b, in_place)
         if is_constant((a, b)) and state.kernel and _is_operand(a) and _is_operand(b):
             return fold(state, thread_numbers.fold, state, numbers.UFUNCS.get(function), a, b)
-        if is_constant((a, b)):
+        is_text = function is operator.mod and type(a) is str
+        if is_constant((a, b)) and not (is_text and attributes.has_own_text(state, b)):
             return fold(state, function, a, b)
         is_equality = function in (operator.eq, operator.ne)
         if (a is None and _is_operand(b)) or (b is None and _is_operand(a)):
@@ -284,7 +285,8 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
                 raise_in_python(state, function, a, b)
             if not (is_array(a) or is_array(b)):
                 return function is operator.ne
-        if is_instance(a) or is_instance(b):  # An inherited `!=`, say, calls their `==`.
+        # An inherited `!=`, say, calls their `==`.
+        if (is_instance(a) or is_instance(b)) and not is_text:
             return _by_users_code(state, actual, a, b)
         try:
             if is_array(a) and containers.is_sequence(b):
@@ -303,7 +305,6 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
             return result
         if result := sparse.of_product(function, a, b):
             return call_library_for(state, actual, [a, b], {}, result)
-        is_text = function is operator.mod and type(a) is str
         result = call_back(
             state,
             actual,

@@ -65,6 +65,7 @@ _CONSTANT_TYPES = (
     ctypes.CDLL,
     _core.Function,
 )
+_BUILT_IN_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 _CODE_HOLDERS = ("functools", "builtins", "itertools", "unittest.mock", "ctypes")
 
 
@@ -175,6 +176,7 @@ class Outside:
         """Whether a class of the user's gives `cls` one of these attributes."""
         return any(
             name in vars(base)
+            and not isinstance(vars(base)[name], _BUILT_IN_METHODS)
             and not self.is_library(vars(base)[name])
             and not self.is_library(base)
             for base in cls.__mro__
