@@ -449,7 +449,7 @@ def named_tuples_with_their_own_methods(jit):
     @jit
     def run(cls, given):
         fixed = cls(1, 2)
-        return not given, bool(fixed), len(given), list(given), given.y, 2 in fixed, (1,) + fixed
+        return not given, bool(fixed), len(given), list(given), given.y, 2 in fixed, given + fixed
 
     seen, negate = [], jit(lambda: -Flagged(1, 2))
     for limit in (0, 5):

@@ -201,9 +201,11 @@ def _may_be_one_nan(state: State, a: Value, b: Value) -> bool:
     places = [state.outside.place_of(number) for number in (a, b)]
     # What the function has computed is a new object, which only a later value can share.
     for number, place, other in zip((a, b), places, (b, a), strict=True):
-        if type(number) is Scalar and not place and number.id not in state.passed_on:
-            if type(other) is not Scalar or other.id < number.id or other.id not in state.passed_on:
-                return False
+        is_new = type(number) is Scalar and not place and number.id not in state.passed_on
+        if is_new and not (
+            type(other) is Scalar and other.id >= number.id and other.id in state.passed_on
+        ):
+            return False
     return all(
         state.outside.measure(place, cmath.isnan, is_lasting=True) for place in places if place
     )
@@ -220,7 +222,7 @@ def _is_same_item(state: State, a: Value, b: Value) -> Value:
             raise Unstageable("it compares items that may be the very same NaN", state.where)
         return truth(state, binary(state, operator.eq, a, b))
 
-    return True if a is b and not state.kernel else dispatch(state, of, a, b)
+    return of(a, b) if a is b else dispatch(state, of, a, b)
 
 
 def _on_sequences(state: State, function: Any, a: Value, b: Value) -> Value:
