@@ -538,6 +538,37 @@ def sums_of_pythons_floats_are_compensated(jit):
     )
 
 
+@scenario
+def conversions_that_change_their_object(jit):
+    class Counted:
+        def __init__(self):
+            self.uses = 0
+
+        def __index__(self):
+            self.uses += 1
+            return 1
+
+    @jit
+    def run(a):
+        index, number = Counted(), Counted()
+        return a[index], math.sqrt(number), index.uses, number.uses
+
+    return run(np.arange(9.0))
+
+
+@scenario
+def the_callers_numbers_keep_their_identity(jit):
+    run = jit(lambda x, y: (x is y, x is np.nan))
+    return run(np.nan, np.nan), run(float("nan"), np.nan)
+
+
+@scenario
+def the_size_of_a_complex_number_can_overflow(jit):
+    size = jit(lambda z: abs(z))
+    numbers = (3 + 4j, 1.5e308 + 1.5e308j, complex(math.inf, math.nan), complex(1, math.nan))
+    return [outcome(size, z) for z in numbers]
+
+
 @pytest.mark.parametrize("play", SCENARIOS)
 def test_it_agrees_with_python(play):
     def plain(function=None, **options):

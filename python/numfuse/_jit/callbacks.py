@@ -34,6 +34,9 @@ from .values import (
     tuple_like,
 )
 
+_CONVERSIONS = """__index__ __int__ __float__ __complex__ __bool__ __len__ __iter__ __getitem__
+    __array__ __array_ufunc__ __array_function__""".split()
+
 
 def _instance(cls: type, attributes: dict[str, Any]) -> Any:
     instance: Any = object.__new__(cls)
@@ -56,6 +59,7 @@ class Site:
         self.inputs: list[Value] = []
         self.user_code: list[Any] = []  # Objects through which the call may run the user's code.
         self.has_unknown_code = False
+        self.may_convert = False  # It may call an object's own `__float__` and the like.
         self.has_output = False
         self.has_mutable_objects = False
         self.takes_numpy = False  # Its arrays are NumPy's, whichever the caller uses.
@@ -132,7 +136,8 @@ class Site:
     def _record(self, record: Record) -> str:
         is_container = record.cls in (list, dict)
         is_shared = record.is_named if record.place is None else is_container
-        if is_shared and not self._copies_records:
+        may_change = self.may_convert and self._state.outside.defines(record.cls, *_CONVERSIONS)
+        if is_shared and (may_change or not self._copies_records):
             self._state.make_opaque(record)
         if not is_container:
             self.user_code.append(record.place.example if record.place else record.cls)
@@ -255,6 +260,7 @@ def call_back(
         )
     site = Site(state, only_reads)
     site.takes_numpy = takes_numpy
+    site.may_convert = runs_user_code is None
     expression = site.call(function, args, kwargs or {})
     if reason and not site.has_output:
         state.note(f"calls back into Python for {describe(function)}: {reason}", is_fallback=True)

@@ -388,6 +388,9 @@ def _python(state: State, name: str, operands: list[Value]) -> Value:
     if name in ("divide", "floor_divide", "remainder"):
         _fail_if(state, "equal", given, 0, "ZeroDivisionError", "division by zero")
     result = state.program.ufunc(name, *operands)
+    if name == "absolute" and kind == COMPLEX:
+        too_large = ("OverflowError", "absolute value too large")
+        _check_math(state, result, operands, too_large, too_large)
     return cast(state, result, (result.dtype, True))
 
 

@@ -325,6 +325,11 @@ def binary(state: State, function: Any, left: Value, right: Value, in_place: boo
 
 
 def is_identical(state: State, left: Value, right: Value) -> Value:
+    def original(value: Value) -> Value:
+        """The caller's own number, of which a callback would get a copy."""
+        place = state.outside.place_of(value) if type(value) is Scalar else None
+        return Opaque(state.outside.handle(place), is_library=True) if place else value
+
     def of(a: Value, b: Value) -> Value:
         if a is b or is_constant((a, b)):
             return a is b
@@ -339,7 +344,8 @@ def is_identical(state: State, left: Value, right: Value) -> Value:
             return False
         if is_array(a) and is_array(b) and (a.base is b or b.base is a):
             return False
-        return call_back(state, operator.is_, a, b, result=BOOL, runs_user_code=False)
+        objects = map(original, (a, b))
+        return call_back(state, operator.is_, *objects, result=BOOL, runs_user_code=False)
 
     return dispatch(state, of, left, right)
 
