@@ -1,11 +1,15 @@
 """Corners of Python's object model. Each scenario runs compiled and plain, and must agree."""
 
+import calendar
 import collections
 import dataclasses
+import enum
 import functools
 import io
+import math
 import os
 import sys
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -17,6 +21,13 @@ import numfuse
 
 SCENARIOS = []
 scenario = SCENARIOS.append
+
+
+def outcome(function, *args):
+    try:
+        return function(*args)
+    except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
+        return type(error)
 
 
 @scenario
@@ -274,6 +285,300 @@ def breaking_out_of_a_progress_bar(jit):
     return run(5, io.StringIO())
 
 
+@scenario
+def integers_past_64_bits_in_arrays(jit):
+    return jit(lambda x: (np.array([x, 2**63]), np.array([x, 2**64]), np.full(x, 2**63)))(1)
+
+
+@scenario
+def a_librarys_containers_need_no_callback(jit):
+    return jit(lambda i: (calendar.mdays[i], len(sys.argv), np.typecodes["Float"]), strict=True)(2)
+
+
+@scenario
+def slots_forbid_other_attributes(jit):
+    class Slotted:
+        __slots__ = ("x",)
+        shared = 1
+
+    def made(x):
+        point = Slotted()
+        point.x = point.y = x
+        return x
+
+    def given(point):
+        point.x = 2
+        point.shared = 3
+        point.x = point.shared + 1
+
+    point = Slotted()
+    return outcome(jit(made), 1), outcome(jit(given), point), point.x
+
+
+@scenario
+def keywords_are_distinct_strings(jit):
+    def take(**named):
+        return len(named)
+
+    calls = (
+        lambda named: take(a=1, **named),
+        lambda named: take(**named, a=1),
+        lambda named: take(**named, **named),
+        lambda named: dict(a=1, **named),
+        lambda named: {"a": 1, **named},
+    )
+    return [outcome(jit(call), {key: 2}) for call in calls for key in ("a", "b", 0)]
+
+
+@scenario
+def operators_that_decline(jit):
+    class Shy:
+        def __init__(self):
+            self.asked = 0
+
+        def decline(self, other):
+            self.asked += 1
+            return NotImplemented
+
+        __radd__ = __iadd__ = __mul__ = __eq__ = __gt__ = decline
+
+        def __add__(self, other):
+            return NotImplemented if other < 0 else other
+
+        def __sub__(self, other):
+            return self.asked.__sub__(other)
+
+    def in_place(shy, x):
+        shy += x
+        return shy
+
+    def made(_, x):
+        shy = Shy()
+        return shy != x, shy == shy, shy.asked
+
+    uses = (
+        lambda shy, x: x + shy,
+        lambda shy, x: shy + x,
+        lambda shy, x: shy - x,
+        lambda shy, x: shy * x,
+        lambda shy, x: x < shy,
+        lambda shy, x: shy == x,
+        in_place,
+        made,
+    )
+    return [(outcome(jit(use), shy := Shy(), x), shy.asked) for use in uses for x in (1, -1.0)]
+
+
+@scenario
+def the_method_that_goes_first(jit):
+    class Base:
+        def __add__(self, other):
+            return "add"
+
+        def __lt__(self, other):
+            return "lt"
+
+        def __rmul__(self, other):
+            return other
+
+    class Derived(Base):
+        def __radd__(self, other):
+            return "radd"
+
+        def __gt__(self, other):
+            return "gt"
+
+    @jit(strict=True)
+    def run(a, b, x):
+        return a + b, b + a, b + b, a < b, a < a, x * a, 2 * a
+
+    return run(Base(), Derived(), np.float32(2))
+
+
+@scenario
+def results_that_python_checks(jit):
+    class Odd:
+        def __init__(self, value):
+            self.value = value
+
+        def __len__(self):
+            return self.value
+
+    class Flag(Odd):
+        def __bool__(self):
+            return self.value
+
+    class Returning:
+        def __init__(self, value):
+            return value
+
+    uses = (lambda x: len(Odd(x)), lambda x: not Odd(x), lambda x: not Flag(x))
+    checked = [outcome(jit(use), x) for use in uses for x in (-1, 2, True, 1.5)]
+    return checked, outcome(jit(lambda x: Returning(x) is None), 1)
+
+
+@scenario
+def named_tuples_with_their_own_methods(jit):
+    pair = collections.namedtuple("Pair", "x y")
+
+    class Flagged(pair):
+        def __bool__(self):
+            return self.x > limit
+
+        def __contains__(self, item):
+            return item > limit
+
+        def __neg__(self):
+            return limit
+
+        def __radd__(self, other):
+            return limit
+
+        @property
+        def y(self):
+            return limit
+
+    class Short(pair):
+        def __len__(self):
+            return 0
+
+    class Backward(pair):
+        def __iter__(self):
+            return iter((self.y, self.x))
+
+    @jit
+    def run(cls, given):
+        fixed = cls(1, 2)
+        return not given, bool(fixed), len(given), list(given), given.y, 2 in fixed, given + fixed
+
+    seen, negate = [], jit(lambda: -Flagged(1, 2))
+    for limit in (0, 5):
+        seen += [limit, negate(), *(run(cls, cls(3, 4)) for cls in (Flagged, Short, Backward))]
+    noted = Flagged(1, 2)
+    noted.note = 3
+    return seen, jit(lambda given: given.note)(noted)
+
+
+@scenario
+def enums_with_their_own_methods(jit):
+    asked = []
+
+    class Level(enum.Enum):
+        LOW = 1
+
+        def __bool__(self):
+            asked.append(self)
+            return len(asked) > 1
+
+        def __str__(self):
+            return f"asked {len(asked)} times"
+
+    run = jit(lambda level: (1 if level else 0, str(level), f"{level}", "%s" % level))  # noqa: UP031
+    return [run(Level.LOW) for _ in range(3)], asked
+
+
+@scenario
+def containers_find_the_same_nan(jit):
+    @jit(strict=True)
+    def known(x, a):
+        return x in [x], (x, 1) == (x, 1), x + 1 in [x], a[0] in [a[0]], np.nan in [1.0, np.nan]
+
+    @jit
+    def given(x, items):
+        return x in items, [x] != items
+
+    @jit
+    def carried(a):
+        new = old = a[0]
+        for item in a[1:]:
+            old, new = new, item if item > 0 else new
+        return (new,) == (old,)
+
+    nan = math.nan
+    with warnings.catch_warnings(action="ignore", category=numfuse.CompileWarning):
+        return (
+            known(nan, np.full(1, nan)),
+            [given(x, [y]) for x, y in ((1.0, 1.0), (1.0, nan), (nan, nan), (nan, -nan))],
+            carried(np.full(9, nan)),
+            jit(lambda x: [x, x].count(x))(nan),
+        )
+
+
+@scenario
+def complex_powers_raise(jit):
+    powers = (lambda z: z**-1, lambda z: z**-2, lambda z: z**0, lambda z: z**2, lambda z: z**9)
+    bases = (0j, 1 + 1j, 1e200 + 0j, 1e-200 + 0j)
+    general = jit(lambda z, w: z**w)
+    pairs = ((0j, -1), (0j, -0.5), (0j, 1j), (0.0, 1 + 1j), (0j, 0), (0j, 2.5), (1e200 + 0j, 2.5))
+    return (
+        [outcome(power, z) for power in map(jit, powers) for z in bases],
+        [outcome(general, *pair) for pair in pairs],
+    )
+
+
+@scenario
+def sums_of_pythons_floats_are_compensated(jit):
+    listed = jit(lambda items, first: sum(items, first), strict=True)
+    generated = jit(lambda x, n: sum(x * i**0 for i in range(n)), strict=True)
+    converted = jit(lambda a: (sum(float(x) for x in a), sum(a), sum(a, 0.0)), strict=True)
+    unknown = jit(lambda items: (sum(x for x in items), sum(items[i] for i in range(99))))
+    lists = (
+        [0.1] * 10,
+        [1, 1e100, 1.0, 2, -1e100],
+        [1e100, 1.0, -1e100, np.float64(1), 1e100, -1e100],
+        [1e308, 1e308, 1.0],
+    )
+    return (
+        [listed(items, 0) for items in lists],
+        [listed(lists[0], first) for first in (0.0, False, np.float64(0))],
+        [generated(0.1, n) for n in (0, 1, 10, 1000)],
+        converted(np.full(100, 0.1)),
+        unknown([0.1] * 100),
+        outcome(jit(lambda text: sum([text], "")), "a"),
+    )
+
+
+@scenario
+def conversions_that_change_their_object(jit):
+    class Counted:
+        def __init__(self):
+            self.uses = 0
+
+        def __index__(self):
+            self.uses += 1
+            return 1
+
+    @jit
+    def run(a):
+        index, number = Counted(), Counted()
+        return a[index], math.sqrt(number), index.uses, number.uses
+
+    return run(np.arange(9.0))
+
+
+@scenario
+def the_callers_numbers_keep_their_identity(jit):
+    run = jit(lambda x, y: (x is y, x is np.nan))
+    return run(np.nan, np.nan), run(float("nan"), np.nan)
+
+
+@scenario
+def the_size_of_a_complex_number_can_overflow(jit):
+    size = jit(lambda z: abs(z))
+    numbers = (3 + 4j, 1.5e308 + 1.5e308j, complex(math.inf, math.nan), complex(1, math.nan))
+    return [outcome(size, z) for z in numbers]
+
+
 @pytest.mark.parametrize("play", SCENARIOS)
 def test_it_agrees_with_python(play):
-    assert repr(play(numfuse.jit)) == repr(play(lambda function: function))
+    def plain(function=None, **options):
+        return function or plain
+
+    assert repr(play(numfuse.jit)) == repr(play(plain))
+
+
+def test_a_compensated_sum_has_a_gradient():
+    def total(x):
+        return sum(float(x) * 0.1 * i for i in range(100))
+
+    assert numfuse.grad(total)(1.0) == pytest.approx(495)

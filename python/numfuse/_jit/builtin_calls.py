@@ -12,6 +12,7 @@ from . import attributes, containers, indexing, loops, numbers, operators, threa
 from .callbacks import call_back
 from .merging import branch, dispatch
 from .state import State
+from .sums import Sum
 from .values import (
     BOOL,
     COMPLEX,
@@ -54,6 +55,8 @@ PURE = (
     str,
     sum,
 )
+# Through these they would run the user's code, even for a constant.
+HOOKS = [f"__{name}__" for name in "abs add bool complex float index int len pow round".split()]
 RESULT_TYPES = {
     len: INT,
     int: INT,
@@ -159,8 +162,8 @@ def _round(state: State, _: Any, *args: Value) -> Value:
 def _len(state: State, _: Any, *args: Value) -> Value:
     if len(args) != 1:
         return NotImplemented
-    if method := attributes.user_method(state, args[0], "__len__"):
-        return state.call(method, [], {})
+    if attributes.has_own(state, args[0], "__len__"):
+        return operators.length(state, args[0])
     sequence = (
         None
         if type(args[0]) is Opaque or class_of(args[0]) is None
@@ -178,7 +181,8 @@ def better_of(state: State, function: Any, best: Value, other: Value) -> Value:
         state, operators.binary(state, operator.lt if function is min else operator.gt, other, best)
     )
     if kind and kind == number_type(other) and type(beats) is Scalar:
-        return numbers.cast(state, state.program.ufunc("where", beats, other, best), kind)
+        chosen = state.program.ufunc("where", beats, other, best)
+        return state.pass_on(numbers.cast(state, chosen, kind))
     return branch(state, beats, lambda: other, lambda: best)
 
 
@@ -226,12 +230,19 @@ def _sum(state: State, _: Any, *args: Value) -> Value:
     if len(args) not in (1, 2) or type(args[0]) is Opaque:
         return NotImplemented
     first = args[1] if args[1:] else 0
-    return fold_items(
-        state,
-        args[0],
-        first,
-        lambda total, item: operators.binary(state, operator.add, total, item),
-    )
+    key = (state.path, state.site, "sum")
+    if key in state.hints.in_python or class_of(first) in (str, bytes, bytearray):
+        return NotImplemented
+    running = Sum(state, key, first)
+
+    def add(item: Value) -> None:
+        if running.needs_python(item):
+            state.hints.in_python[key] = "only Python knows whether it adds floats"
+            state.restage()
+        running.add(item)
+
+    loops.iterate(state, loops.Loop(key, [running.total]), args[0], add)
+    return running.result()
 
 
 @_handles(any, all)

@@ -41,6 +41,7 @@ from .values import (
     Special,
     Value,
     is_numbas,
+    is_plain_tuple,
     is_tuple,
     number_type,
     numpy_type,
@@ -64,6 +65,7 @@ _CONSTANT_TYPES = (
     ctypes.CDLL,
     _core.Function,
 )
+_BUILT_IN_METHODS = (types.WrapperDescriptorType, types.MethodDescriptorType)
 _CODE_HOLDERS = ("functools", "builtins", "itertools", "unittest.mock", "ctypes")
 
 
@@ -170,6 +172,17 @@ class Outside:
             return True
         return package != self._package and is_library_file(thing.get("__file__") or "")
 
+    def defines(self, cls: type, *names: str) -> bool:
+        """Whether a class of the user's gives `cls` one of these attributes."""
+        return any(
+            name in vars(base)
+            and not isinstance(vars(base)[name], _BUILT_IN_METHODS)
+            and not self.is_library(vars(base)[name])
+            and not self.is_library(base)
+            for base in cls.__mro__
+            for name in names
+        )
+
     def global_place(self, namespace: dict[str, Any], name: str) -> Place:
         place = self.step(self.root(namespace), "item", name)
         if self.cell(place).value is UNBOUND and name in vars(builtins):
@@ -229,6 +242,11 @@ class Outside:
         """What was there on entry."""
         self.cell(self._find(path))
         return self._first_values[path]
+
+    def place_of(self, value: Value) -> Place | None:
+        """Where this very value was on entry."""
+        found = (path for path, first in self._first_values.items() if first is value)
+        return self._places.get(next(found, None))
 
     def first_values(self) -> list[Value]:
         """What was there on entry, once for each place that has been read."""
@@ -329,14 +347,20 @@ class Outside:
             return self._numba_function(place)
         if cls is functools.partial:
             return self._partial(place)
-        if cls is tuple or (issubclass(cls, tuple) and hasattr(cls, "_make")) or cls is list:
+        if cls in (tuple, list) or is_plain_tuple(cls):
             if len(example) > MOST_UNROLLED or self._varies(place, len(example)):
                 return self._remember(place, self._opaque(place))
             if cls is not list:
                 self._expect(place, "type", cls)
+                if cls.__dictoffset__ and self.measure(
+                    self.step(place, "attribute", "__dict__"), len
+                ):
+                    return self._remember(place, self._opaque(place))
                 return tuple_like(
                     cls, [self.read(place, "item", i) for i in range(self.measure(place, len))]
                 )
+        if issubclass(cls, tuple) and not place.is_library:
+            return self._remember(place, self._opaque(place))
         if cls in (slice, range):
             self._expect(place, "type", cls)
             bounds = tuple(
