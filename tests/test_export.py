@@ -225,6 +225,7 @@ def with_matrices(a):
     b = a @ a.T + np.eye(len(a))
     whole = (a * 9).astype(np.int32)
     products = b.astype("f") @ b[0].astype("f"), (a * 1j).T @ a, whole @ whole[::-1].T
+    products += (a * 1j).T @ a[::-1, 0].copy(), a.astype("f") @ a.astype("f").T[:, 1]
     solved = np.linalg.solve(b, a), np.linalg.solve(b + 1j, a[:, 0]), np.linalg.inv(b)
     return *products, *solved, np.linalg.cholesky(b), np.linalg.det(b[::-1] / len(a))
 

@@ -186,3 +186,13 @@ def test_a_search_in_even_and_nearly_even_tables(side, dtype):
     ends = (numpy.r_[-numpy.inf, even, end].astype(dtype) for end in (numpy.inf, numpy.nan))
     for table in (even, even.repeat(2), even**3, even * 0, even[:32], *ends):
         assert_like_numpy(lambda np, t=table: np.searchsorted(np.array(t), np.array(keys), side))
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_a_search_of_complex_numbers(side):
+    parts = numpy.r_[numpy.arange(-11.0, 12), numpy.nan]
+    keys = numpy.array([complex(a, b) for a in parts for b in parts])
+    table = numpy.sort(keys[::5])
+    with counting() as grown:
+        assert_like_numpy(lambda np: np.searchsorted(np.array(table), np.array(keys), side))
+    assert grown["numpy_fallbacks"] == 0

@@ -69,7 +69,8 @@ Array multiplyStacks(const Array& a, const Array& b, DType dtype) {
 std::optional<Array> asSumOfProducts(const Array& a, const Array& b, DType dtype) {
   const bool isColumn = b.rank() == 2 && b.shape()[1] == 1;
   const bool isOnLeft = a.rank() == 2 && (b.rank() == 1 || isColumn);
-  if (dtype != DType::Float64 || !(isOnLeft || (a.rank() == 1 && b.rank() == 2))) return {};
+  const bool repays = dtype == DType::Float64 || isInteger(dtype);  // BLAS is quicker for the rest.
+  if (!repays || !(isOnLeft || (a.rank() == 1 && b.rank() == 2))) return {};
   const Array& matrix = isOnLeft ? a : b;
   Array vector = isOnLeft ? (isColumn ? removeAxis(b, 1) : b) : a;
   // As a computed value it is stored once, and not gathered for each row.

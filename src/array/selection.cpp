@@ -335,7 +335,7 @@ Array bincount(const Array& bins, const Array* weights, Extent leastCount) {
 
 Array searchSorted(const Array& sorted, const Input& keys, bool right) {
   const DType dtype = promote(sorted.dtype(), keys.dtype());
-  if (sorted.rank() != 1 || isComplex(dtype)) unsupported("a search in such an array");
+  if (sorted.rank() != 1) unsupported("a search in such an array");
   Array result =
       Array::empty(DType::Int64, keys.array() != nullptr ? keys.array()->shape() : Shape());
   record({.kind = Action::Kind::Search,

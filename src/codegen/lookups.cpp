@@ -13,6 +13,13 @@ Num distancesOf(const Places& places) {
 
 /// In NumPy's order for sorting, which ends with NaN.
 Num comesBefore(const Num& a, const Num& b) {
+  if (isComplex(a.dtype())) {
+    const auto placeOf = [](const Num& z) {
+      return (isNan(z.re()).to(DType::Int32) << 1) + isNan(z.im()).to(DType::Int32);
+    };
+    const Num isLess = a.re() < b.re() | ~(a.re() > b.re()) & a.im() < b.im();
+    return select(placeOf(a) == placeOf(b), isLess, placeOf(a) < placeOf(b));
+  }
   return isFloat(a.dtype()) ? a < b | isNan(b) & ~isNan(a) : a < b;
 }
 

@@ -80,7 +80,7 @@ void Chain::reserve(const Grid& grid) {
   } else {
     scratch(bytes);
   }
-  makeRoom();
+  if (grid.isLarge()) makeRoom();  // No chain starts with a small one.
 }
 
 void Chain::makeRoom() {

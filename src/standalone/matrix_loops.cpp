@@ -14,10 +14,13 @@ extern "C" {
 using Gemm = void(const char*, const char*, const int*, const int*, const int*, const void*,
                   const void*, const int*, const void*, const int*, const void*, void*, const int*,
                   size_t, size_t);
+using Gemv = void(const char*, const int*, const int*, const void*, const void*, const int*,
+                  const void*, const int*, const void*, void*, const int*, size_t);
 using Gesv = void(const int*, const int*, void*, const int*, int*, void*, const int*, int*);
 using Getrf = void(const int*, const int*, void*, const int*, int*, int*);
 using Potrf = void(const char*, const int*, void*, const int*, int*, size_t);
 Gemm sgemm_, dgemm_, cgemm_, zgemm_;
+Gemv sgemv_, dgemv_, cgemv_, zgemv_;
 Gesv dgesv_, zgesv_;
 Getrf dgetrf_, zgetrf_;
 Potrf dpotrf_, zpotrf_;
@@ -68,7 +71,7 @@ std::optional<ForBlas> forBlas(const Strided<T>& matrix, intptr_t rows, intptr_t
   return std::nullopt;
 }
 
-template <class T, Gemm* Library = nullptr>
+template <class T, Gemm* Library = nullptr, Gemv* ByVector = nullptr>
 void matmul(Operands operands, Numbers extents, Numbers strides) {
   for (intptr_t index = 0; index < extents[0]; ++index) {
     const Strided<T> a(operands, strides, 0, index, strides[3], strides[4]);
@@ -85,6 +88,13 @@ void matmul(Operands operands, Numbers extents, Numbers strides) {
                        static_cast<int>(extents[3])};
         const T one = 1;
         const T zero = 0;
+        if (columns == 1) {  // The reference library's `gemm` would have loops of one step.
+          const bool isByRows = left->isTransposed == 'N';
+          const int step = right->isTransposed == 'N' ? right->pitch : 1;
+          ByVector(isByRows ? "T" : "N", isByRows ? &terms : &rows, isByRows ? &rows : &terms, &one,
+                   a.first, &left->pitch, b.first, &step, &zero, c.first, &result->pitch, 1);
+          continue;
+        }
         Library(&right->isTransposed, &left->isTransposed, &columns, &rows, &terms, &one, b.first,
                 &right->pitch, a.first, &left->pitch, &zero, c.first, &result->pitch, 1, 1);
         continue;
@@ -200,10 +210,10 @@ void determinant(Operands operands, Numbers extents, Numbers strides) {
 }  // namespace
 
 NF_INTEGER_LOOPS(matmul, matmul)
-NF_LOOP(matmul, float32, matmul<float, sgemm_>)
-NF_LOOP(matmul, float64, matmul<double, dgemm_>)
-NF_LOOP(matmul, complex64, matmul<Complex64, cgemm_>)
-NF_LOOP(matmul, complex128, matmul<Complex128, zgemm_>)
+NF_LOOP(matmul, float32, matmul<float, sgemm_, sgemv_>)
+NF_LOOP(matmul, float64, matmul<double, dgemm_, dgemv_>)
+NF_LOOP(matmul, complex64, matmul<Complex64, cgemm_, cgemv_>)
+NF_LOOP(matmul, complex128, matmul<Complex128, zgemm_, zgemv_>)
 
 #define NF_LAPACK_LOOPS(name, loop, routine)          \
   NF_LOOP(name, float64, loop<double, d##routine##_>) \

@@ -157,9 +157,10 @@ void ClusterDriver::flush() {
 }
 
 void ClusterDriver::synchronize() {
-  if (isPaused_ || getpid() != process_) return;
+  if (isPaused_ || (isSettled_ && !failure_) || getpid() != process_) return;
   add(Command::Check, {});
   send();
+  isSettled_ = true;
 }
 
 void ClusterDriver::lend(const char* data, bool writes, std::span<const int64_t> starts) {
@@ -185,6 +186,7 @@ void ClusterDriver::stop() {
 }
 
 void ClusterDriver::add(Command command, const std::vector<int64_t>& words, std::string_view text) {
+  isSettled_ = false;
   const size_t textWords = text.empty() ? 0 : (text.size() / sizeof(int64_t)) + 1;
   batch_.insert(batch_.end(),
                 {static_cast<int64_t>(command), static_cast<int64_t>(words.size() + textWords)});

@@ -54,6 +54,7 @@ class ClusterDriver final : public Driver {
 
   Rank& rank_;
   int process_;
+  bool isSettled_ = false;  ///< The ranks have finished every command so far.
   bool isPaused_ = false;
   /// Work has been lost, so no array can be trusted.
   std::exception_ptr failure_;
