@@ -10,6 +10,7 @@ MLIR = $(shell sh cmake/find-mlir.sh 2>/dev/null)
 # Lazily expanded: MLIR may be installed only by the `system` target.
 TOOLS = PATH="$(VENV)/bin:$(CURDIR)/$(BUILD)/bin:$(MLIR)/bin:$(MLIR)/libexec/llvm:$$PATH"
 HEADER := $(CURDIR)/$(BUILD)/src/CMakeFiles/nf_dialect.dir/cmake_pch.hxx
+PYTEST := pytest -n auto --maxprocesses 4 --dist worksteal
 CXX_FILES = $(shell find src tools -name '*.cpp' -o -name '*.h')
 
 .PHONY: demo test soak sanitize lint format benchmark wheel build system clean
@@ -19,8 +20,8 @@ demo: build
 
 test: build $(NUMBA)
 	sh scripts/install-system-packages.sh test
-	$(TOOLS) pytest -n auto --maxprocesses 4
-	$(TOOLS) PYTHONPATH=$(NUMBA) NUMFUSE_DEVICE=cuda-emulated pytest -n auto --maxprocesses 4
+	$(TOOLS) $(PYTEST)
+	$(TOOLS) PYTHONPATH=$(NUMBA) NUMFUSE_DEVICE=cuda-emulated $(PYTEST)
 
 soak: build
 	$(TOOLS) pytest -m slow

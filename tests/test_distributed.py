@@ -417,3 +417,38 @@ def test_several_threads_of_the_script(ranks, options):
     print(list(found) == [work(numpy, start) for start in range(4)])
     """
     assert ranks(2, script, *options) == "True"
+
+
+def test_random_programs_with_small_arrays_kept_on_rank_0(ranks):
+    assert ranks(2, RANDOM.format(first=7000), SHARD_BYTES=300) == "mpi True"
+
+
+def test_work_on_small_arrays_moves_between_rank_0_and_all(ranks):
+    script = """
+        def program(np):
+            small, large = np.linspace(0, 1, 900), np.ones((300, 900))
+            for _ in range(3):
+                small = np.floor(small * 7)
+                large += small
+                small[::2] += large[5, ::2]
+                small[0] = small.sum()
+                small[1:9] -= 1
+            return small.tolist(), large.sum()
+
+        print(program(np) == program(numpy))
+    """
+    assert ranks(2, script, SHARD_BYTES=USUAL) == "True"
+
+
+def test_an_array_that_is_filled_slice_by_slice_is_divided(ranks):
+    script = """
+        from oracle import counting
+        a = np.empty((2000, 50, 12))
+        for t in range(50):
+            a[:, t] = t
+            numfuse.sync()
+        with counting() as grown:
+            total = (a * a).sum()
+        print(total == 24_000 * 40_425, grown["bytes_sent"] < 1000)
+    """
+    assert ranks(2, script, SHARD_BYTES=USUAL) == "True True"

@@ -50,7 +50,7 @@ Range common(Range a, Range b) { return {std::max(a.first, b.first), std::min(a.
 }  // namespace
 
 void unite(Ranges& ranges) {
-  std::ranges::sort(ranges);
+  if (!std::ranges::is_sorted(ranges)) std::ranges::stable_sort(ranges);  // They come in runs.
   Ranges joined;
   for (const Range& next : ranges) {
     if (next.count() <= 0) continue;

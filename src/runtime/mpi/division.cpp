@@ -24,6 +24,7 @@ constexpr double kSecondCutFactor = 1.25;
 constexpr double kRunShare = 1.0 / 64;
 constexpr double kLeastRunCost = 512;
 
+constexpr int64_t kManyRuns = 64;
 constexpr int64_t kPointBytes = 8;
 constexpr int64_t kNarrowGap = 256;
 constexpr int64_t kMostRanges = 1 << 18;
@@ -95,12 +96,13 @@ class Divider {
     const bool isLarge = bytes >= leastBytes_ && bytes > 0;
     if (!isLarge && writesOnlySmallArrays()) consider(replicated(task_));
     // A part of an array, such as its boundary, is best done where it lies.
-    if (!isLarge || bytes < task_.buffers[largest].bytes / 3) {
-      if (const std::optional<Candidate> owners = byOwners(task_, largest, ranks_))
-        consider(*owners);
-    }
-    if (isLarge) considerEvenBlocks();
-    if (!isLarge || cost_ == kNever) {
+    const std::optional<Candidate> owners = !isLarge || bytes < task_.buffers[largest].bytes / 3
+                                                ? byOwners(task_, largest, ranks_)
+                                                : std::nullopt;
+    if (owners) consider(*owners);
+    const bool isDivided = isLarge || (!owners && wouldFragment(largest));
+    if (isDivided) considerEvenBlocks();
+    if (!isDivided || cost_ == kNever) {
       consider(alone(task_, isLarge ? 0 : ownerOf(task_, largest, whole_).value_or(0)));
       best_.isGathered = isLarge && ranks_ > 1;
     }
@@ -117,6 +119,14 @@ class Divider {
     };
     return std::ranges::none_of(task_.touches(whole_), isLargeWrite) &&
            std::ranges::none_of(task_.results(whole_), isLargeWrite);
+  }
+
+  /// Whether one rank alone would leave a large array in many pieces, as `a[:, t] = x` does. Those
+  /// take longer to plan for than to compute.
+  bool wouldFragment(size_t buffer) const {
+    if (task_.buffers[buffer].bytes < leastBytes_) return false;
+    const Candidate one = alone(task_, 0);
+    return std::ssize(usagesOf(one, divisionOf(one))[buffer].writes.front()) > kManyRuns;
   }
 
   double costOfSurface(const Candidate& candidate) const {
