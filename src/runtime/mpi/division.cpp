@@ -90,13 +90,12 @@ class Divider {
 
   Division run() && {
     if (task_.isEven) return consider(evenCandidates(task_, ranks_).front()), std::move(best_);
-    const int64_t bytes = pointsIn(whole_) * kPointBytes;
     const size_t largest =
         std::ranges::max_element(task_.buffers, {}, &Task::Buffer::bytes) - task_.buffers.begin();
-    const bool isLarge = bytes >= leastBytes_ && bytes > 0;
+    const bool isLarge = bytes_ >= leastBytes_ && bytes_ > 0;
     if (!isLarge && writesOnlySmallArrays()) consider(replicated(task_));
     // A part of an array, such as its boundary, is best done where it lies.
-    const std::optional<Candidate> owners = !isLarge || bytes < task_.buffers[largest].bytes / 3
+    const std::optional<Candidate> owners = !isLarge || bytes_ < task_.buffers[largest].bytes / 3
                                                 ? byOwners(task_, largest, ranks_)
                                                 : std::nullopt;
     if (owners) consider(*owners);
@@ -111,6 +110,17 @@ class Divider {
 
  private:
   static constexpr double kNever = std::numeric_limits<double>::max();
+
+  /// One point may write all the components of a field.
+  int64_t sizeOfLaunch() const {
+    std::vector<int64_t> written(task_.buffers.size() + 1);
+    written.back() = pointsIn(whole_) * kPointBytes;
+    for (const Touch& touch : task_.touches(whole_)) {
+      if (touch.writes && !touch.isScatter)
+        written[touch.buffer] += pointsIn(touch.box) * touch.bytes;
+    }
+    return std::ranges::max(written);
+  }
 
   bool writesOnlySmallArrays() const {
     const auto isLargeWrite = [&](const Touch& touch) {
@@ -274,8 +284,7 @@ class Divider {
     cost += costOfPoints(division);
     if (cost >= cost_) return;
     std::vector<Usage> usages = usagesOf(candidate, division);
-    if (candidate.ranks.size() > 1 && pointsIn(whole_) * kPointBytes >= leastBytes_)
-      cost += costOfRuns(usages);
+    if (candidate.ranks.size() > 1 && bytes_ >= leastBytes_) cost += costOfRuns(usages);
     if (cost >= cost_) return;
     for (int32_t buffer = 0; buffer < std::ssize(usages); ++buffer) {
       if (!follow(buffer, usages[buffer], candidate.ranks.empty(), division)) return;
@@ -297,6 +306,7 @@ class Divider {
   int ranks_;
   int64_t leastBytes_;
   Box whole_;
+  int64_t bytes_ = sizeOfLaunch();
   Division best_;
   double cost_ = kNever;
 };
