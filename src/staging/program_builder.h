@@ -179,7 +179,7 @@ class ProgramBuilder final : public Stager, StatementWriter {
 
   mlir::OwningOpRef<mlir::ModuleOp> module_;
   Integers integers_;
-  std::vector<Entry> entries_;
+  std::deque<Entry> entries_;  ///< Any arithmetic on extents adds some, while others are in use.
   std::unordered_map<Polynomial, ValueId, Polynomial::Hash> integerIds_;
   llvm::DenseMap<Atom, mlir::Value> atomValues_;
   std::deque<Scope> scopes_;
