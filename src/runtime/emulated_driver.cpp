@@ -17,7 +17,10 @@ class EmulatedDriver final : public Driver {
  public:
   std::string processor() const override { return {}; }
 
-  char* allocate(size_t bytes) override { return static_cast<char*>(operator new(bytes)); }
+  char* allocate(size_t bytes) override {
+    void* data = operator new(bytes, std::nothrow);  // The other form aborts under a sanitizer.
+    return data != nullptr ? static_cast<char*>(data) : throw std::bad_alloc();
+  }
   void free(char* data) noexcept override { operator delete(data); }
   double availableMemory() override { return nf::availableMemory(); }
   void upload(char* to, const char* from, size_t bytes) override { std::memcpy(to, from, bytes); }
