@@ -191,6 +191,9 @@ std::pair<int64_t, int64_t> RoutineCall::coreAxis(size_t operand, size_t axis) c
 bool RoutineCall::launchSmallProducts(const abi::Binding* buffers) const noexcept {
   if (routine_.name != "matmul" || work_ < kSmallProduct) return false;
   const auto [rows, terms, columns, unused] = coreExtents_;
+  // Beside a square matrix times a vector, the next kernels are too short to need the cores.
+  const bool isThin = std::min(terms, rows * columns) < kLeastPiece;
+  if (std::min(rows, columns) == 1 && batchRows() * batchLength() == 1 && !isThin) return false;
   const bool cutsRows = rows >= columns;
   const int64_t length = cutsRows ? rows : columns;
   const int64_t weight = isComplex(routine_.operands[0].dtype) ? 8 : 1;
