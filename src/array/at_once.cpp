@@ -104,24 +104,29 @@ bool runAtOnce(Routine::Loop loop, void* data, std::span<const Input> operands, 
   std::array<Routine::Loop, 2> casts{};
   for (size_t i = 0; i < operands.size(); ++i) {
     const DType own = operands[i].dtype();
-    if (own != computed && (casts[i] = conversionLoop(own, computed)) == nullptr) return false;
+    if (own == computed) continue;
+    casts[i] = conversionLoop(own, computed);
+    if (casts[i] == nullptr) return false;
   }
   trace().waitUntilIdle();  // From here on no other thread runs.
   std::array<Place, 3> places;
   std::array<Scalar, 2> scalars;
   for (size_t i = 0; i < operands.size(); ++i) {
     if (const Array* array = operands[i].array()) {
-      if ((places[i].data = storedData(*array)) == nullptr) return false;
+      places[i].data = storedData(*array);
+      if (places[i].data == nullptr) return false;
       places[i].strides = stridesOf(array->view(), shape.size());
     } else {
-      if ((scalars[i] = operands[i].scalar()).isStaged()) return false;
+      scalars[i] = operands[i].scalar();
+      if (scalars[i].isStaged()) return false;
       places[i] = {reinterpret_cast<char*>(scalars[i].words.data()),
                    PerAxis<int64_t>(shape.size(), 0)};
     }
   }
   const bool isNew = !result.buffer().storage;
   Place& target = places[operands.size()];
-  if ((target.data = writableData(result)) == nullptr) return false;
+  target.data = writableData(result);
+  if (target.data == nullptr) return false;
   target.strides = stridesOf(result.view(), shape.size());
   std::array<Converted, 2> converted;
   for (size_t i = 0; i < operands.size(); ++i) {

@@ -238,16 +238,15 @@ PyTypeObject* createType(const char* name, bool isMethod) {
 
 std::unique_ptr<Compiled> findCompiled(std::string_view name, nb::handle composition) {
   constexpr std::string_view kReduce = ".reduce";
-  Compiled compiled{.form = findCompiledForm(name)};
+  Compiled compiled{.form = findCompiledForm(name), .reduces = name.ends_with(kReduce)};
+  if (compiled.reduces) name.remove_suffix(kReduce.size());
+  if (compiled.form == nullptr) compiled.ufunc = findByName<Elementwise>(kElementwise, name);
   if (compiled.form != nullptr) {
     compiled.parameters = Parameters(compiled.form->parameters);
-  } else if (compiled.ufunc = findByName<Elementwise>(kElementwise, name); compiled.ufunc) {
-    compiled.parameters = Parameters(infoOf(*compiled.ufunc).arity == 1 ? "x out=" : "x1 x2 out=");
-  } else if (name.ends_with(kReduce) &&
-             (compiled.ufunc = findByName<Elementwise>(
-                  kElementwise, name.substr(0, name.size() - kReduce.size())))) {
+  } else if (compiled.ufunc && compiled.reduces) {
     compiled.parameters = Parameters("array axis= dtype= out= keepdims=");
-    compiled.reduces = true;
+  } else if (compiled.ufunc) {
+    compiled.parameters = Parameters(infoOf(*compiled.ufunc).arity == 1 ? "x out=" : "x1 x2 out=");
   } else if (composition.is_none()) {
     return nullptr;
   }

@@ -24,9 +24,10 @@ std::optional<int64_t> elementNamedBy(const View& view, PyObject* key) {
     std::optional<Extent> index;
     if (PyLong_CheckExact(item) && PyUnstable_Long_IsCompact(item) != 0) {
       index = PyUnstable_Long_CompactValue(item);
-    } else if (PySlice_Check(item) || !(index = integerOf(items[axis]))) {
-      return std::nullopt;
+    } else if (!PySlice_Check(item)) {
+      index = integerOf(items[axis]);
     }
+    if (!index) return std::nullopt;
     const int64_t extent = view.shape[axis].constant();
     positions[axis] = index->constant() + (index->constant() < 0 ? extent : 0);
     if (positions[axis] < 0 || positions[axis] >= extent) return std::nullopt;
