@@ -193,9 +193,10 @@ Num Pointer::load(DType dtype, int lanes, const Step& step, const Num& mask) con
     const Num run =
         start.loadAdjacent(part, width, isInHalves ? mask : window->widen(*builder_, mask));
     if (window->isPlain()) return run;
-    const Num rest = isInHalves
-                         ? (start + ((width - early) * bytesOf(part))).loadAdjacent(part, width, {})
-                         : run;
+    const Num rest =
+        isInHalves
+            ? (start + (int64_t{width - early} * bytesOf(part))).loadAdjacent(part, width, {})
+            : run;
     const auto partOf = [&](int which) {
       SmallVector<int32_t> places = window->placesOf(which);
       for (int32_t& place : places) place += place >= width ? early : 0;
