@@ -14,9 +14,9 @@ namespace {
 
 /// Calls `body` with a function that copies one element.
 template <class Body>
-auto withCopier(DType dtype, Body body) {
+void withCopier(DType dtype, Body body) {
   const auto of = [&]<size_t Bytes>() {
-    return body([](char* to, const char* from) { std::memcpy(to, from, Bytes); });
+    body([](char* to, const char* from) { std::memcpy(to, from, Bytes); });
   };
   switch (bytesOf(dtype)) {
     case 1: return of.template operator()<1>();

@@ -174,10 +174,9 @@ Array elementwise(Elementwise op, std::span<const Input> inputs, const Array* ou
   if (isInline) {
     const Action action{.dtype = signature.computed, .op = op};
     const std::span<const Input> used(operands.data(), inputs.size());
-    const bool isExact = result.dtype() == signature.result && result.shape() == shape;
-    if (result.dtype() == signature.result && mapAtOnce(op, signature.computed, used, result))
-      return result;
-    auto origin = isExact ? originOf(action, used) : nullptr;
+    const bool isUnconverted = result.dtype() == signature.result;
+    if (isUnconverted && mapAtOnce(op, signature.computed, used, result)) return result;
+    auto origin = isUnconverted && result.shape() == shape ? originOf(action, used) : nullptr;
     record(action, result, used);
     if (origin) noteOrigin(result, std::move(origin));
     return result;
