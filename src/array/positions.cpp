@@ -57,6 +57,8 @@ Array positionsOf(const Array& mask) {
 
 std::optional<Slabs> Slabs::of(const Array& mask) {
   if (!isOnHost(mask) || mask.size().constant() <= kMostPositions) return std::nullopt;
+  // A list that has been kept is short enough, so there is no need to count again.
+  if (factsAbout(mask, [](Facts::About&) { return false; }).positions) return std::nullopt;
   Slabs slabs(ravel(mask));
   trace().storageForReading(slabs.flat_);
   for (int64_t number = 0; number * kMostPositions < mask.size().constant(); ++number)
